@@ -1,0 +1,137 @@
+"""The plain format: a problem a row, with any solutions, ratings and scores."""
+
+import json
+import re
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, model_validator
+
+from rewardmodel.formats.entries import Entry, Sample
+from rewardmodel.records import Grade, Rating, Split
+from rewardmodel.validation import MAX_STEPS, Text, storable, validated
+
+_SPLIT_NAMES = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
+
+
+def _scalar_text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int | float | Decimal):
+        # NaN is how data frames spell an empty cell.
+        return None if value != value else format(Decimal(str(value)), "f")
+    return storable(value)
+
+
+def _listed_texts(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    try:
+        return json.loads(value)
+    except (ValueError, RecursionError):
+        raise ValueError('Write a JSON list such as ["first", "second"], or use `completion`') from None
+
+
+def _listed_numbers(value: Any) -> Any:
+    if isinstance(value, str):
+        cells = re.split(r"[\s,;|]+", value.replace("\N{MINUS SIGN}", "-").strip("[] "))
+        return [None if cell == "null" else cell for cell in cells if cell]
+    return [value] if isinstance(value, int | float) else value
+
+
+def _rating(value: Any) -> Any:
+    if isinstance(value, bool):
+        # False might mean neutral or negative.
+        raise ValueError("Input should be -1, 0 or 1")
+    return value
+
+
+def _split(value: Any) -> Any:
+    name = value.strip().lower() if isinstance(value, str) else value
+    return _SPLIT_NAMES.get(name, name) if isinstance(name, str) else name
+
+
+ScalarText = Annotated[str | None, BeforeValidator(_scalar_text)]
+Texts = Annotated[list[Text] | None, BeforeValidator(_listed_texts)]
+Ratings = Annotated[list[Annotated[Rating, BeforeValidator(_rating)] | None], BeforeValidator(_listed_numbers)]
+StepScores = Annotated[list[Annotated[FiniteFloat, Field(ge=0, le=1)]], BeforeValidator(_listed_numbers)]
+
+
+class PlainRow(BaseModel):
+    problem: ScalarText
+    answer: ScalarText = None
+    steps: Texts = Field(default=None, max_length=MAX_STEPS)
+    completion: ScalarText = None
+    completions: Texts = None
+    thinking: Text | None = None
+    ratings: Ratings | None = None
+    correct: bool | None = None
+    given_answer: ScalarText = None
+    id: Annotated[Any, BeforeValidator(lambda v: v if isinstance(v, int) else _scalar_text(v))] = None
+    split: Annotated[Split | None, BeforeValidator(_split)] = None
+    generator: ScalarText = None
+    step_scores: StepScores | None = None
+    score: FiniteFloat | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not (self.problem or "").strip():
+            raise ValueError("`problem` is empty")
+        if not isinstance(self.id, str | int | None):
+            raise ValueError("`id` should be text or a number")
+        single = self.steps is not None or self.completion is not None
+        if single and self.completions is not None:
+            raise ValueError("give `completions`, or one solution in `steps` or `completion`, not both")
+        for name in ("ratings", "step_scores", "score", "correct"):
+            if not single and getattr(self, name) is not None:
+                raise ValueError(f"`{name}` needs one solution in `steps` or `completion`")
+        return self
+
+
+KEYS = tuple(PlainRow.model_fields)
+
+
+def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
+    row = validated(PlainRow, known)
+    entry = Entry((row.problem or "").strip(), (row.answer or "").strip() or None, None, row.split, others)
+    common: dict[str, Any] = {"generator": row.generator or "", "external_id": row.id}
+    if row.completions is not None:
+        entry.samples = [Sample(completion=text, **common) for text in row.completions]
+    elif row.steps is not None or row.completion is not None:
+        sample = Sample(
+            steps=row.steps,
+            completion=(row.completion or "") if row.steps is None else "",
+            thinking=row.thinking or "",
+            given_answer=row.given_answer,
+            correct=row.correct,
+            step_scores=row.step_scores or None,
+            score=row.score,
+            ratings=row.ratings or None,
+            **common,
+        )
+        entry.samples = [sample]
+    elif row.id is not None:
+        entry.metadata["id"] = row.id
+    return entry
+
+
+def write(entry: Entry, sample: Sample, grade: Grade) -> str:
+    """One solution as a line that `read` takes again."""
+    row = {
+        "problem": entry.problem,
+        "answer": entry.answer,
+        "steps": sample.steps,
+        "given_answer": sample.given_answer,
+        "correct": None if grade is Grade.UNDECIDED else grade is Grade.CORRECT,
+        "split": entry.split,
+    }
+    optional: Sequence[tuple[str, Any]] = (
+        ("id", sample.external_id),
+        ("generator", sample.generator or None),
+        ("thinking", sample.thinking or None),
+        ("step_scores", sample.step_scores),
+        ("score", sample.score),
+    )
+    row |= {key: value for key, value in optional if value is not None}
+    return json.dumps(row | {key: value for key, value in entry.metadata.items() if key not in KEYS}) + "\n"

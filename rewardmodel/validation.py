@@ -1,0 +1,43 @@
+"""What every reader of outside data shares: storable text, and errors in plain words."""
+
+import hashlib
+import json
+import re
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ValidationError
+
+from rewardmodel.errors import Refusal
+
+MAX_STEPS = 2_000
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+def storable(value: Any) -> Any:
+    """JSON can spell NUL and half a surrogate pair; PostgreSQL and tokenizers take neither."""
+    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
+
+
+Text = Annotated[str, BeforeValidator(storable)]
+
+
+def validated(shape: type[Shape], data: Any) -> Shape:
+    """`data` as a `shape`, or a refusal that names the first bad field."""
+    try:
+        return shape.model_validate(data)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])[1:]
+        cause = fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "missing":
+            raise Refusal(f"`{field}` is missing") from None
+        if fault["type"] == "model_type":
+            cause = "Input should be an object"
+        raise Refusal(f"`{field}` is {fault['input']!r:.40}. {cause}" if field else cause) from None
+
+
+def digest(*parts: Any) -> str:
+    """A stable name for JSON values. It is stored, so it must never change."""
+    return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).hexdigest()
