@@ -1,0 +1,76 @@
+"""Finds the final answer that a solution gives."""
+
+import re
+from collections.abc import Iterator
+
+from rewardmodel.spans import Kind, closing_braces, find_spans, mask_spans
+
+# `####` also begins a Markdown heading. That has words in it, and text below it.
+HASH_ANSWER = re.compile(
+    r"(?<!\S)####(?!#)(?! *+Step \d)[ \t]*+(?=[^\n#]++\s*+\Z|(?:[^\w\n#]|\d)++$)", re.MULTILINE
+)
+_MARKERS = (
+    HASH_ANSWER,
+    re.compile(r"^[ \t]*+A:(?![^\n]*+\s*+B:)", re.MULTILINE),
+    re.compile(r"^[ \t]*+#{1,6} *+(?:final )?answer *+(?::|\r?$)", re.MULTILINE | re.IGNORECASE),
+    re.compile(r"^[ \t*]*+(?:final )?answer\**+:(?:\*\*(?=\s))?", re.MULTILINE | re.IGNORECASE),
+)
+_PHRASE = re.compile(r"\b(?:the|my|our) (?:final |correct )?answer is\b(?! not\b)\**:?", re.IGNORECASE)
+_BOX = re.compile(r"\\(?:boxed|fbox)(?: *+\{| ++(?P<bare>[^\s${]++))")
+_SENTENCE_END = re.compile(r"\n|[.!](?=\s+[A-Z]|\s*\n)|,? (?:because|since|which|as)\b")
+_PROSE = re.compile(r"[A-Za-z]{2}[A-Za-z\s,'-]*+")
+# Bounds the work on a completion that repeats a marker without end.
+_MOST_MARKERS = 20
+_LONGEST_ANSWER = 2000
+
+
+def split_thinking(completion: str) -> tuple[str, str]:
+    """The thinking and the reply after it, without the tags. Thinking that is never closed has no reply."""
+    thinking, _, reply = completion.rpartition("</think>")
+    if "<think>" in reply and (thinking or reply.lstrip().startswith("<think>")):
+        reply, _, unclosed = reply.partition("<think>")
+        thinking += "\n\n" + unclosed
+    return re.sub(r"</?think>", "\n\n", thinking).strip(), reply.strip()
+
+
+def final_answer(text: str) -> str | None:
+    """The last marked answer after the thinking, as it was written."""
+    _, reply = split_thinking(text)
+    answers = dict(_boxed(reply))
+    for marker in _MARKERS:
+        answers.update(_after(marker, reply))
+    phrased = dict(_after(_PHRASE, reply))
+    # "The answer is correct" remarks on an answer that was marked already.
+    answers |= {at: answer for at, answer in phrased.items() if not (answers and _PROSE.fullmatch(answer))}
+    return answers[max(answers)] if answers else None
+
+
+def _boxed(text: str) -> Iterator[tuple[int, str]]:
+    boxes = list(_BOX.finditer(text))[-_MOST_MARKERS:]
+    braces = closing_braces(text) if boxes else {}
+    for box in boxes:
+        answer = box["bare"] or text[box.end() : braces.get(box.end() - 1, 0)]
+        if answer := answer.strip():
+            yield box.start(), answer
+
+
+def _after(marker: re.Pattern[str], text: str) -> Iterator[tuple[int, str]]:
+    """What follows each marker, up to the end of its sentence."""
+    for match in list(marker.finditer(text))[-_MOST_MARKERS:]:
+        rest = text[match.end() : match.end() + _LONGEST_ANSWER].lstrip()
+        end = _SENTENCE_END.search(mask_spans(rest))
+        sentence = rest[: end.start()] if end else rest
+        # A box speaks for itself, and one that is cut off or empty is no answer.
+        if not _BOX.search(sentence) and (answer := _unwrap(sentence)):
+            yield match.start(), answer
+
+
+def _unwrap(sentence: str) -> str:
+    """Drops the full stop, the bold, and the delimiters and words around a single formula."""
+    answer = sentence.strip().removesuffix(".").strip("* ").removesuffix(".")
+    spans = list(find_spans(answer))
+    if len(spans) == 1 and spans[0].kind in (Kind.INLINE_FORMULA, Kind.DISPLAY_FORMULA):
+        formula = spans[0]
+        if not re.search(r"\d|illion|thousand", answer[: formula.start] + answer[formula.end :]):
+            return formula.content.strip().removesuffix(".")
+    return answer

@@ -1,0 +1,100 @@
+"""Decides plain answers at once, and sends the rest to a process that can be killed."""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Sequence
+from concurrent.futures import Future
+from importlib import import_module
+from math import ceil
+from multiprocessing.connection import wait
+from typing import Self
+
+from pebble import ProcessExpired, ProcessPool
+
+from rewardmodel.grading.notation import Answer, read_answer
+from rewardmodel.grading.plain import compare_plainly, with_units
+from rewardmodel.records import Grade
+
+# Imported by name and only in a worker, since it brings in sympy.
+_SYMBOLIC = "rewardmodel.grading.symbolic"
+_LONGEST_ANSWER = 2000
+
+
+class Grader:
+    """Use it in a `with` block, from any number of threads. Processes start when an answer needs them."""
+
+    def __init__(self, time_limit: float = 5.0, processes: int = 1) -> None:
+        self._time_limit = time_limit
+        self._processes = processes
+        self._pool: ProcessPool | None = None
+        self._lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            pool, self._pool = self._pool, None
+        if pool:
+            pool.stop()
+            pool.join()
+
+    def grade(self, pairs: Sequence[tuple[str | None, str | None]]) -> list[Grade]:
+        """A grade for each pair of a given answer and its reference."""
+        grades = dict.fromkeys(pairs, Grade.UNDECIDED)
+        pending = {}
+        for pair in grades:
+            given, reference = map(_read, pair)
+            if given and reference:
+                grade = compare_plainly(given, reference)
+                if grade is None:
+                    pending[pair] = given, reference, self._schedule(given, reference)
+                else:
+                    grades[pair] = with_units(grade, given, reference)
+        for pair, (given, reference, future) in pending.items():
+            try:
+                grades[pair] = with_units(future.result(), given, reference)
+            except (TimeoutError, ProcessExpired):
+                continue
+        return [grades[pair] for pair in pairs]
+
+    def _schedule(self, given: Answer, reference: Answer) -> Future[Grade]:
+        with self._lock:
+            if self._pool is None:
+                # A fork would copy the locks that the caller's other threads hold.
+                context = multiprocessing.get_context("spawn")
+                self._pool = ProcessPool(self._processes, initializer=_start_worker, context=context)
+            return self._pool.schedule(
+                _compare, [given, reference, self._time_limit], timeout=self._time_limit
+            )
+
+
+def _read(text: str | None) -> Answer | None:
+    return read_answer(text) if text and len(text) <= _LONGEST_ANSWER else None
+
+
+def _start_worker() -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # The LaTeX parser reports on what it cannot read.
+    with open(os.devnull, "w") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+    import_module(_SYMBOLIC).warm_up()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(0)
+
+
+def _compare(given: Answer, reference: Answer, time_limit: float) -> Grade:
+    # Huge arithmetic can keep the thread above from running. An unhandled alarm ends an orphan even then.
+    alarm = getattr(signal, "alarm", lambda seconds: 0)
+    alarm(ceil(time_limit) + 1)
+    try:
+        return import_module(_SYMBOLIC).compare_symbolically(given, reference)
+    finally:
+        alarm(0)

@@ -1,0 +1,86 @@
+"""The comparisons that need no algebra: equal text, numbers, choices, words and units."""
+
+import re
+from fractions import Fraction
+
+from rewardmodel.grading.notation import Answer, is_measure, read_number
+from rewardmodel.records import Grade
+
+_CHOICE = re.compile(r"\(?([A-J])\)?|\(([a-j])\)|\(?([A-J])\)[ :.]+[^()]+")
+_WORDS = re.compile(r"[^\W\d_]++(?:[ '-]++[^\W\d_]++)*+")
+
+
+def compare_plainly(given: Answer, reference: Answer) -> Grade | None:
+    """None where it takes algebra to tell."""
+    numbers = read_number(given.latex), read_number(reference.latex)
+    if numbers[0] is not None and numbers[1] is not None:
+        return compare_numbers(given, reference, numbers[0], numbers[1])
+    if _squeeze(given.latex) == _squeeze(reference.latex):
+        return Grade.CORRECT
+    choices = _choice(given), _choice(reference)
+    if all(choices):
+        return _grade(choices[0] == choices[1])
+    if any(choices) and numbers != (None, None):
+        return Grade.UNDECIDED  # The number may be what that choice says.
+    if _is_words(given) or _is_words(reference):
+        return _compare_words(given.latex.casefold(), reference.latex.casefold())
+    return None
+
+
+def compare_numbers(given: Answer, reference: Answer, value: Fraction, expected: Fraction) -> Grade:
+    """Exact, except that 50% is both 50 and 0.5."""
+    if value == expected:
+        return Grade.CORRECT
+    if given.unit == "%" and not reference.unit:
+        return _grade(value / 100 == expected)
+    if reference.unit == "%" and not given.unit:
+        return _grade(value == expected / 100)
+    if _is_rounding(given.latex, expected, reference.latex) or _is_rounding(
+        reference.latex, value, given.latex
+    ):
+        return Grade.UNDECIDED
+    return Grade.WRONG
+
+
+def with_units(grade: Grade, given: Answer, reference: Answer) -> Grade:
+    """Corrects a grade of the values alone. A unit may be left out, but `5 cm` is not `5 m`."""
+    if given.unit == reference.unit or not (is_measure(given.unit) and is_measure(reference.unit)):
+        return grade
+    # Unequal values may be equal after a conversion.
+    return Grade.WRONG if grade is Grade.CORRECT else Grade.UNDECIDED
+
+
+def _is_rounding(decimal: str, exact: Fraction, exact_latex: str) -> bool:
+    """Whether `decimal` is a fraction or a root to three or more figures, which some problems accept."""
+    match = re.fullmatch(r"-?(\d*)\.(\d{2,})", decimal, re.ASCII)
+    if not match or len((match[1] + match[2]).lstrip("0")) < 3 or re.fullmatch(r"[-\d,.]+", exact_latex):
+        return False
+    return abs(Fraction(decimal) - exact) * 10 ** len(match[2]) <= Fraction(1, 2)
+
+
+def _squeeze(latex: str) -> str:
+    """Drops spaces, except between digits: `1 1/2` is not `11/2`."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", latex)
+
+
+def _choice(answer: Answer) -> str | None:
+    match = _CHOICE.fullmatch(answer.latex)
+    return "".join(match.groups("")).upper() if match else None
+
+
+def _is_words(answer: Answer) -> bool:
+    """Tells `east` from the product `xy`."""
+    if not _WORDS.fullmatch(answer.latex):
+        return False
+    return answer.is_text or bool(re.search(r"(?i)[a-z][aeiou][a-z]|[a-z]{4}|^(?:no|odd)$", answer.latex))
+
+
+def _compare_words(given: str, reference: str) -> Grade:
+    """One word against another can be judged. A phrase may say the same in other words."""
+    if given == reference:
+        return Grade.CORRECT
+    return Grade.WRONG if given.isalpha() and reference.isalpha() else Grade.UNDECIDED
+
+
+def _grade(equal: bool) -> Grade:
+    return Grade.CORRECT if equal else Grade.WRONG
