@@ -1,0 +1,85 @@
+"""Branches of a prefix tree laid out as sequences, and sequences as batches."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from random import Random
+
+from rewardmodel.network.encoding import Branch, PrefixTree
+
+# Attention under a dense mask costs the square of a pack's length, which soon outweighs the sharing.
+PACK_TOKENS = 512
+
+
+@dataclass
+class Pack:
+    """A tree in depth-first order, so that a token is seen by those from itself up to its `reach`."""
+
+    tokens: list[int] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    reach: list[int] = field(default_factory=list)
+    # The index of the token that each token follows in its own solution; -1 for the first.
+    previous: list[int] = field(default_factory=list)
+    # Where the nodes lie. A prefix that an earlier pack holds too is left out, so that it counts once.
+    spans: dict[int, range] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @property
+    def forks(self) -> bool:
+        return self.positions[-1] != len(self) - 1
+
+
+def pack(tree: PrefixTree, branches: Iterable[Branch], limit: int) -> list[Pack]:
+    """Packs that hold every branch. One that forks has at most `limit` tokens, so 0 gives plain sequences."""
+    ordered = sorted(set(branches))
+    leaves = [branch for branch, after in pairwise([*ordered, ()]) if after[: len(branch)] != branch]
+    groups: list[list[Branch]] = []
+    size = 0
+    for before, leaf in pairwise([(), *leaves]):
+        shared = max((tree.length(a) for a, b in zip(before, leaf, strict=False) if a == b), default=0)
+        size += tree.length(leaf[-1]) - shared
+        # A long prefix is worth sharing even in a pack above the usual size.
+        if not shared or size > min(max(PACK_TOKENS, 2 * shared), limit):
+            groups.append([])
+            size = tree.length(leaf[-1])
+        groups[-1].append(leaf)
+    placed: set[int] = set()
+    return [_lay_out(tree, group, placed) for group in groups]
+
+
+def _lay_out(tree: PrefixTree, leaves: Sequence[Branch], placed: set[int]) -> Pack:
+    result = Pack()
+    spans: dict[int, range] = {}
+    reach: dict[int, int] = {}
+    for leaf in leaves:
+        previous = -1
+        for node in leaf:
+            if node not in spans:
+                tokens = tree.tokens[node]
+                spans[node] = range(len(result), len(result) + len(tokens))
+                result.tokens += tokens
+                result.positions += range(tree.length(node) - len(tokens), tree.length(node))
+                result.previous += [previous, *spans[node][:-1]]
+            previous = spans[node][-1]
+        reach.update(dict.fromkeys(leaf, len(result)))
+    result.reach = [reach[node] for node, span in spans.items() for _ in span]
+    result.spans = {node: span for node, span in spans.items() if node not in placed}
+    placed.update(spans)
+    return result
+
+
+def batches(packs: Sequence[Pack], tokens: int, random: Random | None = None) -> list[list[Pack]]:
+    """Packs of like length together, `tokens` to a batch with padding. `random` varies company and order."""
+    groups: list[list[Pack]] = []
+    width = 0
+    for item in sorted(packs, key=lambda item: len(item) * (random.uniform(0.9, 1.1) if random else 1)):
+        width = max(width, len(item))
+        if not groups or width * (len(groups[-1]) + 1) > tokens:
+            groups.append([])
+            width = len(item)
+        groups[-1].append(item)
+    if random:
+        random.shuffle(groups)
+    return groups

@@ -1,0 +1,55 @@
+"""The base `tiny`: a small Llama and its tokenizer, made from the training text with no download."""
+
+from collections.abc import Sequence
+
+from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
+from transformers import LlamaConfig, LlamaForTokenClassification, PreTrainedTokenizerFast
+
+from rewardmodel.network.encoding import encodable
+from rewardmodel.network.loading import DEFAULT_MAX_TOKENS, HEAD_CONFIG
+from rewardmodel.network.model import RewardModel
+from rewardmodel.records import Trajectory
+
+VOCABULARY = 1024
+PAD = "<|pad|>"
+SHAPE = dict(hidden_size=64, intermediate_size=128, num_hidden_layers=3, num_attention_heads=4)
+
+
+def new_tiny(trajectories: Sequence[Trajectory], max_tokens: int | None) -> RewardModel:
+    tokenizer = _train_tokenizer(trajectories)
+    tokenizer.model_max_length = max_tokens or DEFAULT_MAX_TOKENS
+    config = LlamaConfig(
+        vocab_size=len(tokenizer),
+        **SHAPE,
+        max_position_embeddings=tokenizer.model_max_length,
+        classifier_dropout=0.0,
+        bos_token_id=None,
+        eos_token_id=None,
+        pad_token_id=tokenizer.pad_token_id,
+        use_cache=False,
+        **HEAD_CONFIG,
+    )
+    return RewardModel(LlamaForTokenClassification(config), tokenizer)
+
+
+def _train_tokenizer(trajectories: Sequence[Trajectory]) -> PreTrainedTokenizerFast:
+    """Byte-level, so it takes any text. A small number is one token, and a stock phrase may be one too."""
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
+        [
+            pre_tokenizers.Split(Regex(r"\d{1,3}|[^\d]{1,64}"), "isolated"),
+            pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        vocab_size=VOCABULARY,
+        min_frequency=5,
+        special_tokens=[PAD],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    sample = trajectories[:: len(trajectories) // 5000 + 1]
+    texts = (encodable(text) for trajectory in sample for text in (trajectory.problem, *trajectory.steps))
+    tokenizer.train_from_iterator(texts, trainer)
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=PAD)
