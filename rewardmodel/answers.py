@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rewardmodel.spans import Kind, closing_braces, find_spans, mask_spans
+from rewardmodel.spans import FORMULAS, closing_braces, find_spans, mask_spans
 
 # `####` also begins a Markdown heading. That has words in it, and text below it.
 HASH_ANSWER = re.compile(
@@ -11,14 +11,18 @@ HASH_ANSWER = re.compile(
 )
 _MARKERS = (
     HASH_ANSWER,
-    re.compile(r"^[ \t]*+A:(?![^\n]*+\s*+B:)", re.MULTILINE),
+    re.compile(r"^[ \t]*+A:(?=[^\n]*+\s*+\Z|(?:[^\w\n]|\d)++$(?!\s*+B:))", re.MULTILINE),
     re.compile(r"^[ \t]*+#{1,6} *+(?:final )?answer *+(?::|\r?$)", re.MULTILINE | re.IGNORECASE),
     re.compile(r"^[ \t*]*+(?:final )?answer\**+:(?:\*\*(?=\s))?", re.MULTILINE | re.IGNORECASE),
 )
-_PHRASE = re.compile(r"\b(?:the|my|our) (?:final |correct )?answer is\b(?! not\b)\**:?", re.IGNORECASE)
+_PHRASE = re.compile(
+    r"\b(?:the|my|our) (?:final |correct )?answer is\b(?! not\b)"
+    r"(?: (?:indeed|therefore|thus|simply|just|about|approximately)\b)?(?:\**:(?:\*\*(?=\s))?)?",
+    re.IGNORECASE,
+)
 _BOX = re.compile(r"\\(?:boxed|fbox)(?: *+\{| ++(?P<bare>[^\s${]++))")
 _SENTENCE_END = re.compile(r"\n|[.!](?=\s+[A-Z]|\s*\n)|,? (?:because|since|which|as)\b")
-_PROSE = re.compile(r"[A-Za-z]{2}[A-Za-z\s,'-]*+")
+_PROSE = re.compile(r"[a-z]{2,}+(?:$|,? [a-z])")
 # Bounds the work on a completion that repeats a marker without end.
 _MOST_MARKERS = 20
 _LONGEST_ANSWER = 2000
@@ -27,7 +31,7 @@ _LONGEST_ANSWER = 2000
 def split_thinking(completion: str) -> tuple[str, str]:
     """The thinking and the reply after it, without the tags. Thinking that is never closed has no reply."""
     thinking, _, reply = completion.rpartition("</think>")
-    if "<think>" in reply and (thinking or reply.lstrip().startswith("<think>")):
+    if "<think>" in reply:
         reply, _, unclosed = reply.partition("<think>")
         thinking += "\n\n" + unclosed
     return re.sub(r"</?think>", "\n\n", thinking).strip(), reply.strip()
@@ -40,8 +44,8 @@ def final_answer(text: str) -> str | None:
     for marker in _MARKERS:
         answers.update(_after(marker, reply))
     phrased = dict(_after(_PHRASE, reply))
-    # "The answer is correct" remarks on an answer that was marked already.
-    answers |= {at: answer for at, answer in phrased.items() if not (answers and _PROSE.fullmatch(answer))}
+    # "The answer is correct" only remarks on an answer that was marked already.
+    answers |= {at: answer for at, answer in phrased.items() if not (answers and _PROSE.match(answer))}
     return answers[max(answers)] if answers else None
 
 
@@ -69,7 +73,7 @@ def _unwrap(sentence: str) -> str:
     """Drops the full stop, the bold, and the delimiters and words around a single formula."""
     answer = sentence.strip().removesuffix(".").strip("* ").removesuffix(".")
     spans = list(find_spans(answer))
-    if len(spans) == 1 and spans[0].kind in (Kind.INLINE_FORMULA, Kind.DISPLAY_FORMULA):
+    if len(spans) == 1 and spans[0].kind in FORMULAS:
         formula = spans[0]
         if not re.search(r"\d|illion|thousand", answer[: formula.start] + answer[formula.end :]):
             return formula.content.strip().removesuffix(".")

@@ -17,6 +17,9 @@ class Kind(Enum):
     CALCULATOR = auto()
 
 
+FORMULAS = (Kind.INLINE_FORMULA, Kind.DISPLAY_FORMULA)
+
+
 class Span(NamedTuple):
     """`text[start:end]` is the whole span, and `content` is what its delimiters hold."""
 
@@ -39,6 +42,7 @@ _OPENER = re.compile(
     re.VERBOSE | re.MULTILINE,
 )
 _UNESCAPED = r"(?<!\\)(?:\\\\)*+"
+_NOT_A_BOXED_PRICE = r"(?!(?<=boxed\{\$)\d)"
 _BLANK_LINE = r"\n[ \t\r]*+\n"
 
 _AMOUNT = re.compile(r"[-(]?\.?\d|<<")
@@ -127,8 +131,10 @@ class _Scanner:
     def delimited(self, kind: Kind, opener: re.Match[str], closer: str, unless: str = r"\Z.") -> Span | None:
         """The span up to `closer`, provided that the pattern `unless` does not come first."""
         inside = opener.end()
-        is_formula = kind in (Kind.INLINE_FORMULA, Kind.DISPLAY_FORMULA)
-        end = self.end_of_next((_UNESCAPED if is_formula else "") + re.escape(closer), inside)
+        pattern = re.escape(closer)
+        if kind in FORMULAS:
+            pattern = _UNESCAPED + pattern + _NOT_A_BOXED_PRICE
+        end = self.end_of_next(pattern, inside)
         if end > len(self.text) or self.end_of_next(unless, inside) < end:
             return None
         content = self.text[inside : end - len(closer)]
@@ -194,6 +200,8 @@ def _is_formula(text: str, span: Span) -> bool:
     opens_price = follows_number or bool(_AMOUNT.match(content))
     closes_price = bool(re.match(r"\.?\d|<<", text[span.end : span.end + 2]))
     unfinished = content[-1] in "+-*/=(×÷"
+    if content in ("\\$", "\\%"):
+        return True
     if content == span.content and not closes_price:
         return latex or not opens_price or not (follows_number or unfinished or _count_words(content))
     if closes_price:

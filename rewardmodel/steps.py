@@ -32,6 +32,7 @@ _BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n)++")
 _LINE_END = re.compile(r"\n")
 _TITLE = re.compile(rf"{_HASH_HEADING}[^\n]*+|{_STEP_NUMBER}\**+|[-*_=]{{3,}}+")
 _BOLD_TITLE = re.compile(r"(?:\d++\. )?\*\*[^*\n]++\*\*:?")
+_MID_SENTENCE = re.compile(r"(?:where|which|and|we|is|for|with) ")
 _LAST_LINE_ANSWER = re.compile(r"\n(?:A:|####)[^\n]*+\Z")
 
 
@@ -117,7 +118,7 @@ class _Passage:
         return bool(_STEP_HEADING.match(self.masked[piece]))
 
     def follows_title(self, last: slice, piece: slice) -> bool:
-        return bool(_TITLE.fullmatch(self.masked, last.start, last.stop))
+        return bool(_TITLE.fullmatch(self.masked[last].rpartition("\n")[2].lstrip()))
 
     def continues(self, last: slice, piece: slice) -> bool:
         """Whether `piece` completes `last`, which would have nothing to rate without it."""
@@ -127,7 +128,8 @@ class _Passage:
         shown_formula = not self.masked[piece].strip("\0.,") and before[-1] not in "\0.!?"
         table_row = before.endswith("|") and self.masked[piece.start] == "|"
         lead_in = before.endswith(":") or bool(_BOLD_TITLE.fullmatch(before))
-        return lead_in or shown_formula or table_row or self.follows_title(last, piece)
+        rest_of_sentence = before[-1] == "\0" and bool(_MID_SENTENCE.match(self.masked, piece.start))
+        return lead_in or shown_formula or rest_of_sentence or table_row or self.follows_title(last, piece)
 
 
 def _join(pieces: Iterable[slice], belong_together: Callable[[slice, slice], bool]) -> list[slice]:

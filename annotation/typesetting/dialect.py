@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline, emphasis
+from markdown_it.rules_inline import escape as backslash_escape
 from markdown_it.token import Token
 
 # Private-use characters around a fragment's number hold its place in the Markdown.
 OPEN, CLOSE = "\ue000", "\ue001"
 _MARK = re.compile(rf"{OPEN}(\d+){CLOSE}")
+_ESCAPES = (r"\$", r"\%", r"\*", r"\_", r"\#", r"\&")
 _ITALIC_WORDS = re.compile(r"\*[^\W\d_]{2}[^*=+/^\n]*+\*")
 
 
@@ -27,6 +29,7 @@ class Fragment(NamedTuple):
 def make_parser(document: bool) -> MarkdownIt:
     parser = MarkdownIt("zero", {"breaks": True, "document": document})
     parser.enable(["heading", "list", "table", "hr", "newline", "escape", "emphasis"])
+    parser.inline.ruler.at("escape", _escape)
     parser.inline.ruler.at("emphasis", _emphasis)
     parser.block.ruler.before("table", "fragment", _block_fragment, {"alt": ["paragraph", "blockquote"]})
     parser.add_render_rule("text", _render_text)
@@ -65,6 +68,11 @@ def _adapt(token: Token, fragments: Sequence[Fragment], document: bool) -> None:
             token.type, token.content = "html_block", "</table></div>"
         case "fragment":
             token.type, token.content = "html_block", _fill(token.content, fragments)
+
+
+def _escape(state: StateInline, silent: bool) -> bool:
+    """Only these escapes are meant as Markdown. `\\{` and `\\\\` are LaTeX that lacks its delimiters."""
+    return state.src.startswith(_ESCAPES, state.pos) and backslash_escape(state, silent)
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:

@@ -8,7 +8,7 @@ from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from annotation.typesetting.dialect import CLOSE, OPEN, Fragment, make_parser, render
-from annotation.typesetting.formulas import to_mathml
+from annotation.typesetting.formulas import count_symbols, to_mathml
 from rewardmodel.answers import HASH_ANSWER
 from rewardmodel.spans import Kind, Span, find_spans
 
@@ -83,6 +83,6 @@ def _formula(span: Span, source: str) -> Fragment:
     if mathml is None:
         return Fragment(f'<code class="formula-source">{escape(source)}</code>')
     # Browsers do not wrap MathML, so a wide formula scrolls, and the keyboard must reach what scrolls.
-    if len(re.sub(r"<[^>]*+>", "", mathml)) > _NARROW:
+    if count_symbols(mathml) > _NARROW:
         mathml = f'<span class="formula-wide" tabindex="0">{mathml}</span>'
     return Fragment(mathml, has_own_line=display)

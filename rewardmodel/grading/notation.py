@@ -11,6 +11,9 @@ class Answer(NamedTuple):
     is_text: bool = False
 
 
+# Letters that read as a word, and not as a product of variables.
+WORD = re.compile(r"(?<![\\A-Za-z])(?:[A-Za-z][aeiou][a-z]|[A-Za-z]{4}|odd|[Nn]o\b)")
+TRIGONOMETRY = r"\\(?:sin|cos|tan|cot|sec|csc)(?:\^\d)?"
 _TEXT = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm)\s*\{([^{}]*)\}")
 _RESPELLINGS = [
     (re.compile(pattern), replacement)
@@ -27,11 +30,20 @@ _RESPELLINGS = [
         (r"\\sqrt *(\w)", r"\\sqrt{\1}"),
         (r"(?:√|(?<![\\a-z])sqrt) *(?:\(([^()]*)\)|(\d+|[a-z]))", r"\\sqrt{\1\2}"),
         (r"π|(?<![\\A-Za-z])pi\b", r"\\pi "),
+        (r"(?<![\\A-Za-z])(sin|cos|tan|cot|sec|csc|log|ln)(?=[(_])", r"\\\1"),
+        (r"\^\(([^()]*)\)", r"^{\1}"),
+        (r"±", r"\\pm "),
+        (r"(?<![\d.])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
+        # No list has an item 000, so these commas part thousands.
+        (r"(?<![\d,])([1-9]\d{0,2})(?:,(\d{3}))?,(0\d\d)(?!,?\d)", r"\1\2\3"),
+        (r"\\varnothing|∅|^\\\{ ?\\\}$", r"\\emptyset"),
         (r"[−–]", "-"),
         (r"[×·]", r"\\times "),
         (r"∞", r"\\infty "),
         (r"\^ *(?:\\circ|\{ *\\circ *\})|\\degree", "°"),
         (r"\\%", "%"),
+        (r"(?<=\d)(?:\^\{?)?\\(?:text|mathrm)\{ ?(?:st|nd|rd|th)\}\}?$|(?<=\d)(?:st|nd|rd|th)$", ""),
+        (r",? ?\\text\{,? ?(?:and|or) ?\} ?|(?<![a-z]{2}),? (?:and|or) (?![a-z]{2}|a )", ", "),
         (r"²", "^2"),
         (r"³", "^3"),
         (r"([\^_])\{(\w)\}", r"\1\2"),
@@ -67,13 +79,15 @@ _UNITS = {
         "° degree",
         "rad radian",
         "% percent",
+        "am",
+        "pm",
     )
     for spelling in names.split()
 }
 _SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NOT_UNITS = re.compile(r"(?i)\b(?:or|and|not|than|squared|cubed|factorial|half|halves|thirds?|[a-z]+ths)\b")
 _WRAPPED_UNIT = re.compile(rf"(.*?[^ ,=]) *((?:{_TEXT.pattern}(?:\^\d)?[ /]*)+)")
-_BARE_UNIT = re.compile(r"([^a-zA-Z]*(?:\\[a-z]+[^a-zA-Z]*)*?[\d}i]) +([A-Za-z][A-Za-z /'-]*(?:\^\d)?)")
+_BARE_UNIT = re.compile(r"([^a-zA-Z]*(?:\\[a-z]+[^a-zA-Z]*)*?[\d}i]) +([A-Za-z][A-Za-z /'.-]*(?:\^\d)?)")
 _DECIMAL = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?:(?P<decimal>{_DECIMAL})(?:[eE](?P<exponent>[-+]?\d{{1,3}}))?"
@@ -97,8 +111,13 @@ def read_answer(text: str) -> Answer | None:
 
 
 def read_number(latex: str) -> Fraction | None:
-    """The exact value of an integer, a decimal, a fraction or a mixed number."""
-    match = _NUMBER.fullmatch(latex)
+    """The exact value of an integer, a decimal (even a repeating one), a fraction or a mixed number."""
+    if repeating := re.fullmatch(r"(-?)(\d*)\.(\d*)\\(?:overline|bar)\{(\d+)\}", latex):
+        sign, units, fixed, period = repeating.groups()
+        tail = Fraction(int(period), 10 ** len(fixed) * (10 ** len(period) - 1))
+        return Fraction(f"{sign}0{units}.{fixed}") + (-tail if sign else tail)
+    spaced_thousands = re.fullmatch(r"-?\d{1,3}(?: \d{3})+", latex)
+    match = _NUMBER.fullmatch(latex.replace(" ", "") if spaced_thousands else latex)
     if not match:
         return None
     decimal, whole, top, bottom = (
@@ -113,14 +132,17 @@ def read_number(latex: str) -> Fraction | None:
     return -size if match["sign"] == "-" else size
 
 
-def is_measure(unit: str) -> bool:
-    """Whether the unit is a known one, and not a noun such as "apples"."""
-    return unit.partition("^")[0] in _UNITS
+def measures(unit: str) -> list[str]:
+    """The known units in a unit: `km/h` has two, and "apples" none."""
+    parts = re.split("[ /]", unit)
+    return [part for part in parts if part.partition("^")[0] in _UNITS or part.startswith("_")]
 
 
 def _part_unit(text: str) -> tuple[str, str]:
-    if text[-1:] in ("%", "°") and text.count(text[-1]) == 1:
+    if text[-1:] in ("%", "°") and text.count(text[-1]) == 1 and not re.search(TRIGONOMETRY, text):
         return text[:-1].strip(), text[-1]
+    if match := re.fullmatch(r"(-?[\d.]+)_\{?(\d+)\}?", text):
+        return match[1], f"_{match[2]}"  # A base, like a unit, may go without saying.
     if match := _WRAPPED_UNIT.fullmatch(text):
         words = _TEXT.sub(r" \1", match[2])
     elif (match := _BARE_UNIT.fullmatch(text)) and _is_word(match[2]):
@@ -134,8 +156,8 @@ def _part_unit(text: str) -> tuple[str, str]:
 
 def _is_word(letters: str) -> bool:
     """Tells `5 cm` and `5 apples` from the products `5 x` and `5 xyz`."""
-    first = re.split(r"[ /^]", letters.lower())[0]
-    return first in _UNITS or first == "mph" or (len(first) > 2 and bool(re.search("[aeiou]", first[1:])))
+    first = re.split(r"[ /^]", letters.lower().replace(".", "").removeprefix("a "))[0]
+    return first in _UNITS or first in ("mph", "sq", "lbs", "hrs") or bool(WORD.match(first))
 
 
 def _standard_unit(words: str) -> str:

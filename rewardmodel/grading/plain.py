@@ -3,7 +3,7 @@
 import re
 from fractions import Fraction
 
-from rewardmodel.grading.notation import Answer, is_measure, read_number
+from rewardmodel.grading.notation import WORD, Answer, measures, read_number
 from rewardmodel.records import Grade
 
 _CHOICE = re.compile(r"\(?([A-J])\)?|\(([a-j])\)|\(?([A-J])\)[ :.]+[^()]+")
@@ -44,7 +44,7 @@ def compare_numbers(given: Answer, reference: Answer, value: Fraction, expected:
 
 def with_units(grade: Grade, given: Answer, reference: Answer) -> Grade:
     """Corrects a grade of the values alone. A unit may be left out, but `5 cm` is not `5 m`."""
-    if given.unit == reference.unit or not (is_measure(given.unit) and is_measure(reference.unit)):
+    if all(a == b for a, b in zip(measures(given.unit), measures(reference.unit), strict=False)):
         return grade
     # Unequal values may be equal after a conversion.
     return Grade.WRONG if grade is Grade.CORRECT else Grade.UNDECIDED
@@ -72,7 +72,7 @@ def _is_words(answer: Answer) -> bool:
     """Tells `east` from the product `xy`."""
     if not _WORDS.fullmatch(answer.latex):
         return False
-    return answer.is_text or bool(re.search(r"(?i)[a-z][aeiou][a-z]|[a-z]{4}|^(?:no|odd)$", answer.latex))
+    return answer.is_text or bool(WORD.search(answer.latex))
 
 
 def _compare_words(given: str, reference: str) -> Grade:

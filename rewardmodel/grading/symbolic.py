@@ -1,13 +1,28 @@
 """Compares answers by algebra, with math-verify. This can run without end, so only a worker imports it."""
 
+import re
+from collections.abc import Iterator
 from fractions import Fraction
+from functools import lru_cache, partial
 from typing import Any
 
 import sympy
-from math_verify import LatexExtractionConfig, parse, verify
+from latex2sympy2_extended import NormalizationConfig, latex2sympy, normalize_latex
+from math_verify import verify
+from math_verify.grader import should_treat_as_complex
 
-from rewardmodel.grading.notation import Answer
+from rewardmodel.grading.notation import TRIGONOMETRY, WORD, Answer
+from rewardmodel.grading.plain import compare_numbers
 from rewardmodel.records import Grade
+
+# Units are gone already. math-verify's own rule for them would read `5m` and `5` as the same.
+_NORMALIZATION = NormalizationConfig(
+    basic_latex=True, units=False, malformed_operators=True, nits=False, boxed="none", equations=False
+)
+_DEGREES_OF_ARC = re.compile(rf"({TRIGONOMETRY}) ?(\()?([\d.]+)°(?(2)\))")
+_BARE_ARGUMENT = re.compile(rf"({TRIGONOMETRY}) ?(\d*[a-z]|\\theta|\\alpha)(?= ?(?:\\cdot|\\times|\*|/))")
+_DIGITS = 300
+_verify = partial(verify, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True)
 
 
 def warm_up() -> None:
@@ -17,16 +32,89 @@ def warm_up() -> None:
 
 def compare_symbolically(given: Answer, reference: Answer) -> Grade:
     try:
-        value, expected = _parse(given), _parse(reference)
-        return (
-            Grade.CORRECT if verify(expected, value, timeout_seconds=None, float_rounding=30) else Grade.WRONG
-        )
-    except Exception:
+        return _compare(given, reference)
+    except Exception:  # The parser and sympy raise every kind of error on what they cannot handle.
         return Grade.UNDECIDED
 
 
-def _parse(answer: Answer) -> Any:
-    [expression] = parse(
-        f"\\boxed{{{answer.latex}}}", [LatexExtractionConfig()], "no_fallback", "first_match", 0
+def _compare(given: Answer, reference: Answer) -> Grade:
+    value, expected = _parse(given.latex), _parse(reference.latex)
+    if _is_number(expected) and isinstance(value, sympy.Eq) and isinstance(value.lhs, sympy.Symbol):
+        value = value.rhs
+    if _is_real(value) and _is_real(expected):
+        if _is_zero(value.doit() - expected.doit()):
+            return Grade.CORRECT
+        return compare_numbers(given, reference, _as_fraction(value), _as_fraction(expected))
+    if not _differ_at_a_point(value, expected) and _verify(expected, value):
+        # math-verify takes any difference below 1e-15 or so for none, which says nothing of tiny numbers.
+        same = sorted(_tiny_numbers(value)) == sorted(_tiny_numbers(expected))
+        return Grade.CORRECT if same else Grade.WRONG
+    return Grade.UNDECIDED if _may_be_misread(given) or _may_be_misread(reference) else Grade.WRONG
+
+
+@lru_cache(maxsize=1024)
+def _parse(latex: str) -> Any:
+    """By the LaTeX grammar only: math-verify's reader for plain expressions goes through `eval`."""
+    latex = _DEGREES_OF_ARC.sub(r"\1(\\frac{\3\\pi}{180})", latex).replace("°", "")
+    # The grammar would read `\sin x \cdot \cos x` as the sine of a product.
+    latex = _BARE_ARGUMENT.sub(r"\1(\2)", latex)
+    if latex.count(r"\pm") == 1 and "," not in latex:
+        latex = ", ".join(latex.replace(r"\pm", sign) for sign in "+-")
+    latex = normalize_latex(latex, _NORMALIZATION)
+    # As exact fractions, decimals escape math-verify's rounding to six places.
+    latex = re.sub(
+        r"\d*\.\d+", lambda x: r"(\frac{{{}}}{{{}}})".format(*Fraction(x[0]).as_integer_ratio()), latex
     )
-    return expression
+    return latex2sympy(latex, is_real=not should_treat_as_complex(latex), normalization_config=None)
+
+
+def _differ_at_a_point(value: Any, expected: Any) -> bool:
+    """Settles most wrong answers in a fraction of the time that simplifying takes."""
+    pair = value, expected
+    if not all(isinstance(side, sympy.Expr) and not side.is_Symbol for side in pair):
+        return False
+    symbols = value.free_symbols | expected.free_symbols
+    names = sorted({str(symbol) for symbol in symbols})
+    point = {symbol: sympy.Rational(37 + 13 * names.index(str(symbol)), 101) for symbol in symbols}
+    first, second = (side.evalf(30, subs=point) for side in pair)
+    gap = abs(first - second).evalf()
+    return bool(gap.is_Float and gap > 1e-9 * (1 + abs(second)))
+
+
+def _may_be_misread(answer: Answer) -> bool:
+    """The parser takes words for products, and "x < 1 or x > 3" for a set of two things."""
+    latex = re.sub(r"\\(?:begin|end)\{\w+\}", "", answer.latex)
+    return bool(WORD.search(latex) or (re.search(r"[<>]|\\[lg]eq?\b", latex) and "," in latex))
+
+
+def _is_number(expression: Any) -> bool:
+    return isinstance(expression, sympy.Expr) and bool(expression.is_number)
+
+
+def _is_real(expression: Any) -> bool:
+    if not _is_number(expression):
+        return False
+    number = expression.doit()
+    return bool(number.is_Rational or number.evalf().is_Float)
+
+
+def _is_zero(number: Any) -> bool:
+    """True also if hundreds of digits cancel and leave nothing, as in (√2 + 1)(√2 - 1) - 1."""
+    try:
+        return bool(number.evalf(strict=True, maxn=_DIGITS).is_zero)
+    except sympy.PrecisionExhausted:
+        return True
+
+
+def _as_fraction(number: Any) -> Fraction:
+    number = number.doit()
+    rational = number if number.is_Rational else sympy.Rational(number.evalf(_DIGITS))
+    return Fraction(rational.p, rational.q)
+
+
+def _tiny_numbers(expression: Any) -> Iterator[str]:
+    if _is_number(expression) and 0 < abs(expression.doit().evalf(chop=False)) < 1e-9:
+        yield str(abs(expression.doit().evalf(12)))
+        return
+    for part in expression if isinstance(expression, sympy.MatrixBase) else expression.args:
+        yield from _tiny_numbers(part)

@@ -1,0 +1,88 @@
+"""Measures splitting, grading and typesetting on the public data: python benchmarks/text.py [DATA]."""
+
+import json
+import statistics
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from annotation.typesetting import typeset
+from rewardmodel.answers import final_answer
+from rewardmodel.grading import Grader
+from rewardmodel.records import Grade
+from rewardmodel.spans import mask_spans
+from rewardmodel.steps import Splitter
+
+SAMPLES = ("gsm8k_4_each", "math500_scored", "math500_48_each")
+
+
+def read(path: Path) -> list[dict[str, Any]]:
+    with path.open(encoding="utf-8") as file:
+        return [json.loads(line) for line in file] if path.suffix == ".jsonl" else json.load(file)
+
+
+def completions(row: dict[str, Any]) -> list[str]:
+    return row.get("completions") or [row.get("completion") or "\n\n".join(row["steps"])]
+
+
+def seconds(work: Callable[[str], object], *texts: str) -> float:
+    start = time.perf_counter()
+    for text in texts:
+        work(text)
+    return time.perf_counter() - start
+
+
+def report_samples(name: str, rows: list[dict[str, Any]]) -> None:
+    texts = [text for row in rows for text in completions(row)]
+    median = statistics.median(len(Splitter().split(text).steps) for text in texts)
+    pairs = [(final_answer(text), row["answer"]) for row in rows for text in completions(row)]
+    grades: list[Grade] = []
+    with Grader() as grader:
+        start = time.perf_counter()
+        for first in range(0, len(pairs), 500):
+            grades += grader.grade(pairs[first : first + 500])
+        rate = len(pairs) / (time.perf_counter() - start)
+    unanswered = sum(given is None for given, _ in pairs)
+    print(f"{name}: {len(texts)} solutions, median {median:g} steps, {unanswered} without an answer")
+    print(f"  {dict(Counter(map(str, grades)))}, {rate:.0f} answers a second")
+    if "published_correct" in rows[0]:
+        differing = [
+            (grade, pair)
+            for grade, pair, row in zip(grades, pairs, rows, strict=True)
+            if (grade is Grade.CORRECT) != row["published_correct"]
+        ]
+        print(f"  agreement with published_correct: {1 - len(differing) / len(rows):.2%}")
+        for grade, (given, reference) in differing:
+            print(f"    {grade}: {given} against {reference}")
+
+
+def report_typesetting(data: Path) -> None:
+    texts = [row[key] for row in read(data / "math/math500.jsonl") for key in ("problem", "solution")]
+    rows = [row for path in sorted(data.glob("processbench/*.json")) for row in read(path)]
+    texts += [text for row in rows for text in (row["problem"], *row["steps"])]
+    html = "".join(map(typeset, texts))
+    done, failed = html.count("<math"), html.count('<code class="formula-source">')
+    print(f"formulas typeset: {done} of {done + failed}, {done / (done + failed):.2%}")
+    steps = [step for row in rows for step in row["steps"]]
+    traces = [steps[first : first + 200] for first in range(0, len(steps) - 200, 1000)]
+    times = [seconds(typeset, *trace) for trace in traces]
+    print(f"200 ProcessBench steps: median {statistics.median(times) * 1000:.0f} ms")
+
+
+def report_hostile_input() -> None:
+    for unit in ("$", "$1 ", "{", r"\boxed{", r"\[", r"\begin{a}", "`", "<<"):
+        small, large = (seconds(mask_spans, unit * (n // len(unit))) for n in (10**5, 10**6))
+        print(f"finding spans in {unit!r} repeated: 0.1 MB {small:.2f} s, 1 MB {large:.2f} s")
+
+
+if __name__ == "__main__":
+    data = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parents[2] / "shared/data"
+    if not (data / "samples").is_dir():
+        sys.exit(f"{data} does not hold the public data. Give its folder as the argument.")
+    for name in SAMPLES:
+        report_samples(name, read(data / f"samples/{name}.jsonl"))
+    report_typesetting(data)
+    report_hostile_input()
