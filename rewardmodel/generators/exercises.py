@@ -76,7 +76,7 @@ WORD_PROBLEMS = (
     Exercise(
         {"a": ANY, "b": SMALL, "c": SMALL},
         (
-            "A bus has <a> passengers. At the next stop <b> get off and <c> get on. How many are on board now?",
+            "A bus has <a> passengers. At the next stop <b> get off and <c> get on. How many are there now?",
             "There are <a> people on a tram. At the market <b> get off, and then <c> get on. "
             "How many passengers are there now?",
         ),

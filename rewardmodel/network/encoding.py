@@ -1,13 +1,13 @@
 """Problems and steps as tokens, in a prefix tree that holds each shared beginning once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from transformers import PreTrainedTokenizerBase
 
 from rewardmodel.progress import Progress
-from rewardmodel.records import Rating, Trajectory
+from rewardmodel.records import Rating, StepProbabilities, Trajectory
 
 SEPARATOR = "\n"
 
@@ -67,6 +67,10 @@ class Labels:
     @property
     def all_ratings(self) -> list[Rating]:
         return [rating for ratings in self.ratings.values() for rating in ratings]
+
+    def for_each_rating(self, predictions: Mapping[int, StepProbabilities]) -> list[StepProbabilities]:
+        """Predictions by node, in the order of `all_ratings`."""
+        return [predictions[node] for node, ratings in self.ratings.items() for _ in ratings]
 
 
 def encode_labels(

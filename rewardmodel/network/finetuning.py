@@ -1,5 +1,6 @@
 """The presets `lora` and `full`: gradient descent through the trunk."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from random import Random
@@ -9,6 +10,7 @@ from peft import LoraConfig, LoraModel
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from rewardmodel.evaluation.steps import log_loss
 from rewardmodel.network.encoding import Labels
 from rewardmodel.network.model import RewardModel, finite, node_ends, rating_counts
 from rewardmodel.network.packing import Pack, batches
@@ -16,52 +18,75 @@ from rewardmodel.progress import Progress
 from rewardmodel.records import Rating
 
 WARM_UP_SHARE = 0.05
-BATCH = 1024
-WD = 0.1
-LM = 1.0
+WEIGHT_DECAY = 0.1
+UPDATE_TOKENS, TINY_UPDATE_TOKENS = 4096, 1024
+# Fewer validation ratings than this would pick an epoch by luck.
+STEPS_TO_PICK_AN_EPOCH = 100
 
 
 def fine_tune(
     model: RewardModel,
     labels: Labels,
+    held_out: Labels,
     *,
     epochs: int,
     rate: float,
     seed: int,
-    next_token: bool,
+    from_scratch: bool,
     progress: Progress,
-) -> Iterator[list[float]]:
-    """Trains the weights that are not frozen. After each epoch, yields the log loss of its batches."""
+) -> list[float]:
+    """Trains the weights that are not frozen, and keeps the best epoch. Returns each update's log loss."""
     random = Random(seed)
     packs = model.pack(labels.tree, labels.branches)
-    weights = [weight for weight in model.network.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, lr=rate, betas=(0.9, 0.98), weight_decay=WD, fused=True)
-    # Dividing by the expected count, not a batch's own, gives every rating the same weight.
-    ratings_per_pack_token = len(labels.all_ratings) / sum(map(len, packs))
+    weights = {name: weight for name, weight in model.network.named_parameters() if weight.requires_grad}
+    optimizer = torch.optim.AdamW(
+        weights.values(), lr=rate, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
+    )
+    losses: list[float] = []
+    best_loss, best_epoch, best_weights = math.inf, epochs, {}
+    done, total = 0, epochs * len(packs)
 
-    for epoch in range(epochs):
+    for epoch in range(1, epochs + 1):
         model.network.train()
-        losses = []
-        epoch_batches = batches(packs, BATCH, random)
-        for index, batch in enumerate(epoch_batches):
-            progress.advance(
-                "Training", epoch * len(packs) + sum(map(len, epoch_batches[:index])), epochs * len(packs)
-            )
-            elapsed = (epoch + (index + 0.5) / len(epoch_batches)) / epochs
+        updates = batches(packs, TINY_UPDATE_TOKENS if from_scratch else UPDATE_TOKENS, random)
+        # Dividing by the mean count, not an update's own, gives every rating the same weight.
+        ratings_per_update = len(labels.all_ratings) / len(updates)
+        for update in updates:
+            elapsed = (done + len(update) / 2) / total
             optimizer.param_groups[0]["lr"] = rate * min(elapsed / WARM_UP_SHARE, 1, 2 * (1 - elapsed))
-
-            states = model.states(batch)
-            rating_loss, count = _rating_loss(model, labels, batch, states)
-            loss = rating_loss / (ratings_per_pack_token * sum(map(len, batch)))
-            if next_token:
-                loss = loss + LM * _next_token_loss(model, labels, batch, states)
-            finite(loss)
             optimizer.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(weights, 1.0)
+            loss_sum = count = 0.0
+            for batch in batches(update, model.batch_tokens):
+                progress.advance("Training", done, total)
+                states = model.states(batch)
+                nodes, ends = node_ends(batch, states)
+                counts = rating_counts(labels.ratings.get(node, ()) for node in nodes).to(model.device)
+                rating_loss = cross_entropy(model.head(ends), counts, reduction="sum")
+                loss = rating_loss / ratings_per_update
+                if from_scratch:
+                    loss = loss + _next_token_loss(model, labels, batch, states)
+                loss.backward()
+                loss_sum += finite(rating_loss.item())
+                count += counts.sum().item()
+                done += len(batch)
+            finite(torch.nn.utils.clip_grad_norm_(weights.values(), 1.0).item())
             optimizer.step()
-            losses.append(rating_loss.item() / count)
-        yield losses
+            losses.append(loss_sum / count)
+
+        if epochs > 1 and len(held_out.all_ratings) >= STEPS_TO_PICK_AN_EPOCH:
+            predictions = model.predict_ratings(held_out, progress)
+            held_out_loss = finite(log_loss(held_out.all_ratings, predictions) or 0.0)
+            progress.log(f"Epoch {epoch} of {epochs}: validation log loss {held_out_loss:.3f}.")
+            if held_out_loss < best_loss:
+                best_loss, best_epoch = held_out_loss, epoch
+                best_weights = {
+                    name: weight.detach().to("cpu", copy=True) for name, weight in weights.items()
+                }
+
+    if best_epoch < epochs:
+        progress.log(f"Keeping epoch {best_epoch}, whose validation log loss is the lowest.")
+        model.network.load_state_dict(best_weights, strict=False)
+    return losses
 
 
 @contextmanager
@@ -71,15 +96,6 @@ def adapters(model: RewardModel) -> Iterator[None]:
     adapted = LoraModel(model.trunk, config, "default")
     yield
     adapted.merge_and_unload()
-
-
-def _rating_loss(
-    model: RewardModel, labels: Labels, batch: Sequence[Pack], states: Tensor
-) -> tuple[Tensor, float]:
-    """The summed cross-entropy of a batch's ratings, and their number."""
-    nodes, ends = node_ends(batch, states)
-    counts = rating_counts(labels.ratings.get(node, ()) for node in nodes).to(model.device)
-    return cross_entropy(model.head(ends), counts, reduction="sum"), counts.sum().item()
 
 
 def _next_token_loss(model: RewardModel, labels: Labels, batch: Sequence[Pack], states: Tensor) -> Tensor:

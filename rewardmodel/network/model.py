@@ -1,5 +1,6 @@
 """A causal transformer with a three-class head, run on packs."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -9,8 +10,9 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rewardmodel.errors import Refusal
-from rewardmodel.network.encoding import SEPARATOR, Branch, PrefixTree
+from rewardmodel.network.encoding import SEPARATOR, Branch, Labels, PrefixTree
 from rewardmodel.network.packing import Pack, batches, pack
+from rewardmodel.progress import Progress
 from rewardmodel.records import Rating, StepProbabilities
 
 CLASSES = tuple(Rating)
@@ -81,6 +83,14 @@ class RewardModel:
         rows = self.head(torch.stack(list(features.values())).to(self.device)).softmax(-1).tolist()
         return {node: StepProbabilities(*row) for node, row in zip(features, rows, strict=True)}
 
+    def predict_ratings(self, labels: Labels, progress: Progress) -> list[StepProbabilities]:
+        """A prediction for each of `labels.all_ratings`."""
+        predictions: dict[int, StepProbabilities] = {}
+        for features in self.features(self.pack(labels.tree, labels.branches)):
+            predictions |= self.predict({node: features[node] for node in features if node in labels.ratings})
+            progress.advance("Validating", len(predictions), len(labels.ratings))
+        return labels.for_each_rating(predictions)
+
     def _plain_states(self, tokens: Tensor) -> Tensor:
         return self.trunk(input_ids=tokens, attention_mask=torch.ones_like(tokens))[0]
 
@@ -119,10 +129,10 @@ def rating_counts(ratings: Iterable[Sequence[Rating]]) -> Tensor:
     return torch.tensor([[step.count(rating) for rating in CLASSES] for step in ratings], dtype=torch.float32)
 
 
-def finite(loss: Tensor) -> float:
-    if not loss.isfinite():
+def finite(loss: float) -> float:
+    if not math.isfinite(loss):
         raise Refusal("The training loss is no longer a finite number. Try a lower learning rate.")
-    return loss.item()
+    return loss
 
 
 def _close(first: Tensor, second: Tensor) -> bool:

@@ -91,7 +91,7 @@ def fit_head(
         ((loss + penalty) / counts.sum()).backward()
         optimizer.step()
         schedule.step()
-        losses.append(finite(loss / counts.sum()))
+        losses.append(finite((loss / counts.sum()).item()))
 
     with torch.no_grad():
         model.head.weight.copy_(weight / spread)

@@ -12,7 +12,6 @@ from rewardmodel.records import Trajectory
 
 VOCABULARY = 1024
 PAD = "<|pad|>"
-SHAPE = dict(hidden_size=64, intermediate_size=128, num_hidden_layers=3, num_attention_heads=4)
 
 
 def new_tiny(trajectories: Sequence[Trajectory], max_tokens: int | None) -> RewardModel:
@@ -20,7 +19,12 @@ def new_tiny(trajectories: Sequence[Trajectory], max_tokens: int | None) -> Rewa
     tokenizer.model_max_length = max_tokens or DEFAULT_MAX_TOKENS
     config = LlamaConfig(
         vocab_size=len(tokenizer),
-        **SHAPE,
+        hidden_size=64,
+        intermediate_size=128,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        # The default of 0.02 suits wide models; at this width it delays learning.
+        initializer_range=0.1,
         max_position_embeddings=tokenizer.model_max_length,
         classifier_dropout=0.0,
         bos_token_id=None,

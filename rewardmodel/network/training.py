@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import fmean
@@ -14,7 +13,7 @@ from rewardmodel.evaluation.steps import auc, class_frequencies, log_loss
 from rewardmodel.network.encoding import Labels, encode_labels
 from rewardmodel.network.finetuning import adapters, fine_tune
 from rewardmodel.network.loading import load_base, save
-from rewardmodel.network.model import RewardModel
+from rewardmodel.network.model import RewardModel, finite
 from rewardmodel.network.quick import FeatureCache, fit_head
 from rewardmodel.network.tiny import new_tiny
 from rewardmodel.progress import Progress
@@ -23,11 +22,9 @@ from rewardmodel.settings import TINY, Preset, TrainingSettings
 
 # Epochs and learning rate.
 DEFAULTS = {Preset.QUICK: (300, 3e-3), Preset.LORA: (2, 2e-4), Preset.FULL: (2, 2e-5)}
-TINY_EPOCHS, TINY_RATE = 30, 3e-3
+TINY_EPOCHS, TINY_RATE = 30, 5e-3
 # By default `tiny` reads no more tokens than this, unless one epoch holds more.
 TINY_TOKEN_BUDGET = 3_000_000
-# Fewer validation ratings than this would pick an epoch by luck.
-STEPS_TO_PICK_AN_EPOCH = 100
 CHART_POINTS = 200
 
 Metrics = dict[str, float | int | None]
@@ -88,11 +85,24 @@ def train(
         store = FeatureCache(model, cache)
         features = store.features(labels, "Reading the training steps", progress)
         losses = fit_head(model, labels, features, epochs, rate, progress)
-        predictions = model.predict(store.features(held_out, "Reading the validation steps", progress))
+        features = store.features(held_out, "Reading the validation steps", progress)
+        predictions = held_out.for_each_rating(model.predict(features))
     else:
         with adapters(model) if preset is Preset.LORA else nullcontext():
-            losses = _fine_tune_to_best_epoch(model, labels, held_out, settings, epochs, rate, progress)
-        predictions = _predict(model, held_out, progress)
+            losses = fine_tune(
+                model,
+                labels,
+                held_out,
+                epochs=epochs,
+                rate=rate,
+                seed=settings.seed,
+                from_scratch=settings.base_model == TINY,
+                progress=progress,
+            )
+        predictions = model.predict_ratings(held_out, progress)
+    # No loss has yet shown what the last update did to the weights.
+    for features in model.features(model.pack(labels.tree, labels.branches[:1])):
+        finite(sum(map(sum, model.predict(features).values())))
 
     progress.advance("Saving the model")
     save(model, folder)
@@ -111,54 +121,8 @@ def _defaults(settings: TrainingSettings, model: RewardModel, labels: Labels) ->
     return preset, settings.epochs or epochs, settings.learning_rate or rate
 
 
-def _fine_tune_to_best_epoch(
-    model: RewardModel,
-    labels: Labels,
-    held_out: Labels,
-    settings: TrainingSettings,
-    epochs: int,
-    rate: float,
-    progress: Progress,
-) -> list[float]:
-    losses: list[float] = []
-    best = None
-    run = fine_tune(
-        model,
-        labels,
-        epochs=epochs,
-        rate=rate,
-        seed=settings.seed,
-        next_token=settings.base_model == TINY,
-        progress=progress,
-    )
-    for epoch, epoch_losses in enumerate(run, start=1):
-        losses += epoch_losses
-        if len(held_out.all_ratings) >= STEPS_TO_PICK_AN_EPOCH:
-            metrics = _metrics(labels, held_out, _predict(model, held_out, progress))
-            loss = metrics["step_log_loss"]
-            progress.log(
-                f"Epoch {epoch}: log loss {fmean(epoch_losses):.3f} in training, {loss:.3f} in validation. {metrics['step_auc']}"
-            )
-            if loss is not None and (best is None or loss < best[0]):
-                best = loss, epoch, deepcopy(model.network.state_dict())
-    if best:
-        model.network.load_state_dict(best[2])
-    return losses
-
-
-def _predict(model: RewardModel, labels: Labels, progress: Progress) -> dict[int, StepProbabilities]:
-    predictions: dict[int, StepProbabilities] = {}
-    for features in model.features(model.pack(labels.tree, labels.branches)):
-        predictions.update(
-            model.predict({node: row for node, row in features.items() if node in labels.ratings})
-        )
-        progress.advance("Validating", len(predictions), len(labels.ratings))
-    return predictions
-
-
-def _metrics(labels: Labels, held_out: Labels, predictions: dict[int, StepProbabilities]) -> Metrics:
+def _metrics(labels: Labels, held_out: Labels, predicted: Sequence[StepProbabilities]) -> Metrics:
     ratings = held_out.all_ratings
-    predicted = [predictions[node] for node, given in held_out.ratings.items() for _ in given]
     return {
         "train_solutions": labels.solutions,
         "train_steps": len(labels.all_ratings),

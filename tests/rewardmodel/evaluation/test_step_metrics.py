@@ -1,0 +1,29 @@
+import math
+
+import pytest
+
+from rewardmodel.evaluation.steps import auc, class_frequencies, log_loss
+from rewardmodel.records import Rating, StepProbabilities
+
+
+def test_log_loss_takes_the_probability_of_the_given_rating():
+    step = StepProbabilities(negative=0.1, neutral=0.2, positive=0.7)
+    assert log_loss([Rating.NEGATIVE, Rating.NEUTRAL], [step, step]) == pytest.approx(-math.log(0.02) / 2)
+
+
+def test_a_confident_miss_costs_a_finite_amount():
+    assert 30 < log_loss([Rating.NEGATIVE], [StepProbabilities(0, 0, 1)]) < 40
+
+
+def test_an_unseen_rating_keeps_some_probability():
+    assert class_frequencies([Rating.POSITIVE] * 7) == pytest.approx((0.1, 0.1, 0.8))
+
+
+def test_auc_counts_the_pairs_in_order():
+    assert auc([True, True, False, False], [0.9, 0.4, 0.5, 0.1]) == 0.75
+
+
+def test_what_cannot_be_measured_is_none():
+    assert log_loss([], []) is None
+    assert auc([], []) is None
+    assert auc([True, True], [0.1, 0.2]) is None
