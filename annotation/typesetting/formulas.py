@@ -1,4 +1,4 @@
-"""LaTeX to MathML, for the formulas that can be shown faithfully."""
+"""LaTeX to MathML, for the formulas that can be shown safely and faithfully."""
 
 import re
 from itertools import accumulate
@@ -13,20 +13,34 @@ _CONVERTER = LatexToMathML(macros=MACROS, allow_unreliable_rendering=True, fancy
 _LONGEST = 6000
 _DEEPEST = 40
 
-# A definition can swallow its argument, and a label or a reference makes an id or a link.
+# A definition can swallow its argument. And math-core 0.9 does not escape `x^\operatorname{<b>}`.
 _UNSAFE_COMMAND = re.compile(
-    r"\\(?:(?:re)?newcommand|providecommand|[egx]?def|let|label|(?:eq)?ref)(?![A-Za-z])"
+    r"\\(?:(?:re)?newcommand|providecommand|[egx]?def|let|DeclareMathOperator)(?![A-Za-z])"
+    r"|\\operatorname(?!\*? *+\{(?:[\w .-]|\\,)*+\})"
 )
+
+# The converter's output is not trusted either: this is all that it may hold.
+_ELEMENT = (
+    "math|m(?:i|n|o|text|row|space|frac|sqrt|root|sub|sup|subsup|under|over|underover|table|tr|td"
+    "|enclose|padded|phantom|style|multiscripts|prescripts)|b|i|em|code"
+)
+_STYLE = r"(?:text-align|justify-items|width|margin-left|(?:padding|border)-[a-z]++):[\w .%-]++;?"
+_ATTRIBUTE = (
+    r"(?:display(?:style)?|scriptlevel|mathvariant|notation|form|stretchy|symmetric|largeop|movablelimits"
+    r'|accent(?:under)?|[lr]space|width|height|m(?:in|ax)size|linethickness)="[\w .-]*+"'
+    rf'|class="menclose-[a-z]++"|style="(?:{_STYLE})*+"'
+)
+_ALLOWED = re.compile(rf"(?:[^<>&]++|&(?:lt|gt|amp|quot);|</?(?:{_ELEMENT})(?: (?:{_ATTRIBUTE}))*+/?>)*+")
+
 _TAG = re.compile(r"<[^>]*+>")
 _ADJACENT_TAGS = re.compile(r"(?:<[^>]*+>)++")
-_COLOUR = re.compile(r"(?<=[\";])color:[^;\"]*+;?")
+_COLOUR = re.compile(r'(?<= style=")color:#\w++;')
 _EMS = {"em": 1, "rem": 1, "ex": 0.5, "pt": 0.1, "px": 0.07, "mm": 0.3, "cm": 3, "in": 7}
-_LENGTH = re.compile(r"(-?\d++(?:\.\d++)?)(em|ex|rem|pt|px|cm|mm|in)\b")
+_LENGTH = re.compile(rf"(-?\d++(?:\.\d++)?)({'|'.join(_EMS)})\b")
 # Zeros, signs and single digits only pad a column or a box.
-_PLAIN_PHANTOM = re.compile(
+_PADDING = re.compile(
     r"<mphantom>(?:</?m(?:row|n|o)\b[^>]*+>|[.,=+−()\s]|(?<=<mn>)(?:0++|\d)(?=<))*+</mphantom>"
 )
-_HIDING = re.compile(r"<(?:mphantom|a|merror)\b|<[^>]* (?:id|href|mathcolor|mathbackground|voffset)=")
 
 
 def to_mathml(latex: str, display: bool) -> str | None:
@@ -37,15 +51,14 @@ def to_mathml(latex: str, display: bool) -> str | None:
     if _depth(latex) > _DEEPEST or _UNSAFE_COMMAND.search(latex):
         return None
     try:
-        mathml = _CONVERTER.convert_with_local_state(latex, displaystyle=display)
+        mathml = _COLOUR.sub("", _CONVERTER.convert_with_local_state(latex, displaystyle=display))
     except LatexError:
         return None
-    if _HIDING.search(_PLAIN_PHANTOM.sub("", mathml)) or _displaces_text(mathml):
+    if not _ALLOWED.fullmatch(mathml) or "<mphantom" in _PADDING.sub("", mathml) or _displaces_text(mathml):
         return None
     # Chromium stretches a bar over only a part of 0.\overline{36}, and sets primes too high. CSS mends both.
     mathml = mathml.replace('<mo stretchy="true">\u0332</mo></mover>', '<mo class="overline">‾</mo></mover>')
-    mathml = re.sub(r"<mo\b(?=[^>]*+>[′″‴])", '<mo class="prime"', mathml)
-    return _TAG.sub(lambda tag: _COLOUR.sub("", tag[0]), mathml) if "color:" in mathml else mathml
+    return re.sub(r"<mo\b(?=[^>]*+>[′″‴])", '<mo class="prime"', mathml)
 
 
 def count_symbols(mathml: str) -> int:
@@ -53,14 +66,15 @@ def count_symbols(mathml: str) -> int:
 
 
 def _depth(latex: str) -> int:
-    steps = (1 if brace == "{" else -1 for brace in re.findall(r"(?<!\\)[{}]", latex))
+    steps = ((mark == "{") - (mark == "}") for mark in re.findall(r"\\.|[{}]", latex))
     return max(accumulate(steps), default=0)
 
 
 def _displaces_text(mathml: str) -> bool:
     """Whether a space could push symbols out of sight, or pull one over another."""
     for tags in _ADJACENT_TAGS.findall(mathml):
-        ems = [float(size) * _EMS[unit] for size, unit in _LENGTH.findall(tags)]
-        if max(ems, default=0) >= 10 or sum(em for em in ems if em < 0) < -0.7:
-            return True
+        if '="' in tags:
+            ems = [float(size) * _EMS[unit] for size, unit in _LENGTH.findall(tags)]
+            if max(ems, default=0) >= 10 or sum(em for em in ems if em < 0) < -0.7:
+                return True
     return False

@@ -20,9 +20,10 @@ _SYNONYMS = [
         # A writer who puts % in a formula means per cent. As a comment it would hide the rest of the line.
         (_UNESCAPED + "%", r"\1\\%"),
         (r"\\(begin|end)\{tabular\}", r"\\\1{array}"),
+        (r"\\begin\{eqnarray\*?\}", r"\\begin{darray}{rcl}"),
+        (r"\\end\{eqnarray\*?\}", r"\\end{darray}"),
         # Equation numbers that the source does not show would only mislead.
-        (r"\\(begin|end)\{(?:eqnarray|align)\*?\}", r"\\\1{align*}"),
-        (r"\\(begin|end)\{(equation|gather|multline)\}", r"\\\1{\2*}"),
+        (r"\\(begin|end)\{(align|equation|gather|multline)\}", r"\\\1{\2*}"),
         (r"\\tag\*?\{([^{}]*+)\}", r"\\qquad\\text{(\1)}"),
         (r"\\mbox(?![A-Za-z])", r"\\text"),
         (r"\\cline\{\d++-\d++\}", r"\\hline"),
@@ -36,10 +37,24 @@ _SYNONYMS = [
 
 
 def respell(latex: str) -> str:
+    if "\\" not in latex and "%" not in latex:
+        return latex
     for pattern, replacement in _SYNONYMS:
         latex = pattern.sub(replacement, latex)
     latex = _COLUMNS.sub(lambda array: f"{array[1]}{{{_SPACING_COLUMN.sub('', array[2])}}}", latex)
-    return _TEXT.sub(_lift_formulas, latex)
+    return _keep_lines(_TEXT.sub(_lift_formulas, latex))
+
+
+def _keep_lines(latex: str) -> str:
+    r"""Outside an environment math-core ignores a line break, and `a=1 \\ 2b=4` would read `a=12b=4`."""
+    if "\\\\" not in latex:
+        return latex
+    depth = 0
+    for mark in re.findall(r"\\begin|\\end|\\.|[{}]", latex):
+        depth += (mark in ("{", r"\begin")) - (mark in ("}", r"\end"))
+        if mark == "\\\\" and depth == 0:
+            return rf"\begin{{gathered}}{latex}\end{{gathered}}"
+    return latex
 
 
 def _lift_formulas(text: re.Match[str]) -> str:

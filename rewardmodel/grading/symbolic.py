@@ -11,7 +11,7 @@ from latex2sympy2_extended import NormalizationConfig, latex2sympy, normalize_la
 from math_verify import verify
 from math_verify.grader import should_treat_as_complex
 
-from rewardmodel.grading.notation import TRIGONOMETRY, WORD, Answer
+from rewardmodel.grading.notation import TRIGONOMETRY, WORD, Answer, read_number
 from rewardmodel.grading.plain import compare_numbers
 from rewardmodel.records import Grade
 
@@ -55,6 +55,8 @@ def _compare(given: Answer, reference: Answer) -> Grade:
 @lru_cache(maxsize=1024)
 def _parse(latex: str) -> Any:
     """By the LaTeX grammar only: math-verify's reader for plain expressions goes through `eval`."""
+    if (number := read_number(latex)) is not None:
+        return sympy.Rational(number)
     latex = _DEGREES_OF_ARC.sub(r"\1(\\frac{\3\\pi}{180})", latex).replace("°", "")
     # The grammar would read `\sin x \cdot \cos x` as the sine of a product.
     latex = _BARE_ARGUMENT.sub(r"\1(\2)", latex)

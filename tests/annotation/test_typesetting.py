@@ -37,6 +37,7 @@ def test_prices_stay_text_beside_a_formula():
         r"\[\text{the \(m\)th row}\]",
         r"$\sum_{\substack{a\\b}} \mbox{c} \dotsb \cancelto{2}{8}$",
         r"$1\phantom{0}$",
+        r"$\operatorname{lcm}(a, b) \textbf{ odd}$",
     ],
 )
 def test_formulas_are_typeset(formula):
@@ -55,6 +56,9 @@ def test_formulas_are_typeset(formula):
         r"$\raisebox{90em}{x}$",
         r"$\newcommand{\a}[1]{}\a{hidden}$",
         r"$\eqref{a}$",
+        r"$\text{\tiny small}$",
+        r"$x^\operatorname{<i>}$",
+        r"$\frac\operatorname{\lt b\gt}2$",
         pytest.param("$" + "{" * 2000 + "x" + "}" * 2000 + "$", id="deep"),
         pytest.param("$" + r"\sqrt" * 100_000 + " x$", id="long"),
     ],
@@ -68,6 +72,10 @@ def test_a_formula_that_fails_or_hides_text_shows_as_source(formula):
 def test_a_formula_loses_nothing_to_comments_or_colour():
     assert words(typeset("$x = 50% + 7$")) == ["x=50%+7"]
     assert "color" not in typeset(r"$\color{white} x \textcolor{white}{y}$")
+
+
+def test_the_lines_of_a_formula_stay_apart():
+    assert typeset(r"\[a=1 \\ 2b=4\]").count("<mtr>") == 2
 
 
 def test_equations_get_no_numbers_of_their_own():
@@ -162,7 +170,8 @@ class AllowList(HTMLParser):
         r"|tabindex=0|(start|value)=\d+|display=block|notation=[a-z ]+|mathvariant=normal|form=\w+"
         r"|(stretchy|accent|accentunder|displaystyle|movablelimits|symmetric|largeop)=(true|false)"
         r"|(scriptlevel|[lr]space|width|height|(min|max)size|linethickness)=\d(\.\d+)?(em)?"
-        r"|style=( ?(text-align|justify-items|(padding|border)-\w+):[\w. ]+;?|margin-left:-0\.[0-3]\d*em;)*"
+        r"|style=( ?(text-align|justify-items|(padding|border)-\w+):[\w. ]+;?|"
+        r"margin-left:-0\.[0-3]\d*em;|width: (50|100)%;?)*"
     )
 
     def __init__(self):
