@@ -30,7 +30,7 @@ _ATTRIBUTE = (
     r'|accent(?:under)?|[lr]space|width|height|m(?:in|ax)size|linethickness)="[\w .-]*+"'
     rf'|class="menclose-[a-z]++"|style="(?:{_STYLE})*+"'
 )
-_ALLOWED = re.compile(rf"(?:[^<>&]++|&(?:lt|gt|amp|quot);|</?(?:{_ELEMENT})(?: (?:{_ATTRIBUTE}))*+/?>)*+")
+_ALLOWED = re.compile(rf"(?:[^<>&]++|&[A-Za-z]++;|</?(?:{_ELEMENT})(?: (?:{_ATTRIBUTE}))*+/?>)*+")
 
 _TAG = re.compile(r"<[^>]*+>")
 _ADJACENT_TAGS = re.compile(r"(?:<[^>]*+>)++")

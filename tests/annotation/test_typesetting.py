@@ -30,6 +30,7 @@ def test_prices_stay_text_beside_a_formula():
     [
         "$a<b$",
         "$ x $",
+        r"$\cos x$",
         r"\boxed{$8.50}",
         r"$$\begin{tabular}{c@{}c}1&2\\\cline{1-2}3&4\end{tabular}$$",
         r"\begin{eqnarray*}a&=&b\end{eqnarray*}",
