@@ -14,7 +14,6 @@ from random import Random
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
-import torch
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -165,7 +164,7 @@ def main() -> None:
     table: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for seed in arguments.seeds:
         results, seconds = measure(seed, arguments.split)
-        print(f"Seed {seed}: trained in {seconds:.0f} s; threads: {torch.get_num_threads()}.", flush=True)
+        print(f"Seed {seed}: trained in {seconds:.0f} s.", flush=True)
         for name, measures in results.items():
             for column, value in measures.items():
                 table[name][column] += [] if value is None else [value]

@@ -1,7 +1,9 @@
 """The base `tiny`: a small Llama and its tokenizer, made from the training text with no download."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
+import torch
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import LlamaConfig, LlamaForTokenClassification, PreTrainedTokenizerFast
 
@@ -34,6 +36,17 @@ def new_tiny(trajectories: Sequence[Trajectory], max_tokens: int | None) -> Rewa
         **HEAD_CONFIG,
     )
     return RewardModel(LlamaForTokenClassification(config), tokenizer)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """At this size threads gain little, and mostly wait for each other once the site needs a core."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _train_tokenizer(trajectories: Sequence[Trajectory]) -> PreTrainedTokenizerFast:

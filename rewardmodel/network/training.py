@@ -15,7 +15,7 @@ from rewardmodel.network.finetuning import adapters, fine_tune
 from rewardmodel.network.loading import load_base, save
 from rewardmodel.network.model import RewardModel, finite
 from rewardmodel.network.quick import FeatureCache, fit_head
-from rewardmodel.network.tiny import new_tiny
+from rewardmodel.network.tiny import new_tiny, one_thread
 from rewardmodel.progress import Progress
 from rewardmodel.records import Rating, StepProbabilities, Trajectory
 from rewardmodel.settings import TINY, Preset, TrainingSettings
@@ -24,7 +24,7 @@ from rewardmodel.settings import TINY, Preset, TrainingSettings
 DEFAULTS = {Preset.QUICK: (300, 3e-3), Preset.LORA: (2, 2e-4), Preset.FULL: (2, 2e-5)}
 TINY_EPOCHS, TINY_RATE = 30, 5e-3
 # By default `tiny` reads no more tokens than this, unless one epoch holds more.
-TINY_TOKEN_BUDGET = 3_000_000
+TINY_TOKEN_BUDGET = 1_800_000
 CHART_POINTS = 200
 
 Metrics = dict[str, float | int | None]
@@ -53,7 +53,8 @@ def train(
         raise Refusal("There are no rated steps to train on. Label or import some solutions first.")
     progress.advance("Loading the base model")
     torch.manual_seed(settings.seed)
-    if settings.base_model == TINY:
+    from_scratch = settings.base_model == TINY
+    if from_scratch:
         model = new_tiny(trajectories, settings.max_tokens)
     else:
         model = load_base(settings.base_model, settings.max_tokens)
@@ -88,7 +89,10 @@ def train(
         features = store.features(held_out, "Reading the validation steps", progress)
         predictions = held_out.for_each_rating(model.predict(features))
     else:
-        with adapters(model) if preset is Preset.LORA else nullcontext():
+        with (
+            adapters(model) if preset is Preset.LORA else nullcontext(),
+            one_thread() if from_scratch else nullcontext(),
+        ):
             losses = fine_tune(
                 model,
                 labels,
@@ -96,7 +100,7 @@ def train(
                 epochs=epochs,
                 rate=rate,
                 seed=settings.seed,
-                from_scratch=settings.base_model == TINY,
+                from_scratch=from_scratch,
                 progress=progress,
             )
         predictions = model.predict_ratings(held_out, progress)
