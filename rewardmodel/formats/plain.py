@@ -54,7 +54,9 @@ def _split(value: Any) -> Any:
 
 ScalarText = Annotated[str | None, BeforeValidator(_scalar_text)]
 Texts = Annotated[list[Text] | None, BeforeValidator(_listed_texts)]
-Ratings = Annotated[list[Annotated[Rating, BeforeValidator(_rating)] | None], BeforeValidator(_listed_numbers)]
+Ratings = Annotated[
+    list[Annotated[Rating, BeforeValidator(_rating)] | None], BeforeValidator(_listed_numbers)
+]
 StepScores = Annotated[list[Annotated[FiniteFloat, Field(ge=0, le=1)]], BeforeValidator(_listed_numbers)]
 
 

@@ -1,0 +1,31 @@
+"""The tables, one file a subject. They hold data and constraints; the rules are in `domain`."""
+
+from annotation.models.corpus import Import, Problem, Solution
+from annotation.models.jobs import Job
+from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
+from annotation.models.learning import ModelVersion, Score, Snapshot
+from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, User
+from annotation.models.quality import Gold, Review
+
+__all__ = [
+    "Annotation",
+    "Batch",
+    "Gold",
+    "Import",
+    "Instructions",
+    "Invitation",
+    "Job",
+    "Lease",
+    "Membership",
+    "ModelVersion",
+    "Problem",
+    "Project",
+    "Review",
+    "Role",
+    "Score",
+    "Slot",
+    "Snapshot",
+    "Solution",
+    "Task",
+    "User",
+]

@@ -1,0 +1,88 @@
+"""Problems, their solutions, and the imports that brought them."""
+
+from typing import Self, TypeVar
+
+from django.db import models
+
+from annotation.models.fields import JSONTextField, choices
+from annotation.models.projects import Project
+from rewardmodel.records import Grade, Split
+
+Row = TypeVar("Row", bound=models.Model)
+
+
+class Import(models.Model):
+    """Rows are written in short chunks that point here, and all appear when `published` is set."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="imports")
+    job = models.ForeignKey("Job", models.SET_NULL, null=True, related_name="+")
+    name = models.CharField(max_length=255)
+    published = models.BooleanField(default=False)
+    report = models.JSONField(default=dict)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ImportedRows(models.QuerySet[Row]):
+    def of(self, project: Project) -> Self:
+        """The project's rows, without those of an import that is under way or was abandoned."""
+        return self.filter(project=project).exclude(origin__in=project.imports.filter(published=False))
+
+
+class Problem(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    origin = models.ForeignKey(Import, models.PROTECT, null=True, related_name="problems")
+    digest = models.CharField(max_length=32)
+    text = models.TextField()
+    answer = models.TextField(blank=True)
+    reference_solution = models.TextField(blank=True)
+    split = models.CharField(max_length=20, choices=choices(Split))
+    metadata = JSONTextField(default=dict)
+    trained_on = models.BooleanField(default=False)
+    # A reviewer agreed that it is a bad problem.
+    retired = models.BooleanField(default=False)
+
+    objects = ImportedRows["Problem"].as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_problem_a_text")]
+
+    def __str__(self) -> str:
+        return f"Problem {self.pk}"
+
+
+class Solution(models.Model):
+    class GradeSource(models.TextChoices):
+        PENDING = "pending"
+        GRADER = "grader"
+        IMPORTED = "imported"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    problem = models.ForeignKey(Problem, models.PROTECT, related_name="solutions")
+    origin = models.ForeignKey(Import, models.PROTECT, null=True, related_name="solutions")
+    # Empty for a solution that came already split, which is never split again.
+    completion = models.TextField(blank=True)
+    completion_digest = models.CharField(max_length=32, blank=True)
+    thinking = models.TextField(blank=True)
+    steps = JSONTextField()
+    step_count = models.PositiveIntegerField()
+    steps_digest = models.CharField(max_length=32)
+    # Identical samples each count in a vote, but tasks and labels all go to the first of them.
+    duplicate_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="duplicates")
+    generator = models.TextField(blank=True)
+    external_id = JSONTextField(null=True)
+    metadata = JSONTextField(default=dict)
+    given_answer = models.TextField(blank=True)
+    grade = models.CharField(max_length=20, choices=choices(Grade), default=Grade.UNDECIDED.value)
+    grade_source = models.CharField(max_length=20, choices=GradeSource, default=GradeSource.PENDING)
+
+    objects = ImportedRows["Solution"].as_manager()
+
+    def __str__(self) -> str:
+        return f"Solution {self.pk}"
+
+    @property
+    def original_id(self) -> int:
+        return self.duplicate_of_id or self.pk

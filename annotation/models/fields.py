@@ -1,0 +1,44 @@
+"""What several tables share."""
+
+import json
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from django.db import models
+
+Row = TypeVar("Row", bound=models.Model)
+
+
+def choices(kind: type[StrEnum]) -> list[tuple[str, str]]:
+    return [(member.value, member.value.replace("_", " ").replace("-", " ").capitalize()) for member in kind]
+
+
+class JSONTextField(models.Field):
+    """JSON kept as text, because `jsonb` reorders keys and refuses NUL and NaN."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, value: str | None, *_: Any) -> Any:
+        return None if value is None else json.loads(value)
+
+    def get_prep_value(self, value: Any) -> str | None:
+        if value is None:
+            return None
+        # Unescaped, so that it can be searched; only lone surrogates have to stay escapes.
+        return json.dumps(value, ensure_ascii=False, default=str).encode(errors="backslashreplace").decode()
+
+
+def in_chunks(rows: models.QuerySet[Row], size: int = 500) -> Iterator[list[Row]]:
+    """The rows in order, a chunk at a time.
+
+    No cursor stays open in between: on SQLite one would make this connection's next write fail.
+    """
+    ids = list(rows.values_list("pk", flat=True))
+    fetch = rows.model._base_manager.all()
+    fetch.query.select_related = rows.query.select_related
+    for start in range(0, len(ids), size):
+        wanted = ids[start : start + size]
+        found = fetch.in_bulk(wanted)
+        yield [found[pk] for pk in wanted if pk in found]

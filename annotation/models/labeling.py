@@ -1,0 +1,192 @@
+"""From a batch to a label: tasks, the slots that want labels, leases on them, and annotations."""
+
+import json
+import uuid
+from functools import cached_property
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from annotation.models.corpus import Import, ImportedRows, Problem, Solution
+from annotation.models.fields import JSONTextField, choices
+from annotation.models.projects import Membership, Project
+from rewardmodel.labels import Label
+from rewardmodel.records import FinishReason, Mode
+from rewardmodel.scores import Reduce
+from rewardmodel.selection import Reason, Strategy
+
+
+class Batch(models.Model):
+    """One generation of labeling."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="batches")
+    job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="batch")
+    generation = models.PositiveIntegerField()
+    mode = models.CharField(max_length=20, choices=choices(Mode))
+    alternatives = models.BooleanField(default=False)
+    strategy = models.CharField(max_length=20, choices=choices(Strategy))
+    selector = models.ForeignKey("ModelVersion", models.PROTECT, null=True, related_name="batches")
+    reduce = models.CharField(max_length=20, choices=choices(Reduce), blank=True)
+    seed = models.BigIntegerField()
+    overlap = models.PositiveIntegerField(default=1)
+    # Empty means everyone.
+    assignees = models.ManyToManyField(Membership, related_name="+")
+    # How many tasks each labeler can expect; hidden gold is spread over that many.
+    share = models.PositiveIntegerField()
+    note = models.TextField(blank=True)
+    closed = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project", "generation"], name="one_batch_a_generation")
+        ]
+
+    def __str__(self) -> str:
+        return f"Generation {self.generation}"
+
+
+class Task(models.Model):
+    """A solution to label. A task with `gold` is made on demand for one labeler, and has no slot."""
+
+    batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="tasks")
+    problem = models.ForeignKey(Problem, models.PROTECT, related_name="tasks")
+    solution = models.ForeignKey(Solution, models.PROTECT, related_name="tasks")
+    gold = models.ForeignKey("Gold", models.PROTECT, null=True, related_name="tasks")
+    # A frozen copy of the solutions that supply candidates, where there are any.
+    paths = JSONTextField(null=True)
+    rank = models.PositiveIntegerField(default=0)
+    reason = models.CharField(max_length=20, choices=choices(Reason), blank=True)
+    score = models.FloatField(null=True)
+
+    def __str__(self) -> str:
+        return f"Task {self.pk}"
+
+
+class Slot(models.Model):
+    """One label that a task wants. Slots are handed out in the order of their ids."""
+
+    class State(models.TextChoices):
+        OPEN = "open"
+        FILLED = "filled"
+        CLOSED = "closed"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="slots", db_index=False)
+    batch = models.ForeignKey(Batch, models.PROTECT, related_name="slots")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="slots")
+    state = models.CharField(max_length=10, choices=State, default=State.OPEN)
+    holder = models.ForeignKey(Membership, models.PROTECT, null=True, related_name="+", db_index=False)
+    held_until = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["project", "state", "id"], name="slot_queue")]
+
+    def __str__(self) -> str:
+        return f"Slot {self.pk}"
+
+
+class Lease(models.Model):
+    """A task in one labeler's hands. Its id is random, so that it says nothing about the task."""
+
+    class State(models.TextChoices):
+        ACTIVE = "active"
+        LAPSED = "lapsed"
+        SKIPPED = "skipped"
+        SUBMITTED = "submitted"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    member = models.ForeignKey(Membership, models.PROTECT, related_name="leases")
+    task = models.ForeignKey(Task, models.PROTECT, related_name="leases", db_index=False)
+    slot = models.ForeignKey(Slot, models.PROTECT, null=True, related_name="leases")
+    state = models.CharField(max_length=10, choices=State, default=State.ACTIVE)
+    instructions_version = models.PositiveIntegerField()
+    # Work in progress, and afterwards the submitted answer, from which a correction starts.
+    draft = JSONTextField(null=True)
+    fingerprint = models.CharField(max_length=32, blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["task", "member"], name="one_lease_a_task_and_member"),
+            models.UniqueConstraint(fields=["member"], condition=Q(state="active"), name="one_active_lease"),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Annotation(models.Model):
+    """A label and where it came from. What was judged never changes: a correction is a new row."""
+
+    class Source(models.TextChoices):
+        HUMAN = "human"
+        MODEL = "model"
+        SIMULATED = "simulated"
+
+    class Kind(models.TextChoices):
+        WORK = "work"
+        RULING = "ruling"
+        GOLD = "gold"
+        SCREENING = "screening"
+
+    class Standing(models.TextChoices):
+        UNREVIEWED = "unreviewed"
+        UPHELD = "upheld"
+        SET_ASIDE = "set-aside"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
+    solution = models.ForeignKey(Solution, models.PROTECT, related_name="annotations")
+    origin = models.ForeignKey(Import, models.PROTECT, null=True, related_name="annotations")
+    member = models.ForeignKey(Membership, models.PROTECT, null=True, related_name="annotations")
+    lease = models.ForeignKey(Lease, models.PROTECT, null=True, related_name="annotations")
+    slot = models.ForeignKey(Slot, models.PROTECT, null=True, related_name="+", db_index=False)
+    source = models.CharField(max_length=10, choices=Source, default=Source.HUMAN)
+    kind = models.CharField(max_length=10, choices=Kind, default=Kind.WORK)
+    mode = models.CharField(max_length=20, choices=choices(Mode))
+    generation = models.IntegerField(null=True)
+    instructions_version = models.PositiveIntegerField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+    fingerprint = models.CharField(max_length=32)
+
+    # What the label says, for queries.
+    finish_reason = models.CharField(max_length=20, choices=choices(FinishReason))
+    first_error = models.PositiveIntegerField(null=True)
+    errors_digest = models.CharField(max_length=32)
+    flagged = models.BooleanField()
+    positives = models.PositiveIntegerField()
+    neutrals = models.PositiveIntegerField()
+    negatives = models.PositiveIntegerField()
+    seconds = models.FloatField()
+
+    # What became of it.
+    counted = models.BooleanField(default=True)
+    superseded = models.BooleanField(default=False)
+    standing = models.CharField(max_length=20, choices=Standing, default=Standing.UNREVIEWED)
+    gold_agrees = models.BooleanField(null=True)
+    dispute = models.FloatField(default=0)
+
+    # Last, so that SQLite reads the columns above without the overflow pages of these.
+    comment = models.TextField(blank=True)
+    notes = JSONTextField(default=dict)
+    # PRM800K's `label` as JSON text and, for an imported record, its other keys.
+    document = models.TextField()
+    header = models.TextField(blank=True)
+
+    objects = ImportedRows["Annotation"].as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["slot"], condition=Q(superseded=False), name="one_label_a_slot"),
+            models.UniqueConstraint(
+                fields=["lease"], condition=Q(superseded=False), name="one_label_a_lease"
+            ),
+        ]
+        indexes = [models.Index(fields=["member", "kind", "id"], name="annotation_by_member")]
+
+    def __str__(self) -> str:
+        return f"Label {self.pk}"
+
+    @cached_property
+    def label(self) -> Label:
+        return Label.model_validate(json.loads(self.document))

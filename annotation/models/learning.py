@@ -1,0 +1,79 @@
+"""Snapshots of the labels, the models trained on them, and their scores."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.db import models
+from django.db.models import Q
+
+from annotation.models.corpus import Solution
+from annotation.models.fields import JSONTextField
+from annotation.models.projects import Project
+
+
+class Snapshot(models.Model):
+    """The training and validation trajectories at one moment, in a file that never changes."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="snapshots")
+    file = models.FileField(max_length=255)
+    sha256 = models.CharField(max_length=64)
+    counts = JSONTextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Snapshot {self.sha256[:8]}"
+
+
+class ModelVersion(models.Model):
+    class Origin(models.TextChoices):
+        TRAINED = "trained"
+        FOLDER = "folder"
+        # Scores that came in a file, with no model behind them.
+        IMPORTED = "imported"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="model_versions")
+    origin = models.CharField(max_length=20, choices=Origin, default=Origin.TRAINED)
+    job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="model_version")
+    snapshot = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
+    base = models.TextField(blank=True)
+    # Relative to STEPMARK_HOME for a model trained here, so that the folder can move.
+    folder = models.TextField(blank=True)
+    splitter = models.JSONField(default=dict)
+    training_settings = JSONTextField(default=dict)
+    metrics = JSONTextField(default=dict)
+    losses = models.JSONField(default=list)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["project"], condition=Q(origin="imported"), name="one_imported")
+        ]
+
+    def __str__(self) -> str:
+        return "imported scores" if self.origin == self.Origin.IMPORTED else f"model {self.pk}"
+
+    @property
+    def path(self) -> Path:
+        return settings.HOME / self.folder
+
+
+class Score(models.Model):
+    model = models.ForeignKey(ModelVersion, models.CASCADE, related_name="scores", db_index=False)
+    solution = models.ForeignKey(Solution, models.CASCADE, related_name="scores")
+    # The product of the step scores, unless a score came with the import.
+    score = models.FloatField()
+    # One column for each `Reduce`, so that selection reads no JSON. Null without step scores.
+    product = models.FloatField(null=True)
+    min = models.FloatField(null=True)
+    mean = models.FloatField(null=True)
+    last = models.FloatField(null=True)
+    uncertainty = models.FloatField(null=True)
+    step_scores = JSONTextField(null=True)
+    # Negative, neutral and positive for each step.
+    probabilities = JSONTextField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["model", "solution"], name="one_score")]
+
+    def __str__(self) -> str:
+        return f"{self.score:.3f}"

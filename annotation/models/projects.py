@@ -1,0 +1,109 @@
+"""People, projects, and who may do what in each."""
+
+import uuid
+
+from django.contrib.auth.models import AbstractUser
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from annotation.models.fields import choices
+from rewardmodel.steps import SplitBy, Splitter
+
+
+class User(AbstractUser):
+    # The only name of a labeler that leaves in an export.
+    pseudonym = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+
+
+class Role(models.TextChoices):
+    """Each role can do all that those before it can."""
+
+    LABELER = "labeler"
+    RESEARCHER = "researcher"
+    ADMIN = "admin"
+
+
+def _between(low: int, high: int) -> list[MinValueValidator | MaxValueValidator]:
+    return [MinValueValidator(low), MaxValueValidator(high)]
+
+
+class Project(models.Model):
+    slug = models.SlugField(max_length=80, unique=True, allow_unicode=True)
+    name = models.CharField(max_length=80)
+    is_practice = models.BooleanField(default=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    promoted_model = models.ForeignKey("ModelVersion", models.SET_NULL, null=True, related_name="+")
+
+    split_by = models.CharField(max_length=20, choices=choices(SplitBy), default=SplitBy.AUTO.value)
+    separator = models.CharField(max_length=100, blank=True)
+    min_step_length = models.PositiveIntegerField(default=0, validators=_between(0, 10_000))
+    rate_thinking = models.BooleanField(default=False)
+
+    allow_first_error_jump = models.BooleanField(default=False)
+    lease_minutes = models.PositiveIntegerField(default=15, validators=_between(1, 24 * 60))
+
+    screening_size = models.PositiveIntegerField(default=30, validators=_between(1, 1000))
+    pass_percent = models.PositiveIntegerField(default=75, validators=_between(0, 100))
+    gold_per_generation = models.PositiveIntegerField(default=10, validators=_between(0, 1000))
+    gold_before_pause = models.PositiveIntegerField(default=10, validators=_between(1, 1000))
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def splitter(self) -> Splitter:
+        return Splitter(SplitBy(self.split_by), self.separator, self.min_step_length, self.rate_thinking)
+
+
+class Membership(models.Model):
+    class Screening(models.TextChoices):
+        PENDING = "pending"
+        PASSED = "passed"
+        FAILED = "failed"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
+    user = models.ForeignKey(User, models.PROTECT, related_name="memberships")
+    role = models.CharField(max_length=20, choices=Role)
+    active = models.BooleanField(default=True)
+    joined_at = models.DateTimeField(auto_now_add=True)
+    took_tutorial = models.BooleanField(default=False)
+    screening = models.CharField(max_length=20, choices=Screening, default=Screening.PENDING)
+    paused = models.BooleanField(default=False)
+    # Gold answers from before an admin let someone go on do not pause them again.
+    resumed_at = models.DateTimeField(null=True)
+    labels_excluded = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_membership")]
+
+    def __str__(self) -> str:
+        return self.user.username
+
+
+class Invitation(models.Model):
+    project = models.ForeignKey(Project, models.CASCADE, related_name="invitations")
+    role = models.CharField(max_length=20, choices=Role)
+    note = models.CharField(max_length=100, blank=True)
+    token_hash = models.CharField(max_length=64, unique=True)
+    created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
+    expires_at = models.DateTimeField()
+    accepted_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+
+    def __str__(self) -> str:
+        return f"Invitation {self.pk}"
+
+
+class Instructions(models.Model):
+    """One version of a project's labeling instructions. Version 0 is the built-in text and has no row."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="instructions")
+    version = models.PositiveIntegerField()
+    text = models.TextField()
+    author = models.ForeignKey(User, models.PROTECT, related_name="+")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["project", "version"], name="one_text_a_version")]
+
+    def __str__(self) -> str:
+        return f"Instructions, version {self.version}"

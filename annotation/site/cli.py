@@ -1,0 +1,32 @@
+"""The `stepmark` command."""
+
+import os
+import sys
+
+import django
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line, load_command_class
+
+COMMANDS = ("serve", "adduser", "import", "status", "batch", "train", "score", "export")
+
+
+def _overview() -> str:
+    django.setup()
+    lines = [f"  {name:<9}{load_command_class('annotation', name).help}" for name in COMMANDS]
+    more = "`stepmark COMMAND --help` lists a command's options, and `stepmark help` adds Django's commands."
+    return "\n".join(["usage: stepmark COMMAND [options]", "", *lines, "", more])
+
+
+def main() -> None:
+    os.environ.setdefault("DJANGO_SETTINGS_MODULE", "annotation.site.settings")
+    try:
+        if sys.argv[1:] in ([], ["-h"], ["--help"]):
+            print(_overview())
+        else:
+            execute_from_command_line(["stepmark", *sys.argv[1:]])
+    except (ImproperlyConfigured, OSError) as error:
+        sys.exit(f"stepmark: {error}")
+
+
+if __name__ == "__main__":
+    main()
