@@ -1,0 +1,75 @@
+"""The practice project that `serve --demo` starts with."""
+
+import json
+
+from django.conf import settings
+
+from annotation.domain import batches, importing, projects, team, training, work
+from annotation.domain.jobs import Attempt
+from annotation.models import Annotation, Job, Project, Role, User
+from rewardmodel.errors import Refusal
+from rewardmodel.formats.entries import Entry, Sample
+from rewardmodel.generators import practice
+from rewardmodel.progress import Progress
+from rewardmodel.selection import Strategy
+from rewardmodel.settings import TINY, TrainingSettings
+
+NAME = "Demo"
+BATCH_SIZE = 10
+
+
+def _entries() -> list[Entry]:
+    entries = []
+    for problem in practice.practice_problems(practice.DEMO_PROBLEMS, practice.DEMO_SAMPLES, seed=0):
+        distinct = {solution.steps: solution for solution in problem.solutions}.values()
+        samples = [
+            Sample(
+                steps=list(solution.steps),
+                generator="practice",
+                ratings=list(solution.ratings) if i < practice.DEMO_LABELLED else None,
+            )
+            for i, solution in enumerate(distinct)
+        ]
+        entries.append(Entry(problem.problem, problem.answer, samples=samples))
+    return entries
+
+
+def _import(attempt: Attempt) -> dict[str, object]:
+    return importing.import_entries(
+        attempt, _entries(), "Practice problems", source=Annotation.Source.SIMULATED
+    )
+
+
+def seed(echo: Progress | None = None) -> Project:
+    """Does whatever an earlier start left undone, and nothing else."""
+    project, _ = Project.objects.get_or_create(
+        slug=projects.slug_of(NAME), defaults={"name": NAME, "is_practice": True}
+    )
+    if not project.is_practice:
+        raise Refusal(f"A project named {NAME!r} holds your own data. Start without --demo.")
+    if not project.imports.filter(published=True).exists():
+        work.run_inline(project, Job.Kind.IMPORT, Job.Lane.DATA, {}, echo, _import)
+    if not project.batches.exists():
+        plan = {"size": BATCH_SIZE, "strategy": Strategy.CONVINCING_WRONG}
+        work.run_inline(project, Job.Kind.BATCH, Job.Lane.DATA, plan)
+    if not project.jobs.filter(kind=Job.Kind.RETRAIN).exists():
+        training.start_retrain(project, TrainingSettings(TINY), batches.Plan(2 * BATCH_SIZE), None)
+    return project
+
+
+def sign_ins(project: Project) -> dict[str, str | None]:
+    """A user for each role, with their generated password, or None once it has been changed."""
+    path = settings.HOME / "demo-sign-ins.json"
+    path.touch(mode=0o600)
+    stored = json.loads(path.read_text() or "{}")
+    shown = {}
+    for role in Role:
+        user = User.objects.filter(username=role).first()
+        if user is None or not project.members.filter(user=user).exists():
+            user, password = team.add_user(role.value, project, role)
+            # With the hash beside it, a later start knows without hashing that it still holds.
+            stored[role] = [password, user.password]
+            path.write_text(json.dumps(stored))
+        password, hashed = stored.get(role, [None, None])
+        shown[role.value] = password if hashed == user.password else None
+    return shown

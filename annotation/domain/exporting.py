@@ -1,0 +1,98 @@
+"""A project's labels and solutions as lines of text, in stored order."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from itertools import chain
+
+from django.db.models import QuerySet
+
+from annotation.domain import annotations, scoring
+from annotation.models import Annotation, Problem, Project, Solution
+from annotation.models.fields import in_chunks
+from rewardmodel.formats import plain, prm800k, trl
+from rewardmodel.formats.entries import Entry, Sample
+from rewardmodel.records import Grade, Mode, Split
+from rewardmodel.selection import Reason
+
+ALL_SOURCES = "all"
+# For labels that came without a labeler. A record says "simulated" where it was not made by a person.
+UNKNOWN_LABELER = "00000000-0000-0000-0000-000000000000"
+
+
+class Format(StrEnum):
+    PRM800K = "prm800k"
+    TRL = "trl"
+    SOLUTIONS = "solutions"
+
+
+def lines(
+    project: Project, format: Format, source: str = Annotation.Source.HUMAN, resolved: bool = False
+) -> Iterator[str]:
+    """With `resolved`, the one label of each solution that training would use. TRL rows always are."""
+    if format is Format.SOLUTIONS:
+        return _solutions(project)
+    if resolved or format is Format.TRL:
+        agreeing = annotations.by_solution(_from(annotations.settled(project), source))
+        if format is Format.TRL:
+            return chain.from_iterable(trl.write(annotations.trajectory(group)) for group in agreeing)
+        return (_record(group[0]) for group in agreeing)
+    labels = _from(annotations.current(project), source).exclude(member__labels_excluded=True)
+    ordered = labels.select_related("solution__problem", "member__user", "lease__task").order_by("pk")
+    return map(_record, chain.from_iterable(in_chunks(ordered)))
+
+
+def _from(labels: QuerySet[Annotation], source: str) -> QuerySet[Annotation]:
+    return labels if source == ALL_SOURCES else labels.filter(source=source)
+
+
+def _entry(problem: Problem) -> Entry:
+    return Entry(
+        problem.text, problem.answer or None, problem.reference_solution or None, Split(problem.split)
+    )
+
+
+def _record(row: Annotation) -> str:
+    if row.header:
+        return prm800k.write(row.header, row.document)
+    if row.member:
+        labeler = str(row.member.user.pseudonym)
+    else:
+        labeler = UNKNOWN_LABELER if row.source == Annotation.Source.HUMAN else row.source
+    task = row.lease.task if row.lease else None
+    header = prm800k.header(
+        labeler=labeler,
+        made_at=row.created_at,
+        generation=row.generation,
+        quality_control=row.kind == Annotation.Kind.GOLD,
+        screening=row.kind == Annotation.Kind.SCREENING,
+        mode=Mode(row.mode),
+        entry=_entry(row.solution.problem),
+        steps=row.solution.steps,
+        given_answer=row.solution.given_answer or None,
+        score=task.score if task and task.reason != Reason.UNCERTAIN else None,
+    )
+    return prm800k.write(header, row.document)
+
+
+def _solutions(project: Project) -> Iterator[str]:
+    model = scoring.default_model(project)
+    for chunk in in_chunks(Solution.objects.of(project).select_related("problem").order_by("pk")):
+        scores = {}
+        if model:
+            # Imported scores first, so that the promoted model's replace them.
+            for source in [*project.model_versions.filter(origin=model.Origin.IMPORTED), model]:
+                scores |= {score.solution_id: score for score in source.scores.filter(solution__in=chunk)}
+        for solution in chunk:
+            score = scores.get(solution.pk)
+            sample = Sample(
+                steps=solution.steps,
+                thinking=solution.thinking,
+                generator=solution.generator,
+                external_id=solution.external_id,
+                given_answer=solution.given_answer or None,
+                step_scores=score.step_scores if score else None,
+                score=score.score if score else None,
+            )
+            entry = _entry(solution.problem)
+            entry.metadata = solution.metadata
+            yield plain.write(entry, sample, Grade(solution.grade))

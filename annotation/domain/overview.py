@@ -1,0 +1,81 @@
+"""Where a project's loop stands, and what to do next."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.db.models import Count
+
+from annotation.domain import annotations, batches, jobs
+from annotation.models import Annotation, Job, Problem, Project, Slot, Solution
+from rewardmodel.records import Split
+
+
+class Step(StrEnum):
+    IMPORT = "import"
+    BATCH = "batch"
+    LABEL = "label"
+    RETRAIN = "retrain"
+    WAIT = "wait"
+    EXPORT = "export"
+
+
+@dataclass(frozen=True)
+class Status:
+    project: str
+    problems: int
+    solutions: int
+    annotations: int
+    open_tasks: int
+    pool: int
+    """Solutions that the next batch can pick from."""
+    splits: dict[str, int]
+    grades: dict[str, int]
+    sources: dict[str, int]
+    generation: int
+    models: int
+    promoted_model: int | None
+    new_labels: int
+    """Usable labels on train problems that the promoted model has not seen."""
+    next_step: Step
+
+
+def open_tasks(project: Project) -> int:
+    return project.slots.filter(state=Slot.State.OPEN).values("task").distinct().count()
+
+
+def status(project: Project) -> Status:
+    splits = dict(Problem.objects.of(project).values_list("split").annotate(Count("pk")))
+    grades = dict(Solution.objects.of(project).values_list("grade").annotate(Count("pk")))
+    sources = dict(annotations.current(project).values_list("source").annotate(Count("pk")))
+    new = annotations.usable(project).filter(solution__problem__split=Split.TRAIN)
+    model = project.promoted_model
+    if model and model.snapshot:
+        new = new.filter(created_at__gt=model.snapshot.created_at)
+    waiting, pool, new_labels = open_tasks(project), batches.pool(project).count(), new.count()
+
+    if waiting:
+        step = Step.LABEL
+    elif project.jobs.filter(state__in=jobs.ACTIVE).exclude(kind=Job.Kind.GRADE).exists():
+        step = Step.WAIT
+    elif new_labels:
+        step = Step.RETRAIN
+    elif pool:
+        step = Step.BATCH
+    else:
+        step = Step.EXPORT if sources.get(Annotation.Source.HUMAN) else Step.IMPORT
+    return Status(
+        project=project.slug,
+        problems=sum(splits.values()),
+        solutions=sum(grades.values()),
+        annotations=sum(sources.values()),
+        open_tasks=waiting,
+        pool=pool,
+        splits=splits,
+        grades=grades,
+        sources=sources,
+        generation=project.batches.count(),
+        models=project.model_versions.exclude(folder="").count(),
+        promoted_model=project.promoted_model_id,
+        new_labels=new_labels,
+        next_step=step,
+    )

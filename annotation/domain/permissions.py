@@ -1,0 +1,46 @@
+"""Who may do what. Pages and the API both ask here."""
+
+from uuid import UUID
+
+from annotation.domain.errors import Forbidden, NotFound
+from annotation.domain.projects import slug_of
+from annotation.models import Job, Lease, Membership, Role, User
+
+
+def has_role(member: Membership, role: Role) -> bool:
+    return Role.values.index(member.role) >= Role.values.index(role)
+
+
+def membership(user: User, project: str, role: Role) -> Membership:
+    """The user's membership, if it reaches `role`. An outsider is not told that the project exists."""
+    members = user.memberships.select_related("project")
+    member = members.filter(project__slug=slug_of(project), active=True).first()
+    if member is None:
+        raise NotFound("There is no such project, or you are not one of its members.")
+    if not has_role(member, role):
+        raise Forbidden(f"This needs the {role} role, and yours is {member.role}.")
+    return member
+
+
+def own_lease(user: User, lease_id: UUID) -> Lease:
+    leases = Lease.objects.select_related("member__project", "task__batch", "task__problem", "task__solution")
+    lease = leases.filter(pk=lease_id, member__user=user, member__active=True).first()
+    if lease is None:
+        raise NotFound("You have no such lease.")
+    return lease
+
+
+def may_create_projects(user: User) -> bool:
+    return user.is_superuser or user.memberships.filter(role=Role.ADMIN, active=True).exists()
+
+
+def may_reset_password(admin: User, user: User) -> bool:
+    """A password opens all of someone's projects, so the admin must run every one of them."""
+    run = admin.memberships.filter(role=Role.ADMIN, active=True).values("project")
+    return not user.is_superuser and not user.memberships.exclude(project__in=run).exists()
+
+
+def may_cancel(member: Membership, job: Job) -> bool:
+    return has_role(
+        member, Role.ADMIN if job.kind in (Job.Kind.IMPORT, Job.Kind.RESPLIT) else Role.RESEARCHER
+    )

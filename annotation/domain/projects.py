@@ -1,0 +1,49 @@
+"""Finding, making and locking projects."""
+
+from django.db import transaction
+from django.utils.text import slugify
+
+from annotation.domain.errors import Conflict, NotFound
+from annotation.models import Membership, Project, Role, User
+from rewardmodel.errors import Refusal
+
+MAX_NAME = 80
+
+
+def slug_of(name: str) -> str:
+    return slugify(name.replace(".", "-"), allow_unicode=True)
+
+
+def find(name: str) -> Project:
+    project = Project.objects.filter(slug=slug_of(name)).first()
+    if project is None:
+        known = ", ".join(Project.objects.order_by("slug").values_list("slug", flat=True))
+        hint = f"The projects are: {known}." if known else "Importing a file creates one."
+        raise NotFound(f"There is no project {name!r}. {hint}")
+    return project
+
+
+def find_or_create(name: str) -> tuple[Project, bool]:
+    slug = slug_of(name)
+    if not slug or max(len(name), len(slug)) > MAX_NAME:
+        raise Refusal(f"A project's name needs a letter or a digit, and at most {MAX_NAME} characters.")
+    return Project.objects.get_or_create(slug=slug, defaults={"name": name.strip()})
+
+
+@transaction.atomic
+def create(name: str, admin: User) -> Project:
+    project, created = find_or_create(name)
+    if not created:
+        raise Conflict("That name is taken. Choose another.")
+    Membership.objects.create(project=project, user=admin, role=Role.ADMIN)
+    return project
+
+
+def lock(project: Project) -> None:
+    """Until the transaction ends, hold off others who lock this project. Labeling takes no such lock."""
+    Project.objects.select_for_update(no_key=True).only("pk").get(pk=project.pk)
+
+
+def remove_if_unused(project: Project) -> None:
+    """So that a first import that is refused leaves nothing behind."""
+    Project.objects.filter(pk=project.pk, members=None, imports=None).exclude(jobs__finished_at=None).delete()

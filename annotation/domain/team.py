@@ -1,0 +1,119 @@
+"""Adding people to a project, and changing what they may do."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from knox.models import AuthToken
+
+from annotation.domain import leasing, projects
+from annotation.domain.errors import NotFound
+from annotation.models import Invitation, Membership, Project, Role, User
+from rewardmodel.errors import Refusal
+
+INVITATION_LIFE = timedelta(days=7)
+
+
+def new_password(user: User) -> str:
+    # No look-alike characters, since these are typed from a terminal.
+    password = "-".join(
+        "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(4)) for _ in range(4)
+    )
+    user.set_password(password)
+    user.save()
+    return password
+
+
+def new_token(user: User) -> str:
+    """Only its hash is stored, so this is the one time that it can be shown."""
+    return str(AuthToken.objects.create(user)[1])
+
+
+@transaction.atomic
+def add_user(name: str, project: Project, role: Role) -> tuple[User, str | None]:
+    """The user, now with the role, and their password if they are new."""
+    user, password = User.objects.filter(username=name).first(), None
+    if user is None:
+        user = User(username=name)
+        try:
+            user.clean_fields(exclude=["password"])
+        except ValidationError as error:
+            raise Refusal(f"{name!r} cannot be a user name. {error.messages[0]}") from None
+        password = new_password(user)
+    project.members.update_or_create(user=user, defaults={"role": role, "active": True})
+    return user, password
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()
+
+
+def invite(admin: Membership, role: Role, note: str = "") -> str:
+    """The secret for a link that works once."""
+    token = secrets.token_urlsafe(24)
+    expires_at = timezone.now() + INVITATION_LIFE
+    admin.project.invitations.create(
+        role=role, note=note, token_hash=_hash(token), created_by=admin.user, expires_at=expires_at
+    )
+    return token
+
+
+def open_invitations() -> QuerySet[Invitation]:
+    return Invitation.objects.filter(accepted_by=None, expires_at__gt=timezone.now())
+
+
+def invitation(token: str, lock: bool = False) -> Invitation:
+    matching = open_invitations().filter(token_hash=_hash(token))
+    if found := (matching.select_for_update() if lock else matching).first():
+        return found
+    raise NotFound("This invitation has been used, has expired or was withdrawn. Ask for a new link.")
+
+
+def withdraw(invitations: QuerySet[Invitation]) -> None:
+    invitations.filter(accepted_by=None).update(expires_at=timezone.now())
+
+
+@transaction.atomic
+def accept(token: str, user: User) -> Membership:
+    """Join with the invited role. `user` is saved here if new, so that a dead link makes no account."""
+    invited = invitation(token, lock=True)
+    if user.pk is None:
+        user.save()
+    elif invited.project.members.filter(user=user, active=True).exists():
+        raise Refusal(f"You are already in {invited.project}. The link still works for someone else.")
+    invited.accepted_by = user
+    invited.save(update_fields=["accepted_by"])
+    return invited.project.members.update_or_create(
+        user=user, defaults={"role": invited.role, "active": True}
+    )[0]
+
+
+@transaction.atomic
+def change(member: Membership, role: Role | None = None, active: bool | None = None) -> None:
+    project = member.project
+    projects.lock(project)
+    member.role = role or member.role
+    member.active = member.active if active is None else active
+    member.save(update_fields=["role", "active"])
+    if not project.members.filter(role=Role.ADMIN, active=True).exists():
+        raise Refusal("A project needs an admin. Make someone else one first.")
+    if not member.active:
+        leasing.release(member)
+    if not member.active or member.role != Role.ADMIN:
+        # Or they could let themselves back in.
+        withdraw(project.invitations.filter(created_by=member.user_id))
+
+
+def exclude_labels(member: Membership, excluded: bool) -> None:
+    """Keep someone's labels out of training and exports, or let them back. Nothing is deleted."""
+    member.labels_excluded = excluded
+    member.save(update_fields=["labels_excluded"])
+
+
+def pause(member: Membership) -> None:
+    member.paused = True
+    member.save(update_fields=["paused"])

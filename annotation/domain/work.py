@@ -1,0 +1,121 @@
+"""Running a claimed job: on a worker in a process of its own, or inline in a command."""
+
+import _thread
+import logging
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from django.db import DatabaseError, connection
+
+from annotation.domain import batches, corpus, importing, jobs, scoring, training
+from annotation.domain.jobs import Attempt, Superseded
+from annotation.models import Job, Project
+from rewardmodel.errors import Refusal
+from rewardmodel.progress import Progress
+
+Handler = Callable[[Attempt], dict[str, Any]]
+
+HEARTBEAT_SECONDS = 1.0
+HANDLERS: dict[str, Handler] = {
+    Job.Kind.IMPORT: importing.import_file,
+    Job.Kind.GRADE: corpus.grade_pending,
+    Job.Kind.RESPLIT: corpus.resplit,
+    Job.Kind.RETRAIN: training.retrain,
+    Job.Kind.TRAIN: training.train,
+    Job.Kind.SCORE: scoring.score_project,
+    Job.Kind.BATCH: batches.open_batch,
+}
+
+logger = logging.getLogger(__name__)
+
+
+def execute(job: Job, echo: Progress | None = None, handler: Handler | None = None) -> dict[str, Any]:
+    """Do the work in this process and record how it ended. Failures are raised as well."""
+    try:
+        result = (handler or HANDLERS[job.kind])(Attempt(job, echo))
+    except Refusal as refusal:
+        jobs.fail(job, str(refusal))
+        raise
+    except Exception as error:
+        jobs.fail(job, f"{type(error).__name__}: {error}")
+        raise
+    jobs.finish(job, result)
+    return result
+
+
+@contextmanager
+def _heartbeat(job: Job, on_lost: Callable[[], None]) -> Iterator[None]:
+    over = threading.Event()
+
+    def beat() -> None:
+        try:
+            while not over.wait(HEARTBEAT_SECONDS):
+                try:
+                    if not jobs.heartbeat(job) and _taken_away(job) and not over.is_set():
+                        return on_lost()
+                except DatabaseError as error:
+                    logger.warning("No heartbeat for %s: %s", job, error)
+                    connection.close()
+        finally:
+            connection.close()
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+
+
+def _taken_away(job: Job) -> bool:
+    """Whether the attempt is over for another reason than that it came to its own end."""
+    ended = (Job.State.DONE, Job.State.FAILED)
+    return not Job.objects.filter(pk=job.pk, attempt=job.attempt, state__in=ended).exists()
+
+
+def run_in_subprocess(job_id: int) -> None:
+    """A fresh process gives its memory back, can be killed at once, and may start processes of its own."""
+    job = jobs.claim(job_id)
+    if job is None:
+        return
+    command = [sys.executable, "-P", "-m", "annotation.site.cli", "runjob", str(job.pk), str(job.attempt)]
+    # The child exits when this pipe closes, so it cannot outlive a worker that is killed.
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as child, _heartbeat(job, child.kill):
+        status = child.wait()
+    if status == -signal.SIGKILL:
+        jobs.fail(job, "The job's process was killed. The usual cause is too little memory.")
+    elif status != -signal.SIGTERM:
+        # Does nothing if the job recorded its own end. After a shutdown the sweeper starts it again.
+        jobs.fail(job, f"The job's process ended with status {status}. See the worker's log.")
+
+
+def run_inline(
+    project: Project,
+    kind: Job.Kind,
+    lane: Job.Lane,
+    parameters: dict[str, Any],
+    echo: Progress | None = None,
+    handler: Handler | None = None,
+) -> dict[str, Any]:
+    """Run a job here and now, with no broker. It shows on the jobs page, and Ctrl-C cancels it."""
+    row = Job.objects.create(project=project, kind=kind, lane=lane, parameters=parameters, inline=True)
+    try:
+        while (job := jobs.claim(row.pk)) is None:
+            if not Job.objects.filter(pk=row.pk, state=Job.State.QUEUED).exists():
+                raise Superseded
+            (echo or Progress()).advance("Waiting for another job of this project")
+            jobs.recover_stale()
+            time.sleep(0.5)
+        with _heartbeat(job, _thread.interrupt_main):
+            return execute(job, echo, handler)
+    except (KeyboardInterrupt, Superseded):
+        with suppress(DatabaseError):
+            jobs.cancel(row)
+        raise Refusal("Cancelled.") from None
