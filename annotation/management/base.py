@@ -1,0 +1,98 @@
+"""What the commands share: `--json`, plain errors, progress, and a database that is ready."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from django.core.management.base import BaseCommand, CommandParser
+from django.db import OperationalError
+from rich.console import Console
+from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bars
+
+from annotation.site import database
+from rewardmodel.errors import Refusal
+from rewardmodel.progress import Progress
+
+
+class TerminalProgress(Progress):
+    """A bar for the current stage, on a terminal only. Log lines are kept for the command to print."""
+
+    def __init__(self, bars: Bars) -> None:
+        self.lines: list[str] = []
+        self._bars = bars
+        self._stage = ""
+
+    def advance(self, stage: str, done: int = 0, total: int = 0) -> None:
+        if stage != self._stage:
+            self._stage = stage
+            for finished in self._bars.task_ids:
+                self._bars.remove_task(finished)
+            self._bars.add_task(stage, total=total or None)
+        self._bars.update(self._bars.task_ids[0], completed=done, total=total or None)
+
+    def log(self, message: str) -> None:
+        self.lines.append(message)
+
+
+@contextmanager
+def terminal_progress() -> Iterator[TerminalProgress]:
+    columns = (TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeRemainingColumn())
+    quiet = not sys.stderr.isatty()
+    with Bars(
+        *columns, console=Console(stderr=True), transient=True, disable=quiet, redirect_stdout=False
+    ) as bars:
+        yield TerminalProgress(bars)
+
+
+class StepmarkCommand(BaseCommand):
+    requires_system_checks = []
+    suppressed_base_arguments = {
+        "--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color"
+    }  # fmt: skip
+    upgrades_database = False
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        parser = super().create_parser(prog_name, subcommand, **kwargs)
+
+        def error(message: str) -> NoReturn:
+            parser.exit(2, f"stepmark {subcommand}: {message}\n")
+
+        parser.error = error  # type: ignore[method-assign]
+        return parser
+
+    def execute(self, *args: Any, **options: Any) -> None:
+        try:
+            database.prepare(self.upgrades_database)
+            super().execute(*args, **options)
+        except Refusal as refusal:
+            sys.exit(f"stepmark: {refusal}")
+        except OperationalError as error:
+            sys.exit(f"stepmark: The database did not answer: {str(error).splitlines()[0]}")
+        except KeyboardInterrupt:
+            sys.exit("stepmark: Cancelled.")
+        except BrokenPipeError:
+            # The reader, such as `head`, has all that it wants.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+class ProjectCommand(StepmarkCommand):
+    """A command about one project, whose result is one JSON object or a few lines."""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--project", required=True, metavar="P", help="the project's name")
+        parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
+
+    def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        """Do the work. What is logged to `progress` is the answer for people."""
+        raise NotImplementedError
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        with terminal_progress() as progress:
+            result = self.run(options, progress)
+        write: Callable[[str], None] = self.stdout.write
+        for line in [json.dumps(result)] if options["json"] else progress.lines:
+            write(line)

@@ -1,0 +1,50 @@
+from dataclasses import asdict
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotation.domain import batches, projects, scoring, work
+from annotation.management.base import ProjectCommand
+from annotation.models import Job
+from rewardmodel.progress import Progress
+from rewardmodel.records import Mode
+from rewardmodel.scores import Reduce
+from rewardmodel.selection import Strategy
+
+
+class Command(ProjectCommand):
+    help = "Open the next labeling batch from train problems."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        add = parser.add_argument
+        add("--size", type=int, required=True, metavar="N", help="how many solutions to pick")
+        add(
+            "--strategy",
+            choices=list(map(str, Strategy)),
+            help="default convincing-wrong; uniform with no model",
+        )
+        add("--model", metavar="M", help="an id, a folder or `imported`; default, the promoted model")
+        add(
+            "--reduce",
+            choices=list(map(str, Reduce)),
+            help="how step scores make a solution's; default product",
+        )
+        add("--per-problem", type=int, metavar="K", help="at most this many solutions of one problem")
+        add("--seed", type=int, metavar="K", help="the same seed gives the same batch")
+        add("--overlap", type=int, metavar="K", help="labels wanted for each solution; default 1")
+        add("--mode", choices=list(map(str, Mode)), help="default phase-2")
+        add(
+            "--alternatives",
+            action="store_true",
+            help="in phase 2, also offer alternatives to the first error",
+        )
+
+    def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        project = projects.find(options["project"])
+        names = ("size", "strategy", "reduce", "per_problem", "seed", "overlap", "mode", "alternatives")
+        model = scoring.find_model(project, options["model"]).pk if options["model"] else None
+        plan = batches.Plan(
+            model=model, **{name: options[name] for name in names if options[name] is not None}
+        )
+        return work.run_inline(project, Job.Kind.BATCH, batches.lane(project, plan), asdict(plan), progress)

@@ -1,0 +1,29 @@
+import os
+from contextlib import suppress
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandParser
+
+from annotation.domain import work
+from annotation.domain.jobs import Superseded
+from annotation.models import Job
+from annotation.site.lifeline import exit_with_parent
+from rewardmodel.errors import Refusal
+
+
+class Command(BaseCommand):
+    help = "Internal: run one attempt of a job that a worker has claimed."
+    requires_system_checks = []
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("job", type=int)
+        parser.add_argument("attempt", type=int)
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        exit_with_parent()
+        # Labelers come first when the web server shares the cores.
+        os.nice(5)
+        job = Job.objects.filter(pk=options["job"], attempt=options["attempt"]).first()
+        if job:
+            with suppress(Refusal, Superseded):
+                work.execute(job)

@@ -1,0 +1,18 @@
+from dataclasses import asdict
+from typing import Any
+
+from annotation.domain import overview, projects
+from annotation.management.base import ProjectCommand
+from rewardmodel.progress import Progress
+
+
+class Command(ProjectCommand):
+    help = "Show a project's counts and the next thing to do."
+
+    def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        status = asdict(overview.status(projects.find(options["project"])))
+        for name, value in status.items():
+            if isinstance(value, dict):
+                value = ", ".join(f"{count:,} {kind}" for kind, count in value.items()) or None
+            progress.log(f"{name.replace('_', ' '):<16}{'none' if value is None else value}")
+        return status
