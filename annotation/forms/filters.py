@@ -1,0 +1,64 @@
+"""The browser's filters. Their cleaned data is what `domain.browsing` takes."""
+
+import re
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from annotation.models import Annotation, Project
+from annotation.models.fields import choices
+from rewardmodel.errors import Refusal
+from rewardmodel.records import FinishReason, Grade, Split
+
+ANY = [("", "Any")]
+MAX_IDS = 10_000
+
+
+class IdsField(forms.CharField):
+    def clean(self, value: Any) -> list[str]:
+        ids = [id_ for id_ in re.split(r"[\s,;]+", super().clean(value)) if id_]
+        if len(ids) > MAX_IDS:
+            raise forms.ValidationError(f"Give at most {MAX_IDS:,} ids at a time.")
+        return ids
+
+
+class Filter(forms.Form):
+    q = forms.CharField(label="Search", required=False, max_length=200, widget=forms.SearchInput)
+    split = forms.ChoiceField(choices=ANY + choices(Split), required=False)
+
+    def __init__(self, project: Project, data: QueryDict) -> None:
+        super().__init__(data, auto_id="filter_%s")
+
+    def filters(self) -> dict[str, Any]:
+        # Dropping a bad filter would quietly widen what a batch or a move takes in.
+        for name, errors in self.errors.items():
+            raise Refusal(f"The filter “{self[name].label}” is not valid. {errors[0]}")
+        return {name: value for name, value in self.cleaned_data.items() if value not in (None, "", [])}
+
+
+class ProblemFilter(Filter):
+    ids = IdsField(label="Ids", required=False)
+
+
+class SolutionFilter(Filter):
+    grade = forms.ChoiceField(label="Answer", choices=ANY + choices(Grade), required=False)
+    labelled = forms.ChoiceField(choices=[*ANY, ("yes", "Yes"), ("no", "No")], required=False)
+    generation = forms.IntegerField(required=False, min_value=1, max_value=10**9)
+    generator = forms.CharField(required=False, max_length=200)
+    ids = IdsField(label="Ids", required=False)
+    own_ids = IdsField(label="Your own ids", required=False)
+    problem = forms.IntegerField(label="Problem id", required=False, min_value=1, max_value=10**18)
+
+
+class LabelFilter(Filter):
+    labeler = forms.TypedChoiceField(coerce=int, required=False)
+    finish_reason = forms.ChoiceField(label="Ended as", choices=ANY + choices(FinishReason), required=False)
+    kind = forms.ChoiceField(choices=ANY + Annotation.Kind.choices, required=False)
+    source = forms.ChoiceField(choices=ANY + Annotation.Source.choices, required=False)
+    generation = forms.IntegerField(required=False, min_value=-1, max_value=10**9)
+
+    def __init__(self, project: Project, data: QueryDict) -> None:
+        super().__init__(project, data)
+        members = project.members.order_by("user__username").values_list("pk", "user__username")
+        self.fields["labeler"].choices = [*ANY, *members]  # type: ignore[attr-defined]

@@ -1,0 +1,110 @@
+from typing import Any
+
+from django import forms
+from django.contrib.auth.forms import UserCreationForm
+
+from annotation.domain.projects import MAX_NAME
+from annotation.models import Project, Role, User
+from rewardmodel.errors import Refusal
+from rewardmodel.steps import SplitBy, Splitter
+
+ROLES = [
+    (Role.LABELER, "Labeler: labels tasks"),
+    (Role.RESEARCHER, "Researcher: also browses, trains and opens batches"),
+    (Role.ADMIN, "Admin: also imports, exports, reviews and runs the team"),
+]
+
+
+class NewProjectForm(forms.Form):
+    name = forms.CharField(max_length=MAX_NAME, widget=forms.TextInput({"autofocus": True}))
+
+
+class SettingsForm(forms.ModelForm):
+    SECTIONS = {
+        "Project": ["name"],
+        "Splitting into steps": ["split_by", "separator", "min_step_length", "rate_thinking"],
+        "Labeling": ["allow_first_error_jump", "lease_minutes"],
+        "Quality": ["screening_size", "pass_percent", "gold_per_generation", "gold_before_pause"],
+    }
+
+    separator = forms.CharField(
+        required=False, strip=False, max_length=100, help_text="Used when splitting by separator."
+    )
+
+    class Meta:
+        model = Project
+        fields = [
+            "name",
+            "split_by",
+            "separator",
+            "min_step_length",
+            "rate_thinking",
+            "allow_first_error_jump",
+            "lease_minutes",
+            "screening_size",
+            "pass_percent",
+            "gold_per_generation",
+            "gold_before_pause",
+        ]
+        labels = {
+            "min_step_length": "Shortest step, in characters",
+            "rate_thinking": "Rate a model's thinking as steps",
+            "allow_first_error_jump": "Allow “first error here”",
+            "lease_minutes": "Minutes that an idle labeler keeps a task",
+            "screening_size": "Screening questions",
+            "pass_percent": "Agreement with gold needed, in percent",
+            "gold_per_generation": "Hidden gold questions a generation",
+            "gold_before_pause": "Gold answers before anyone is paused",
+        }
+        help_texts = {
+            "split_by": "Auto chooses among headings, blank lines and lines for each solution.",
+            "min_step_length": "A shorter piece joins its neighbour.",
+            "rate_thinking": "Otherwise it is shown folded above the steps.",
+            "allow_first_error_jump": "For long traces: one key marks a step negative, and unrated steps "
+            "before it positive.",
+            "screening_size": "Screening starts once the project has this many screening questions.",
+            "pass_percent": "To pass the screening, and to stay above on hidden gold.",
+            "gold_per_generation": "For each labeler, and never more than one for each real task.",
+        }
+
+    def sections(self) -> list[tuple[str, list[forms.BoundField]]]:
+        return [(title, [self[name] for name in names]) for title, names in self.SECTIONS.items()]
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        try:
+            Splitter(SplitBy(data.get("split_by", SplitBy.AUTO)), data.get("separator", ""))
+        except Refusal as refusal:
+            self.add_error("separator", str(refusal))
+        return data
+
+
+class InstructionsForm(forms.Form):
+    text = forms.CharField(
+        label="Instructions",
+        max_length=100_000,
+        widget=forms.Textarea({"rows": 28, "class": "code"}),
+        help_text="Markdown, with LaTeX between $ signs.",
+    )
+    based_on = forms.IntegerField(widget=forms.HiddenInput)
+
+
+class InviteForm(forms.Form):
+    note = forms.CharField(label="Who is it for?", max_length=100, required=False)
+    role = forms.ChoiceField(choices=ROLES)
+
+
+class RoleForm(forms.Form):
+    role = forms.ChoiceField(choices=ROLES)
+
+
+class JoinForm(UserCreationForm):
+    class Meta:
+        model = User
+        fields = ["username"]
+        help_texts = {"username": "Letters, digits and @ . + - _"}
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["password1"].help_text = "At least 8 characters, and not a common one."
+        self.fields["password2"].help_text = ""

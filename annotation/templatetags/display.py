@@ -1,0 +1,81 @@
+"""Filters that put stored values into words."""
+
+from datetime import timedelta
+
+from django import template
+from django.utils.text import Truncator
+
+from annotation import typesetting
+from annotation.domain import permissions
+from annotation.models import Annotation, Membership, Role
+from rewardmodel.records import FinishReason, Rating
+
+register = template.Library()
+register.filter("typeset", typesetting.typeset)
+register.filter("typeset_document", typesetting.typeset_document)
+
+
+@register.filter
+def typeset_answer(answer: str) -> str:
+    """Reference answers are bare LaTeX, with no delimiters."""
+    is_latex = any(sign in answer for sign in "\\^_") and "$" not in answer.replace("\\$", "")
+    return typesetting.typeset(f"\\({answer}\\)" if is_latex and "\\(" not in answer else answer)
+
+
+@register.filter
+def excerpt(text: str, length: int = 110) -> str:
+    return Truncator(" ".join(text[: 4 * length].split())).chars(length)
+
+
+@register.filter
+def has_role(member: Membership, role: str) -> bool:
+    return permissions.has_role(member, Role(role))
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return f"{share:.0%}" if isinstance(share, int | float) else "–"
+
+
+@register.filter
+def decimal(value: float | None, places: int = 3) -> str:
+    return f"{value:.{places}f}" if isinstance(value, int | float) else "–"
+
+
+@register.filter
+def duration(value: timedelta | float | None) -> str:
+    if not isinstance(value, timedelta | int | float):
+        return "–"
+    seconds = value.total_seconds() if isinstance(value, timedelta) else value
+    for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+@register.filter
+def verdict(annotation: Annotation) -> str:
+    if annotation.finish_reason == FinishReason.GIVE_UP:
+        return "Gave up"
+    if annotation.finish_reason == FinishReason.BAD_PROBLEM:
+        return "Bad problem"
+    return "No error" if annotation.first_error is None else f"Error at step {annotation.first_error + 1}"
+
+
+@register.filter
+def author(annotation: Annotation) -> str:
+    if annotation.member:
+        return str(annotation.member)
+    return "Imported" if annotation.source == Annotation.Source.HUMAN else annotation.get_source_display()
+
+
+@register.filter
+def gold_answer(first_errors: list[int]) -> str:
+    return (
+        "Error at step " + " or ".join(str(step + 1) for step in first_errors) if first_errors else "No error"
+    )
+
+
+@register.inclusion_tag("parts/rating.html")
+def rating(value: Rating | None, flagged: bool | None = False) -> dict[str, object]:
+    return {"name": "" if value is None else Rating(value).name.lower(), "flagged": flagged}

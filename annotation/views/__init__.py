@@ -1,0 +1,1 @@
+"""The pages: thin ways in to `domain`. `access.requires` states each one's role."""

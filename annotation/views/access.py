@@ -1,0 +1,85 @@
+"""The guards that every page goes through, and the small things that pages share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any, cast
+
+from django.contrib.auth.views import redirect_to_login
+from django.core.paginator import Page, Paginator
+from django.db.models import QuerySet
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed, QueryDict
+from django.utils.cache import add_never_cache_headers
+
+from annotation.domain import permissions
+from annotation.models import Role, User
+from annotation.views.errors import is_script, signed_out
+from rewardmodel.errors import Refusal
+
+View = Callable[..., HttpResponseBase]
+
+GET = ("GET", "HEAD")
+POST = ("POST",)
+FORM = (*GET, *POST)
+PAGE_SIZE = 50
+
+
+def _guard(find: Callable[[User, dict[str, Any]], Any], methods: tuple[str, ...]) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest, **route: Any) -> HttpResponseBase:
+            if not request.user.is_authenticated:
+                return signed_out() if is_script(request) else redirect_to_login(request.get_full_path())
+            subject = find(cast(User, request.user), route)
+            # For the navigation.
+            request.subject = subject  # type: ignore[attr-defined]
+            if request.method not in methods:
+                return HttpResponseNotAllowed(methods)
+            response = view(request, subject, **route)
+            add_never_cache_headers(response)
+            return response
+
+        return guarded
+
+    return decorate
+
+
+def signed_in(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
+    """The view is given the user."""
+    return _guard(lambda user, route: user, methods)
+
+
+def requires(role: Role, methods: tuple[str, ...] = GET) -> Callable[[View], View]:
+    """The view is given the user's membership of the project in the URL."""
+
+    def decorate(view: View) -> View:
+        guarded = _guard(
+            lambda user, route: permissions.membership(user, route.pop("project"), role), methods
+        )(view)
+        guarded.role = role  # type: ignore[attr-defined]
+        return guarded
+
+    return decorate
+
+
+def holds_lease(methods: tuple[str, ...] = POST) -> Callable[[View], View]:
+    """The view is given the lease in the URL, which must be the user's own."""
+    return _guard(lambda user, route: permissions.own_lease(user, route.pop("lease_id")), methods)
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def refusals_on(form: BaseForm) -> Iterator[None]:
+    """Show a refusal on the form, so that what was typed is not lost."""
+    try:
+        yield
+    except Refusal as refusal:
+        form.add_error(None, str(refusal))
+
+
+def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page:
+    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))

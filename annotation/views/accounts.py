@@ -1,0 +1,57 @@
+"""Signing in, joining by invitation, and passwords. None of it needs a mail server."""
+
+from typing import cast
+
+from django.contrib import messages
+from django.contrib.auth import login, views
+from django.contrib.messages.views import SuccessMessageMixin
+from django.db import DatabaseError, connection
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import redirect, render
+from django.urls import reverse_lazy
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_http_methods, require_safe
+
+from annotation.domain import team
+from annotation.forms.projects import JoinForm
+from annotation.models import User
+from annotation.views.access import FORM, posted
+
+sign_in = views.LoginView.as_view(template_name="accounts/sign_in.html")
+sign_out = views.LogoutView.as_view()
+
+
+class ChangePassword(SuccessMessageMixin, views.PasswordChangeView):
+    template_name = "accounts/password.html"
+    success_url = reverse_lazy("projects")
+    success_message = "Your password is changed."
+
+
+class ResetPassword(views.PasswordResetConfirmView):
+    template_name = "accounts/password.html"
+    success_url = reverse_lazy("start")
+    post_reset_login = True
+
+
+@never_cache
+@require_http_methods(FORM)
+def join(request: HttpRequest, token: str) -> HttpResponse:
+    invitation = team.invitation(token)
+    form = None if request.user.is_authenticated else JoinForm(posted(request))
+    if request.method == "POST" and (form is None or form.is_valid()):
+        member = team.accept(token, form.save(commit=False) if form else cast(User, request.user))
+        if form:
+            login(request, member.user)
+        messages.success(request, f"Welcome to {member.project}.")
+        return redirect("home", member.project.slug)
+    return render(request, "accounts/join.html", {"invitation": invitation, "form": form})
+
+
+@require_safe
+def health(request: HttpRequest) -> HttpResponse:
+    try:
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT 1")
+    except DatabaseError:
+        return JsonResponse({"status": "no database"}, status=503)
+    return JsonResponse({"status": "ok"})

@@ -1,0 +1,28 @@
+"""Lays a solution's labels side by side, a row for each step."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from annotation.models import Annotation
+
+
+def rows(
+    steps: Sequence[str], labels: Sequence[Annotation], scores: Sequence[float] = ()
+) -> list[dict[str, Any]]:
+    paths = [row.label.path() for row in labels]
+    table = []
+    for position, text in enumerate(steps):
+        cells = [
+            {
+                # A gold answer in phase 1 can leave the solution's path.
+                "step": path[position]
+                if position < len(path) and path[position].taken.text == text
+                else None,
+                "note": row.notes.get(str(position)),
+            }
+            for row, path in zip(labels, paths, strict=True)
+        ]
+        negative = {cell["step"].taken.rating == -1 for cell in cells if cell["step"]}
+        score = scores[position] if position < len(scores) else None
+        table.append({"text": text, "cells": cells, "differs": len(negative) > 1, "score": score})
+    return table

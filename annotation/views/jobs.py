@@ -1,0 +1,34 @@
+"""Jobs: their progress and log, and cancelling them."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from annotation.domain import jobs, permissions
+from annotation.domain.errors import Forbidden
+from annotation.models import Job, Membership, Role
+from annotation.views.access import POST, page_of, requires
+from annotation.views.errors import is_script
+
+
+@requires(Role.RESEARCHER)
+def index(request: HttpRequest, member: Membership) -> HttpResponse:
+    rows = member.project.jobs.select_related("created_by").defer("log", "parameters").order_by("-pk")
+    context = {"page": page_of(request, rows), "busy": rows.filter(state__in=jobs.ACTIVE).exists()}
+    return render(request, "jobs/index.html", context)
+
+
+@requires(Role.RESEARCHER)
+def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
+    job = get_object_or_404(member.project.jobs, pk=job_id)
+    ahead = member.project.jobs.filter(state=Job.State.RUNNING, lane=job.lane).exclude(pk=job.pk).first()
+    context = {"job": job, "ahead": ahead, "may_cancel": permissions.may_cancel(member, job)}
+    return render(request, "jobs/state.html" if is_script(request) else "jobs/show.html", context)
+
+
+@requires(Role.RESEARCHER, POST)
+def cancel(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
+    job = get_object_or_404(member.project.jobs, pk=job_id)
+    if not permissions.may_cancel(member, job):
+        raise Forbidden("Only an admin can cancel a job that only an admin can start.")
+    jobs.cancel(job)
+    return redirect("job", member.project.slug, job.pk)

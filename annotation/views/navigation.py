@@ -1,0 +1,61 @@
+"""The sidebar. It shows a link only if the page behind it would let the member in."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+from urllib.parse import unquote
+
+from django.http import HttpRequest
+from django.urls import resolve, reverse
+
+from annotation.domain import permissions
+from annotation.models import Lease, Membership
+
+SECTIONS = {
+    "": {"home": "Home"},
+    "Labeling": {"label": "Label", "my-work": "My work", "instructions": "Instructions"},
+    "The loop": {
+        "import": "Import",
+        "batches": "Batches",
+        "models": "Models",
+        "export": "Export",
+        "jobs": "Jobs",
+    },
+    "Quality": {
+        "dashboard": "Dashboard",
+        "solutions": "Browse",
+        "review": "Review",
+        "gold": "Gold questions",
+    },
+    "Project": {"team": "Team", "settings": "Settings"},
+}
+# Pages whose address is not under their link's.
+FILED_UNDER = {"problems": "solutions", "labels": "solutions", "tutorial": "instructions", "lease": "my-work"}
+
+
+def _sections(request: HttpRequest, member: Membership) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    here = request.resolver_match.url_name if request.resolver_match else None
+    for title, pages in SECTIONS.items():
+        links = []
+        for name, label in pages.items():
+            url = reverse(name, args=[member.project.slug])
+            if permissions.has_role(member, resolve(unquote(url)).func.role):  # type: ignore[attr-defined]
+                below = name != "home" and request.path.startswith(unquote(url))
+                links.append(
+                    {
+                        "url": url,
+                        "label": label,
+                        "current": below or FILED_UNDER.get(here or "", here) == name,
+                    }
+                )
+        if links:
+            yield title, links
+
+
+def context(request: HttpRequest) -> dict[str, Any]:
+    subject = getattr(request, "subject", None)
+    member = subject.member if isinstance(subject, Lease) else subject
+    if not isinstance(member, Membership):
+        return {}
+    # Lazy, so that a task sent through htmx does not pay for it.
+    return {"member": member, "project": member.project, "navigation": partial(_sections, request, member)}

@@ -1,0 +1,76 @@
+"""The list of projects, a project's home page and its settings."""
+
+from copy import copy
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from annotation.domain import corpus, jobs, overview, permissions, projects, review, standing
+from annotation.domain.errors import Forbidden
+from annotation.forms.projects import NewProjectForm, SettingsForm
+from annotation.models import Job, Membership, Role, User
+from annotation.views.access import FORM, POST, posted, refusals_on, requires, signed_in
+
+
+@signed_in()
+def start(request: HttpRequest, user: User) -> HttpResponse:
+    slugs = list(user.memberships.filter(active=True).values_list("project__slug", flat=True)[:2])
+    return redirect("home", slugs[0]) if len(slugs) == 1 else redirect("projects")
+
+
+@signed_in()
+def index(request: HttpRequest, user: User) -> HttpResponse:
+    memberships = user.memberships.filter(active=True).select_related("project").order_by("project__name")
+    context = {"memberships": memberships, "may_create": permissions.may_create_projects(user)}
+    return render(request, "projects/index.html", context)
+
+
+@signed_in(FORM)
+def create(request: HttpRequest, user: User) -> HttpResponse:
+    if not permissions.may_create_projects(user):
+        raise Forbidden("Only an admin of some project can create another.")
+    form = NewProjectForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect("home", projects.create(form.cleaned_data["name"], user).slug)
+    return render(request, "projects/create.html", {"form": form})
+
+
+@requires(Role.LABELER)
+def home(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    if not permissions.has_role(member, Role.RESEARCHER):
+        context = {"must_screen": standing.must_screen(member), "failed": standing.failed_screening(member)}
+        return render(request, "projects/home_labeler.html", context)
+    is_admin = permissions.has_role(member, Role.ADMIN)
+    return render(
+        request,
+        "projects/home.html",
+        {
+            "status": overview.status(project),
+            "running": project.jobs.filter(state__in=jobs.ACTIVE).order_by("pk"),
+            "batch": project.batches.order_by("generation").last(),
+            "to_review": sum(review.waiting(project).values()) if is_admin else 0,
+            "paused": project.members.filter(paused=True, active=True).count() if is_admin else 0,
+            "labelers": project.members.filter(role=Role.LABELER, active=True).count(),
+        },
+    )
+
+
+@requires(Role.ADMIN, FORM)
+def settings(request: HttpRequest, member: Membership) -> HttpResponse:
+    form = SettingsForm(posted(request), instance=copy(member.project))
+    if form.is_valid():
+        # Only these fields: a job may have promoted a model since the project was read.
+        form.instance.save(update_fields=list(form.fields))
+        messages.success(request, "The settings are saved.")
+        return redirect("settings", member.project.slug)
+    context = {"form": form, "splittable": corpus.splittable(member.project).count()}
+    return render(request, "projects/settings.html", context)
+
+
+@requires(Role.ADMIN, POST)
+def resplit(request: HttpRequest, member: Membership) -> HttpResponse:
+    job = jobs.enqueue(member.project, Job.Kind.RESPLIT, Job.Lane.DATA, {}, member.user)
+    return redirect("job", member.project.slug, job.pk)

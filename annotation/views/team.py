@@ -1,0 +1,102 @@
+"""The team: invitations, roles, passwords, and each member's standing."""
+
+from collections.abc import Callable
+
+from django.contrib import messages
+from django.contrib.auth.tokens import default_token_generator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django.utils.http import urlsafe_base64_encode
+
+from annotation.domain import permissions, standing, statistics, team
+from annotation.domain.errors import Forbidden
+from annotation.forms.projects import InviteForm, RoleForm
+from annotation.models import Annotation, Membership, Role
+from annotation.views.access import FORM, POST, posted, requires
+from rewardmodel.errors import Refusal
+
+ACTIONS: dict[str, tuple[Callable[[Membership], None], str]] = {
+    "pause": (team.pause, "{} gets no new tasks."),
+    "let-in": (standing.let_in, "{} can label."),
+    "exclude": (lambda who: team.exclude_labels(who, True), "Labels by {} stay out of training and exports."),
+    "include": (lambda who: team.exclude_labels(who, False), "Labels by {} count again."),
+    "deactivate": (lambda who: team.change(who, active=False), "{} can no longer open this project."),
+    "reactivate": (lambda who: team.change(who, active=True), "{} is a member again."),
+}
+
+
+@requires(Role.ADMIN, FORM)
+def index(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    form, link = InviteForm(posted(request)), None
+    if form.is_valid():
+        token = team.invite(member, Role(form.cleaned_data["role"]), form.cleaned_data["note"])
+        form, link = InviteForm(), request.build_absolute_uri(reverse("join", args=[token]))
+    context = {
+        "form": form,
+        "link": link,
+        "team": statistics.team_figures(project),
+        "screening_is_on": standing.screening_is_on(project),
+        "invitations": team.open_invitations().filter(project=project).order_by("-pk"),
+    }
+    return render(request, "team/index.html", context)
+
+
+@requires(Role.ADMIN, POST)
+def withdraw(request: HttpRequest, member: Membership, invitation_id: int) -> HttpResponse:
+    team.withdraw(member.project.invitations.filter(pk=invitation_id))
+    messages.success(request, "That link no longer works.")
+    return redirect("team", member.project.slug)
+
+
+def _page(
+    request: HttpRequest, admin: Membership, person: Membership, link: str | None = None
+) -> HttpResponse:
+    checked = person.annotations.filter(
+        kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING], superseded=False
+    )
+    context = {
+        "person": person,
+        "figures": dict(statistics.team_figures(admin.project))[person],
+        "form": RoleForm(initial={"role": person.role}),
+        "missed": checked.filter(gold_agrees=False)
+        .select_related("lease__task__gold", "solution__problem")
+        .order_by("-pk")[:50],
+        "screening_is_on": standing.screening_is_on(admin.project),
+        "barred": person.paused or standing.failed_screening(person) or standing.must_screen(person),
+        "may_reset": permissions.may_reset_password(admin.user, person.user),
+        "link": link,
+    }
+    return render(request, "team/member.html", context)
+
+
+@requires(Role.ADMIN, FORM)
+def member_page(request: HttpRequest, member: Membership, member_id: int) -> HttpResponse:
+    person = get_object_or_404(member.project.members, pk=member_id)
+    if request.method != "POST":
+        return _page(request, member, person)
+    if (form := RoleForm(request.POST)).is_valid():
+        team.change(person, role=Role(form.cleaned_data["role"]))
+        messages.success(request, f"{person} now has the {person.role} role.")
+    elif (action := request.POST.get("action", "")) in ACTIONS:
+        act, outcome = ACTIONS[action]
+        act(person)
+        messages.success(request, outcome.format(person))
+    else:
+        raise Refusal("Choose a role or an action.")
+    if person == member and not (person.active and person.role == Role.ADMIN):
+        return redirect("projects")
+    return redirect("member", member.project.slug, person.pk)
+
+
+@requires(Role.ADMIN, POST)
+def reset_password(request: HttpRequest, member: Membership, member_id: int) -> HttpResponse:
+    person = get_object_or_404(member.project.members, pk=member_id)
+    if not permissions.may_reset_password(member.user, person.user):
+        raise Forbidden(f"{person} is also in a project that you do not run.")
+    secret = [
+        urlsafe_base64_encode(str(person.user_id).encode()),
+        default_token_generator.make_token(person.user),
+    ]
+    return _page(request, member, person, request.build_absolute_uri(reverse("reset-password", args=secret)))

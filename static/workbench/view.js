@@ -1,0 +1,146 @@
+// Shows an Answer in the cards that the server rendered.
+
+import { NEGATIVE, NEUTRAL, POSITIVE } from "./answer.js";
+import { post } from "./requests.js";
+
+export const RATINGS = { positive: POSITIVE, neutral: NEUTRAL, negative: NEGATIVE };
+const PREVIEW_DELAY = 150;
+
+const clone = (id) => document.getElementById(id).content.cloneNode(true);
+const nameOf = (rating) => Object.keys(RATINGS).find((name) => RATINGS[name] === rating);
+
+export class View {
+  constructor(root) {
+    this.root = root;
+    this.list = root.querySelector(".steps");
+    this.cards = [...this.list.children];
+    this.editors = [];
+    this.shown = new Set(this.cards.filter((card) => !card.hidden));
+    this.openNote = null;
+  }
+
+  find(selector) {
+    return this.root.querySelector(selector);
+  }
+
+  tree() {
+    return this.cards.map(({ dataset }) => ({ parent: Number(dataset.parent), ends: "ends" in dataset }));
+  }
+
+  show(answer, current) {
+    const shown = new Set();
+    for (const row of answer.rows) {
+      row.cards.forEach((card, index) => shown.add(this.showCard(answer, row, index, card === current)));
+      if (row.editor) shown.add(this.showEditor(row));
+    }
+    for (const element of this.shown) element.hidden = !shown.has(element);
+    for (const element of shown) element.hidden = false;
+    this.shown = shown;
+    this.find("[data-action=submit]").ariaDisabled = !answer.ending;
+    this.find("[data-action=undo]").ariaDisabled = !answer.history.length;
+    this.find(".summary").textContent = summary(answer);
+  }
+
+  showCard(answer, row, index, isCurrent) {
+    const card = this.cards[row.cards[index]];
+    const rating = row.beyond ? null : row.step.ratings[index] ?? null;
+    const flagged = !row.beyond && row.step.flags.includes(index);
+    const mayChoose = answer.mayChoose({ depth: row.depth, index });
+    const withNote = index === 0 && (row.step.note !== "" || this.openNote === row.depth);
+    // A key press changes two or three cards of what may be hundreds.
+    const state = JSON.stringify([rating, flagged, isCurrent, row.beyond, row.chosen, row.cards.length, mayChoose, withNote]);
+    if (card.state === state) return card;
+    if (!card.state) card.append(clone("step-controls"));
+    card.state = state;
+
+    const isTree = answer.mode === "phase-1", several = row.cards.length > 1;
+    const role = isTree ? several && `Candidate ${index + 1} of ${row.cards.length}` : index > 0 && `Alternative ${index}`;
+    const tags = [role, several && row.chosen === index && "→ the path goes on from here", flagged && "⚑ Flagged"];
+    card.querySelector(".tags").textContent = tags.filter(Boolean).join(" · ");
+    card.dataset.rating = rating ?? "";
+    card.tabIndex = isCurrent ? 0 : -1;
+    card.ariaCurrent = isCurrent ? "step" : null;
+    card.classList.toggle("current", isCurrent);
+    card.classList.toggle("beyond", Boolean(row.beyond));
+    card.classList.toggle("branch", !isTree && index > 0);
+    card.classList.toggle("opens", isTree && index === 0 && row.depth > 0);
+    card.classList.toggle("passed", row.chosen !== undefined && row.chosen !== index);
+
+    const name = `step ${row.depth + 1}${role ? `, ${role.toLowerCase()}` : ""}`;
+    card.querySelector(".ratings").ariaLabel = `Rating of ${name}`;
+    for (const button of card.querySelectorAll(".ratings button")) {
+      button.ariaPressed = RATINGS[button.dataset.action] === rating;
+      button.title = button.querySelector(".word").textContent;
+      button.tabIndex = isCurrent ? 0 : -1;
+    }
+    card.querySelector("[data-action=flag]").ariaPressed = flagged;
+    card.querySelector("[data-action=choose]").hidden = !mayChoose;
+    card.querySelector("[data-action=jump]")?.toggleAttribute("hidden", isTree || index > 0);
+    const note = card.querySelector(".note");
+    Object.assign(note, { hidden: !withNote, ariaLabel: `Note on step ${row.depth + 1}` });
+    note.dataset.depth = row.depth;
+    if (note.value !== row.step.note) note.value = row.step.note;
+    return card;
+  }
+
+  showEditor({ depth, step, cards }) {
+    // Editors come after every card, in order: nothing sampled follows a written step.
+    while (this.editors.length <= depth) {
+      this.editors.push(this.list.appendChild(clone("step-editor").firstElementChild));
+      this.editors.at(-1).hidden = true;
+    }
+    const editor = this.editors[depth], box = editor.querySelector("textarea");
+    editor.querySelector(".number").textContent = depth + 1;
+    editor.querySelector(".prompt").textContent = cards.length
+      ? `No candidate is good. Write step ${depth + 1} yourself, or submit as it is.`
+      : `Write step ${depth + 1}, or submit if the solution is complete.`;
+    box.dataset.depth = depth;
+    if (box.value !== step.written) {
+      box.value = step.written;
+      this.preview(box);
+    }
+    return editor;
+  }
+
+  preview(box) {
+    clearTimeout(box.timer);
+    box.timer = setTimeout(async () => {
+      const text = box.value;
+      const response = await post(document.getElementById("task").dataset.previewUrl, { text });
+      const html = response?.ok ? await response.text() : "";
+      if (box.value === text) box.closest(".editor").querySelector(".preview").innerHTML = html.trim();
+    }, PREVIEW_DELAY);
+  }
+
+  // The box for a written step, from `depth` on.
+  editorFrom(depth) {
+    return this.editors.slice(depth).find((editor) => !editor.hidden)?.querySelector("textarea");
+  }
+
+  focus(element) {
+    element?.focus({ preventScroll: true });
+    (element?.closest(".step") ?? element)?.scrollIntoView({ block: "nearest" });
+  }
+
+  showFailure(text, { retry = false, link = "", href = "" } = {}) {
+    const failure = this.find(".failure");
+    failure.hidden = !text;
+    failure.querySelector("span").textContent = text;
+    failure.querySelector("button").hidden = !retry;
+    Object.assign(failure.querySelector("a"), { hidden: !link, textContent: link, href });
+  }
+}
+
+export function announce(text) {
+  document.getElementById("announcer").textContent = text;
+}
+
+export function announceRating({ depth }, rating, answer) {
+  announce(`Step ${depth + 1} ${nameOf(rating)}.${answer.ending ? ` ${summary(answer)}. Enter submits.` : ""}`);
+}
+
+function summary({ ending, targets, mode }) {
+  if (ending) return ending.error === null ? "No error" : `First error at step ${ending.error + 1}`;
+  if (mode === "phase-1") return `At step ${targets.at(-1).depth + 1}`;
+  return `${targets.filter((target) => target.judged).length} of ${targets.length} rated`;
+}
