@@ -9,6 +9,7 @@ import torch
 from peft import LoraConfig, LoraModel
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from transformers.pytorch_utils import Conv1D
 
 from rewardmodel.evaluation.steps import log_loss
 from rewardmodel.network.encoding import Labels
@@ -92,7 +93,9 @@ def fine_tune(
 @contextmanager
 def adapters(model: RewardModel) -> Iterator[None]:
     """Within, only low-rank adapters and the head learn. They are merged on leaving."""
-    config = LoraConfig(r=16, lora_alpha=32, target_modules="all-linear")
+    # GPT-2 stores its matrices transposed.
+    transposed = any(isinstance(module, Conv1D) for module in model.trunk.modules())
+    config = LoraConfig(r=16, lora_alpha=32, target_modules="all-linear", fan_in_fan_out=transposed)
     adapted = LoraModel(model.trunk, config, "default")
     yield
     adapted.merge_and_unload()

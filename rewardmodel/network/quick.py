@@ -40,7 +40,8 @@ class FeatureCache:
     def _read_through(
         self, store: sqlite3.Connection, labels: Labels, stage: str, progress: Progress
     ) -> dict[int, Tensor]:
-        keys, found = {}, {}
+        keys: dict[int, bytes] = {}
+        found: dict[int, Tensor] = {}
         for branch in labels.branches:
             progress.advance(stage, len(found), len(labels.ratings))
             tokens = array("q", [token for node in branch for token in labels.tree.tokens[node]])

@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import replace
 
 import pytest
@@ -12,6 +13,7 @@ from rewardmodel.network.training import CHART_POINTS, train
 from rewardmodel.progress import Progress
 from rewardmodel.records import Alternative, Trajectory
 from rewardmodel.settings import Preset, TrainingSettings
+from tests.needs import ROOT
 from tests.rewardmodel.network.bases import BAD, GOOD, IDLE, Recorder, save_base, verdicts
 
 BRIEF = TrainingSettings(epochs=1)
@@ -66,6 +68,22 @@ def test_a_preset_changes_only_its_own_weights(tmp_path, base, preset, changed):
     before, after = (load_file(f"{folder}/model.safetensors") for folder in (base, tmp_path))
     moved = " ".join(key for key in before if not before[key].equal(after[f"model.{key}"]))
     assert {part for part in ("mlp", "embed_tokens") if part in moved} == changed
+
+
+@pytest.mark.parametrize("architecture", ["gpt2", "bloom"])
+def test_lora_suits_other_architectures(tmp_path, architecture):
+    settings = TrainingSettings(save_base(tmp_path / "base", architecture), Preset.LORA, 20, 1e-2)
+    assert run(tmp_path / "model", verdicts(range(6)), settings, verdicts([7, 8])).metrics["step_auc"] == 1
+
+
+def test_the_manual_gives_the_same_scores_with_and_without_stepmark(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run(tmp_path / "my-model", verdicts(range(3)))
+    names = {}
+    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL):
+        exec(example, names)
+    plain = names["model"](torch.tensor([names["tokens"]])).logits[0, names["ends"]].softmax(-1).tolist()
+    assert plain == [pytest.approx(step, abs=1e-5) for step in names["steps"]]
 
 
 def test_only_rated_steps_are_supervised(tmp_path):
