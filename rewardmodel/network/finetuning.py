@@ -43,6 +43,7 @@ def fine_tune(
     optimizer = torch.optim.AdamW(
         weights.values(), lr=rate, betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=True
     )
+    numbers = {token for text, token in model.tokenizer.get_vocab().items() if text.isdecimal()}
     losses: list[float] = []
     best_loss, best_epoch, best_weights = math.inf, epochs, {}
     done, total = 0, epochs * len(packs)
@@ -65,7 +66,7 @@ def fine_tune(
                 rating_loss = cross_entropy(model.head(ends), counts, reduction="sum")
                 loss = rating_loss / ratings_per_update
                 if from_scratch:
-                    loss = loss + _next_token_loss(model, labels, batch, states)
+                    loss = loss + _next_number_loss(model, labels, batch, states, numbers)
                 loss.backward()
                 loss_sum += finite(rating_loss.item())
                 count += counts.sum().item()
@@ -101,15 +102,21 @@ def adapters(model: RewardModel) -> Iterator[None]:
     adapted.merge_and_unload()
 
 
-def _next_token_loss(model: RewardModel, labels: Labels, batch: Sequence[Pack], states: Tensor) -> Tensor:
-    """Ratings alone are too sparse to teach arithmetic from scratch; predicting sound steps teaches it."""
+def _next_number_loss(
+    model: RewardModel, labels: Labels, batch: Sequence[Pack], states: Tensor, numbers: set[int]
+) -> Tensor:
+    """Ratings are too sparse to teach arithmetic from scratch; predicting the numbers of sound steps does.
+
+    With the words as targets too, their noise left some seeds near chance.
+    """
     width = states.shape[1]
     sources, targets = [], []
     for row, item in enumerate(batch):
         for node, span in item.spans.items():
             if node in labels.ratings and Rating.NEGATIVE not in labels.ratings[node]:
-                sources += [row * width + index for index in item.previous[span.start : span.stop]]
-                targets += item.tokens[span.start : span.stop]
+                places = [index for index in span if item.tokens[index] in numbers]
+                sources += [row * width + item.previous[index] for index in places]
+                targets += [item.tokens[index] for index in places]
     if not targets:
         return states.new_zeros(())
     chosen = states.flatten(0, 1).index_select(0, torch.tensor(sources, device=model.device))

@@ -24,7 +24,7 @@ from rewardmodel.settings import TINY, Preset, TrainingSettings
 DEFAULTS = {Preset.QUICK: (300, 3e-3), Preset.LORA: (2, 2e-4), Preset.FULL: (2, 2e-5)}
 TINY_EPOCHS, TINY_RATE = 30, 5e-3
 # By default `tiny` reads no more tokens than this, unless one epoch holds more.
-TINY_TOKEN_BUDGET = 1_800_000
+TINY_TOKEN_BUDGET = 2_400_000
 CHART_POINTS = 200
 
 Metrics = dict[str, float | int | None]
