@@ -139,6 +139,9 @@ def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
         raise _nothing_left(plan)
     strategy, notes = Strategy(plan.strategy), []
     model = project.model_versions.get(pk=plan.model) if plan.model else scoring.default_model(project)
+    if model and not (plan.model or project.promoted_model_id or model.scores.filter(solution__in=eligible).exists()):
+        # Imported scores that cover none of the pool.
+        model = None
     if strategy is Strategy.UNIFORM:
         model = None
     elif model is None:
@@ -146,6 +149,8 @@ def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
         notes.append("No model exists yet, so the picks are uniform.")
 
     candidates = _scored(attempt, model, eligible, strategy, plan) if model else _unscored(eligible)
+    if (unscored := eligible.count() - len(candidates)) > 0:
+        notes.append(f"Solutions that have no score from {model}, and so could not be picked: {unscored:,}.")
     attempt.advance("Picking the batch")
     seed = plan.seed or 0
     picks = selection.select(candidates, strategy, plan.size, per_problem=plan.per_problem, seed=seed)

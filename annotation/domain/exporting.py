@@ -6,8 +6,8 @@ from itertools import chain
 
 from django.db.models import QuerySet
 
-from annotation.domain import annotations, scoring
-from annotation.models import Annotation, Problem, Project, Solution
+from annotation.domain import annotations
+from annotation.models import Annotation, ModelVersion, Problem, Project, Solution
 from annotation.models.fields import in_chunks
 from rewardmodel.formats import plain, prm800k, trl
 from rewardmodel.formats.entries import Entry, Sample
@@ -75,13 +75,10 @@ def _record(row: Annotation) -> str:
 
 
 def _solutions(project: Project) -> Iterator[str]:
-    model = scoring.default_model(project)
+    # Imported scores first, so that the promoted model's replace them.
+    models = [*project.model_versions.filter(origin=ModelVersion.Origin.IMPORTED), project.promoted_model]
     for chunk in in_chunks(Solution.objects.of(project).select_related("problem").order_by("pk")):
-        scores = {}
-        if model:
-            # Imported scores first, so that the promoted model's replace them.
-            for source in [*project.model_versions.filter(origin=model.Origin.IMPORTED), model]:
-                scores |= {score.solution_id: score for score in source.scores.filter(solution__in=chunk)}
+        scores = {s.solution_id: s for model in models if model for s in model.scores.filter(solution__in=chunk)}
         for solution in chunk:
             score = scores.get(solution.pk)
             sample = Sample(

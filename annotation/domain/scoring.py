@@ -113,8 +113,8 @@ def step_scores(project: Project, solution_ids: Sequence[int]) -> dict[int, list
     model = default_model(project)
     if model is None:
         return {}
-    scores = model.scores.filter(solution__in=solution_ids).exclude(step_scores=None)
-    return dict(scores.values_list("solution", "step_scores"))
+    scores = model.scores.filter(solution__in=solution_ids).values_list("solution", "step_scores")
+    return {solution: steps for solution, steps in scores if steps}
 
 
 def set_disputes(project: Project, labels: Sequence[Annotation]) -> None:

@@ -70,4 +70,4 @@ class Job(models.Model):
 
     @property
     def elapsed(self) -> timedelta | None:
-        return self.started_at and (self.finished_at or timezone.now()) - self.started_at
+        return (self.finished_at or timezone.now()) - self.started_at if self.started_at else None

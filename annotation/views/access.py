@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
-from typing import Any, cast
+from typing import Any
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Page, Paginator
@@ -31,7 +31,7 @@ def _guard(find: Callable[[User, dict[str, Any]], Any], methods: tuple[str, ...]
         def guarded(request: HttpRequest, **route: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
                 return signed_out() if is_script(request) else redirect_to_login(request.get_full_path())
-            subject = find(cast(User, request.user), route)
+            subject = find(request.user, route)
             # For the navigation.
             request.subject = subject  # type: ignore[attr-defined]
             if request.method not in methods:

@@ -45,7 +45,8 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.ADMIN, POST)
 def withdraw(request: HttpRequest, member: Membership, invitation_id: int) -> HttpResponse:
-    team.withdraw(member.project.invitations.filter(pk=invitation_id))
+    invitation = get_object_or_404(member.project.invitations, pk=invitation_id)
+    team.withdraw(member.project.invitations.filter(pk=invitation.pk))
     messages.success(request, "That link no longer works.")
     return redirect("team", member.project.slug)
 

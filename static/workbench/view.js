@@ -67,12 +67,9 @@ export class View {
     card.classList.toggle("passed", row.chosen !== undefined && row.chosen !== index);
 
     const name = `step ${row.depth + 1}${role ? `, ${role.toLowerCase()}` : ""}`;
-    card.querySelector(".ratings").ariaLabel = `Rating of ${name}`;
-    for (const button of card.querySelectorAll(".ratings button")) {
-      button.ariaPressed = RATINGS[button.dataset.action] === rating;
-      button.title = button.querySelector(".word").textContent;
-      button.tabIndex = isCurrent ? 0 : -1;
-    }
+    card.querySelector(".controls").ariaLabel = `Rating of ${name}`;
+    for (const button of card.querySelectorAll("button")) button.tabIndex = isCurrent ? 0 : -1;
+    for (const button of card.querySelectorAll(".rate")) button.ariaPressed = RATINGS[button.dataset.action] === rating;
     card.querySelector("[data-action=flag]").ariaPressed = flagged;
     card.querySelector("[data-action=choose]").hidden = !mayChoose;
     card.querySelector("[data-action=jump]")?.toggleAttribute("hidden", isTree || index > 0);

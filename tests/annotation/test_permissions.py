@@ -1,0 +1,144 @@
+"""Every route, as everyone. A new route fails here until it has a rule."""
+
+import re
+
+import pytest
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, get_resolver, reverse
+
+from annotation.domain import team
+from annotation.models import Role
+from tests.world import sums
+
+VISITORS = ("anonymous", "outsider", "labeler", "researcher", "admin")
+ALLOWED = {
+    "anyone": set(VISITORS),
+    "signed in": set(VISITORS[1:]),
+    "an admin of any project": {"outsider", "admin"},
+    "labeler": set(VISITORS[2:]),
+    "researcher": set(VISITORS[3:]),
+    "admin": {"admin"},
+    "the lease's holder": {"labeler"},
+}
+RULES = {
+    "anyone": "health sign-in sign-out join reset-password",
+    "signed in": "start projects change-password",
+    "an admin of any project": "new-project",
+    "labeler": "home label preview my-work instructions instructions-version tutorial api-next",
+    "the lease's holder": "lease draft submit skip correct api-submit api-correct api-skip",
+    "researcher": "batches new-batch batch close-batch models promote jobs job cancel-job dashboard "
+    "problems solutions solution labels",
+    "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold retire-gold "
+    "team withdraw-invitation member password-link settings resplit",
+}
+RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
+
+
+def routes(patterns=None, above=()):
+    for pattern in get_resolver().url_patterns if patterns is None else patterns:
+        arguments = (*above, *pattern.pattern.converters)
+        if isinstance(pattern, URLResolver):
+            yield from routes(pattern.url_patterns, arguments)
+        else:
+            yield pattern.name, arguments
+
+
+ROUTES = dict(routes())
+
+
+def furnish(world):
+    """One of everything, as the arguments that routes take."""
+    world.load(sums(2, step_scores=[0.87654321] * 3, correct=False, generator="secret-generator"))
+    [question] = world.make_gold(1, "screening")
+    world.batch()
+    return {
+        "project": world.project.slug,
+        "lease_id": world.label(world.labeler, [-1]).lease_id,
+        "solution_id": question.solution_id,
+        "model_id": world.project.model_versions.get().pk,
+        "job_id": world.project.jobs.latest("pk").pk,
+        "member_id": world.teammate.pk,
+        "token": team.invite(world.admin, Role.LABELER),
+        "invitation_id": world.project.invitations.get().pk,
+        **{"generation": 1, "number": 1, "version": 0, "seen": 0, "uidb64": "x"},
+    }
+
+
+def address(name, arguments):
+    return reverse(name, kwargs={key: arguments[key] for key in ROUTES[name]})
+
+
+def visit(member, method, url):
+    """The response, with whatever the request changed undone."""
+    with transaction.atomic():
+        client = Client()
+        if member:
+            client.force_login(member.user)
+            client.defaults["HTTP_AUTHORIZATION"] = f"Token {team.new_token(member.user)}"
+        response = client.generic(method.upper(), url)
+        transaction.set_rollback(True)
+    return response
+
+
+def test_every_route_has_a_stated_rule():
+    assert sorted(ROUTES) == sorted(RULE_OF)
+    assert len(list(routes())) == len(ROUTES)
+
+
+@pytest.mark.parametrize("name", ROUTES)
+def test_a_route_lets_in_exactly_those_that_its_rule_names(world, elsewhere, name):
+    url = address(name, furnish(world))
+    members = (None, elsewhere.admin, world.labeler, world.researcher, world.admin)
+    for visitor, member in zip(VISITORS, members, strict=True):
+        responses = [visit(member, method, url) for method in ("get", "post")]
+        outcomes = {
+            "sign in" if getattr(r, "url", "").startswith("/sign-in/?next=") or r.status_code == 401 else r.status_code
+            for r in responses
+        } - {405}
+        rule = RULE_OF[name]
+        if visitor in ALLOWED[rule]:
+            assert outcomes, visitor
+            assert outcomes <= {200, 204, 302, 400, 409}, visitor
+        elif visitor == "anonymous":
+            assert outcomes == {"sign in"}
+        else:
+            hidden = visitor == "outsider" or rule == "the lease's holder"
+            assert outcomes == {404 if hidden else 403}, visitor
+
+
+@pytest.mark.parametrize("name", [n for n, a in ROUTES.items() if "project" in a and any(k.endswith("_id") for k in a)])
+def test_another_projects_rows_cannot_be_reached_by_id(world, elsewhere, name):
+    url = address(name, furnish(elsewhere) | {"project": world.project.slug})
+    assert {visit(world.admin, method, url).status_code for method in ("get", "post")} - {405} == {404}
+
+
+def test_nothing_that_would_bias_a_labeler_reaches_one(world):
+    arguments = furnish(world)
+    secrets = re.compile(r"8765|0\.67|secret-generator|convincing|top.scoring|\bgold\b|Because\.|verifier|\bgrade|score", re.I)
+    seen = ""
+    for name, rule in RULE_OF.items():
+        if "labeler" in ALLOWED[rule]:
+            for method in ("get", "post"):
+                text = visit(world.labeler, method, address(name, arguments)).text
+                assert not secrets.findall(re.sub(r"[\w-]{30,}", "", text)), name
+                seen += text
+    assert "+ 2 + 3?" in seen
+    assert secrets.search(visit(world.researcher, "get", world.url("batch", 1)).text)
+
+
+def test_navigation_shows_each_role_only_pages_that_it_can_open(world):
+    counts = []
+    for member in (world.labeler, world.researcher, world.admin):
+        client = world.client(member)
+        links = set(re.findall(r'href="(/projects/[^"]*)"', client.get(world.url("home")).text))
+        assert {client.get(link).status_code for link in links} == {200}
+        counts.append(len(links))
+    assert counts[0] < counts[1] < counts[2]
+
+
+def test_a_session_is_no_key_to_the_api_and_pages_need_the_csrf_token(world):
+    assert world.client(world.labeler).post(f"/api/v1/projects/{world.project.slug}/next/").status_code == 401
+    strict = Client(enforce_csrf_checks=True)
+    strict.force_login(world.admin.user)
+    assert strict.post(world.url("resplit")).status_code == 403

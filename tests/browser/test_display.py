@@ -1,0 +1,112 @@
+"""Real text in a real browser, and every page under axe-core."""
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from annotation.domain import jobs, team
+from annotation.models import Job, Role
+from tests.pages import press, submit
+from tests.world import sums
+
+PHONE = {"viewport": {"width": 360, "height": 700}}
+
+
+def test_maths_prices_and_markup(world, visit):
+    steps = [
+        r"Pens cost $3 and pads $4, so \(3+4=7\).",
+        "$a<b$",
+        r"$\frac{1}{$",
+        r"$\text{<b>x</b>}$ <script>alert(1)</script> ![](http://127.0.0.1:9/x.png) <img src=x>",
+    ]
+    world.load([{"problem": "<i>p</i>", "answer": r"\frac{1}{2}", "steps": steps, "thinking": "Hmm"}])
+    world.batch()
+    page = visit(world.labeler, world.url("label"))
+    shown = page.locator(".step .text")
+    expect(shown.nth(0)).to_contain_text("Pens cost $3 and pads $4, so")
+    assert [shown.nth(i).locator("math").count() for i in range(3)] == [1, 1, 0]
+    expect(shown.nth(2)).to_contain_text(r"\frac{1}{")
+    expect(page.locator(".text :is(b, i, img, script)")).to_have_count(0)
+    expect(page.locator(".reference mfrac")).to_be_visible()
+    expect(page.get_by_text("Hmm")).to_be_hidden()
+    press(page, "s")
+    expect(page.locator(".step .source:visible")).to_have_text(steps)
+
+
+@pytest.mark.parametrize("context", [{}, PHONE], ids=["wide", "phone"])
+def test_the_problem_and_the_current_step_stay_in_view_through_200_steps(world, visit, context):
+    world.load([{"problem": "Count.", "steps": [f"Now ${i} + 1 = {i + 1}$." for i in range(200)]}])
+    world.batch()
+    page = visit(world.labeler, world.url("label"), **context)
+    press(page, "1 " * 150)
+    problem, step, bar = (page.locator(name).bounding_box() for name in (".problem", ".step.current", ".actions"))
+    assert problem["y"] >= 0
+    assert (problem["y"] + problem["height"] if context else 0) <= step["y"] <= bar["y"] - step["height"]
+    expect(page.locator(".step.current .number")).to_have_text("151")
+    submit(page, "3 Enter")
+
+
+def every_page(world):
+    world.load(sums(4, step_scores=[0.99, 0.5, 0.2], level=1) + sums(1, 9, ratings=[1, -1]))
+    [question] = world.make_gold(1, "hidden")
+    world.configure(allow_first_error_jump=True)
+    world.batch(overlap=2)
+    world.label(world.labeler, [1, -1])
+    disputed = world.label(world.labeler, steps=[{"ratings": [1], "flags": [0], "note": "n"}, {"ratings": [-1]}])
+    own = world.label(world.admin, [-1])
+    world.project.model_versions.create(
+        folder="m", snapshot=world.project.snapshots.create(counts={}), losses=[1, 0.5], metrics={"validation_steps": 1}
+    )
+    running = world.start(Job.Kind.RETRAIN, Job.Lane.MODEL)
+    jobs.Attempt(running).log("Started.")
+    plain = "home label my-work instructions edit-instructions import export batches new-batch models jobs dashboard"
+    plain += " problems solutions labels review gold team settings"
+    with_an_id = {
+        "tutorial": 1,
+        "batch": 1,
+        "job": running.pk,
+        "solution": disputed.solution_id,
+        "ruling": own.solution_id,
+        "edit-gold": question.solution_id,
+        "member": world.labeler.pk,
+    }
+    return [
+        *(world.url(name) for name in plain.split()),
+        *(world.url(name, id_) for name, id_ in with_an_id.items()),
+        world.url("overrule", own.solution_id, 0),
+        *("/projects/", "/new-project/", "/password/", "/sign-in/", "/nowhere/", f"/leases/{own.lease_id}/"),
+        f"/join/{team.invite(world.admin, Role.LABELER)}/",
+    ]
+
+
+def faults(page):
+    found = Axe().run(page).response["violations"]
+    serious = [(page.url, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
+    too_wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    return serious + [(page.url, "scrolls sideways")] * too_wide
+
+
+@pytest.mark.parametrize("context", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide-light", "phone-dark"])
+def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(world, visit, context):
+    urls = every_page(world)
+    page = visit(world.admin, "/", **context)
+    found = []
+    for url in urls:
+        assert page.goto(url).status == (404 if url == "/nowhere/" else 200)
+        found += faults(page)
+    page.goto(world.url("tutorial", 2))
+    for keys in ("2 f n", "Escape 3", "?", "Escape g"):
+        press(page, keys)
+        found += faults(page)
+    submit(page, "Escape Enter")
+    found += faults(page)
+
+    world.project.slots.update(state="closed")
+    world.load([{"problem": "p", "steps": ["a", step]} for step in "bc"])
+    world.batch(mode="phase-1", strategy="uniform")
+    world.configure(gold_per_generation=0)
+    page = visit(world.teammate, world.url("home"), **context)
+    found += faults(page)
+    page.goto(world.url("label"))
+    press(page, "1 3 3")
+    assert found + faults(page) == []

@@ -1,0 +1,35 @@
+import shutil
+
+import pytest
+from django.db import connections
+from playwright.sync_api import sync_playwright
+
+from tests.needs import missing
+from tests.world import World
+
+
+@pytest.fixture
+def world(db, tmp_path):
+    return World(tmp_path)
+
+
+@pytest.fixture
+def elsewhere(db, tmp_path):
+    """Another project, whose people are outsiders to `world`."""
+    folder = tmp_path / "elsewhere"
+    folder.mkdir()
+    return World(folder, "Elsewhere")
+
+
+@pytest.fixture
+def chromium():
+    # For each test: while Playwright's event loop runs, Django keeps its connections somewhere else.
+    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    if not path:
+        missing("needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+        browser = playwright.chromium.launch(executable_path=path, args=quiet)
+        yield browser
+        connections.close_all()
+        browser.close()

@@ -1,0 +1,50 @@
+"""A person at a browser."""
+
+from urllib.parse import quote
+
+from playwright.sync_api import expect
+
+
+class Visitor:
+    def __init__(self, chromium, site, **context):
+        self.context = chromium.new_context(base_url=site, **context)
+        self.faults = []
+        self.context.on("weberror", lambda error: self.faults.append(error.error))
+        self.context.on("request", lambda r: r.url.startswith(site) or self.faults.append(r.url))
+        self.context.on("console", lambda m: "Content Security" in m.text and self.faults.append(m.text))
+
+    def sign_in(self, name, password, url="/"):
+        page = self.context.new_page()
+        page.goto(f"/sign-in/?next={quote(url)}")
+        type_sign_in(page, name, password)
+        return page
+
+    def leave(self):
+        for page in self.context.pages:
+            # So that no draft is on its way to a server whose tables are being emptied.
+            page.route("**/draft/", lambda route: route.abort())
+        self.context.close()
+        assert self.faults == []
+
+
+def type_sign_in(page, name, password):
+    page.get_by_label("Username").fill(name)
+    page.get_by_label("Password").fill(password)
+    page.keyboard.press("Enter")
+    page.wait_for_url(lambda url: "/sign-in/" not in url)
+
+
+def press(page, keys):
+    for key in keys.split():
+        page.keyboard.press(key)
+
+
+def shown_ratings(page):
+    return page.locator(".step:visible:not(.editor)").evaluate_all("steps => steps.map(s => s.dataset.rating)")
+
+
+def submit(page, keys="Enter"):
+    """Press the keys, and wait for what follows the task."""
+    task = page.locator(f".workbench[data-key='{page.locator('.workbench').get_attribute('data-key')}']")
+    press(page, keys)
+    expect(task).to_have_count(0, timeout=15_000)

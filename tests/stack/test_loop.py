@@ -1,0 +1,96 @@
+"""Round the loop in Chromium, against a live server and real workers."""
+
+import json
+import re
+import statistics
+
+import pytest
+from playwright.sync_api import expect
+
+from rewardmodel.evaluation.steps import auc
+from rewardmodel.generators import practice
+from tests.pages import Visitor, submit
+from tests.world import sums, write_rows
+
+
+def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chromium):
+    passwords = {role: stack.json("adduser", role, "--role", role)["password"] for role in ("labeler", "researcher", "admin")}
+    stack.serve()
+    visitors = [Visitor(chromium, stack.url) for _ in passwords]
+    labeler, researcher, admin = (v.sign_in(*login) for v, login in zip(visitors, passwords.items(), strict=True))
+
+    # Roots, so that the worker's grader has to start a process of its own.
+    rows = [row | {"answer": rf"\sqrt{{{int(row['answer']) ** 2 + i % 2}}}"} for i, row in enumerate(sums(12))]
+    admin.get_by_role("link", name="Import a file").click()
+    admin.get_by_label("File").set_input_files(write_rows(stack.folder / "rows.jsonl", rows))
+    admin.get_by_label("Split for new problems").select_option("train")
+    admin.get_by_role("button", name="Import").click()
+    admin.get_by_role("link", name="Open a batch").click(timeout=90_000)
+    admin.get_by_label("Solutions", exact=True).fill("2")
+    admin.get_by_role("button", name="Open the batch").click()
+    expect(admin.get_by_role("link", name="See generation 1")).to_be_visible(timeout=90_000)
+    assert stack.json("status")["grades"] == {"correct": 6, "wrong": 6}
+
+    labeler.get_by_role("link", name="Start labeling").click()
+    expect(labeler.locator(".step math").first).to_be_visible()
+    submit(labeler, "1 3 Enter")
+    submit(labeler, "1 2 1 Enter")
+
+    researcher.reload()
+    researcher.get_by_role("link", name="Retrain", exact=True).click()
+    researcher.get_by_label("Base model").fill("tiny")
+    researcher.get_by_label("Size of the next batch").fill("3")
+    researcher.get_by_role("button", name="Retrain and open a batch").click()
+    expect(researcher.locator(".log")).to_contain_text("holds 2 train", timeout=90_000)
+    researcher.get_by_role("link", name="See generation 2").click(timeout=180_000)
+    expect(researcher.get_by_text("Convincing wrong picks by model 1")).to_be_visible()
+
+    solutions = map(json.loads, stack.run("export", "--project", "P", "--format", "solutions").stdout.splitlines())
+    labelled = stack.run("export", "--project", "P").stdout
+    best = max((s for s in solutions if not s["correct"] and s["problem"] not in labelled), key=lambda s: s["score"])
+    expect(labeler.locator(".problem")).to_contain_text(best["problem"], timeout=30_000)
+    submit(labeler, "3 Enter")
+
+    admin.get_by_role("link", name="Export").click()
+    with admin.expect_download() as download:
+        admin.get_by_role("button", name="Download").click()
+    records = [json.loads(line) for line in download.value.path().read_text().splitlines()]
+    ratings = [[step["completions"][0]["rating"] for step in record["label"]["steps"]] for record in records]
+    assert (ratings, [record["generation"] for record in records]) == ([[1, -1], [1, 0, 1], [-1]], [1, 1, 2])
+    assert records[2]["question"]["pre_generated_verifier_score"] == best["score"]
+    for visitor in visitors:
+        visitor.leave()
+    assert stack.stop() == 0
+    assert (stack.folder / "serve.log").read_text().endswith("to stop.\n")
+
+
+@pytest.mark.slow
+def test_the_demo_trains_a_model_that_beats_chance_and_starts_again_as_it_was(stack, chromium):
+    sign_ins = dict(re.findall(r"^  (\w+) +([\w-]{19})$", stack.serve("--demo"), re.M))
+    assert list(sign_ins) == ["labeler", "researcher", "admin"]
+    visitor = Visitor(chromium, stack.url)
+    page = visitor.sign_in("researcher", sign_ins["researcher"])
+    expect(page.get_by_text("This is practice data.")).to_be_visible()
+    page.get_by_role("link", name="Start labeling").click()
+    expect(page.locator(".step.current")).to_be_focused()
+    submit(page, "3 Enter")
+    visitor.leave()
+    stack.eventually(lambda: stack.python("print(Job.objects.get(kind='retrain').state)") == "done\n", 900)
+    status = stack.json("status", project="demo")
+    assert (status["generation"], status["sources"]["human"], status["sources"]["simulated"] > 1000) == (2, 1, True)
+
+    stack.json("score", project="demo")
+    truth = {
+        (problem.problem, solution.steps): solution.slip is None
+        for problem in practice.practice_problems(practice.DEMO_PROBLEMS, practice.DEMO_SAMPLES, seed=0)
+        for solution in problem.solutions
+    }
+    rows = map(json.loads, stack.run("export", "--project", "demo", "--format", "solutions").stdout.splitlines())
+    held_out = [(truth[row["problem"], tuple(row["steps"])], row["score"]) for row in rows if row["split"] == "test"]
+    sound, scores = zip(*held_out, strict=True)
+    assert 0.3 < statistics.mean(sound) < 0.7
+    assert auc(sound, scores) > 0.7
+
+    assert stack.stop() == 0
+    assert sign_ins["admin"] in stack.serve("--demo")
+    assert stack.json("status", project="demo") == status

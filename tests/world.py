@@ -1,0 +1,133 @@
+"""A project with its people, and short ways to do to it what its users do."""
+
+import json
+from dataclasses import asdict
+from datetime import timedelta
+from itertools import count
+
+from django.test import Client
+from django.urls import reverse
+from django.utils import timezone
+
+from annotation.domain import batches, exporting, gold, jobs, labeling, leasing, projects, snapshots, team, work
+from annotation.models import Gold, Job, Lease, Role, Solution, User
+from rewardmodel.records import Split
+
+PASSWORD = "correct horse battery"
+
+
+def sums(n, start=0, **extra):
+    """Rows of three-step solutions to different problems, all with the right answer."""
+    return [
+        {
+            "problem": f"What is {i} + 2 + 3?",
+            "answer": str(i + 5),
+            "steps": [f"${i} + 2 = {i + 2}$", f"${i + 2} + 3 = {i + 5}$", f"The answer is {i + 5}."],
+            **extra,
+        }
+        for i in range(start, start + n)
+    ]
+
+
+def write_rows(path, rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+class World:
+    def __init__(self, folder, name="Sums"):
+        self.folder = folder
+        self.project, _ = projects.find_or_create(name)
+        self.files = count()
+        self.admin = self.join(f"{self.project.slug}-admin", Role.ADMIN)
+        self.researcher = self.join(f"{self.project.slug}-researcher", Role.RESEARCHER)
+        self.labeler = self.join(f"{self.project.slug}-labeler")
+        self.teammate = self.join(f"{self.project.slug}-teammate")
+
+    def join(self, name, role=Role.LABELER):
+        user = User.objects.filter(username=name).first() or User.objects.create_user(name, password=PASSWORD)
+        return self.project.members.create(user=user, role=role)
+
+    def configure(self, **settings):
+        for name, value in settings.items():
+            setattr(self.project, name, value)
+        self.project.save(update_fields=list(settings))
+
+    def url(self, name, *args):
+        return reverse(name, args=[self.project.slug, *args])
+
+    def client(self, member):
+        client = Client()
+        client.force_login(member.user)
+        return client
+
+    def api(self, member):
+        return Api(self, member)
+
+    def start(self, kind, lane=Job.Lane.DATA, **parameters):
+        job = Job.objects.create(project=self.project, kind=kind, lane=lane, parameters=parameters)
+        return jobs.claim(job.pk)
+
+    def run(self, kind, **parameters):
+        result = work.execute(self.start(kind, **parameters))
+        self.project.refresh_from_db()
+        return result
+
+    def run_queued(self):
+        """Do what a worker would."""
+        queued = list(self.project.jobs.filter(state=Job.State.QUEUED).order_by("pk"))
+        results = [work.execute(jobs.claim(job.pk)) for job in queued]
+        self.project.refresh_from_db()
+        return results
+
+    def load(self, rows, split="train", mapping=()):
+        path = write_rows(self.folder / f"{next(self.files)}.jsonl", rows) if isinstance(rows, list) else rows
+        return self.run(Job.Kind.IMPORT, path=str(path), name=path.name, format="", split=split, mapping=mapping)
+
+    def batch(self, size=100, **plan):
+        result = self.run(Job.Kind.BATCH, **asdict(batches.Plan(size, **{"seed": 0, **plan})))
+        return self.project.batches.get(generation=result["generation"])
+
+    def solutions(self):
+        return list(Solution.objects.of(self.project).order_by("pk"))
+
+    def make_gold(self, n, use, first_errors=(), start=1000):
+        self.load(sums(n, start))
+        return [gold.save(s, first_errors, "Because.", Gold.Use(use)) for s in self.solutions()[-n:]]
+
+    def take(self, member):
+        return leasing.take(member)
+
+    def label(self, member, ratings=(1, 1, 1), **answer):
+        lease = self.take(member)
+        assert isinstance(lease, Lease), lease
+        labeling.submit(lease, answer if "steps" in answer else {"ratings": list(ratings), **answer})
+        return lease.annotations.get()
+
+    def expire_leases(self):
+        self.project.slots.exclude(held_until=None).update(held_until=timezone.now() - timedelta(seconds=1))
+
+    def export(self, format="prm800k", **options):
+        return [json.loads(line) for line in exporting.lines(self.project, exporting.Format(format), **options)]
+
+    def training_data(self, split=Split.TRAIN):
+        job = self.start(Job.Kind.TRAIN, Job.Lane.MODEL)
+        try:
+            return snapshots.read(snapshots.freeze(jobs.Attempt(job)))[split]
+        finally:
+            jobs.finish(job, {})
+
+
+class Api:
+    def __init__(self, world, member):
+        self.slug = world.project.slug
+        self.client = Client(headers={"Authorization": f"Token {team.new_token(member.user)}"})
+
+    def next(self):
+        return self.client.post(f"/api/v1/projects/{self.slug}/next/")
+
+    def send(self, lease, action, body=None):
+        return self.client.post(f"/api/v1/leases/{lease}/{action}/", body, content_type="application/json")
+
+    def submit(self, lease, ratings, **more):
+        return self.send(lease, "submit", {"ratings": ratings, **more})
