@@ -40,7 +40,9 @@ def press(page, keys):
 
 
 def shown_ratings(page):
-    return page.locator(".step:visible:not(.editor)").evaluate_all("steps => steps.map(s => s.dataset.rating)")
+    return page.locator(".step:visible:not(.editor)").evaluate_all(
+        "steps => steps.map(s => s.dataset.rating)"
+    )
 
 
 def submit(page, keys="Enter"):

@@ -9,7 +9,18 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from annotation.domain import batches, exporting, gold, jobs, labeling, leasing, projects, snapshots, team, work
+from annotation.domain import (
+    batches,
+    exporting,
+    gold,
+    jobs,
+    labeling,
+    leasing,
+    projects,
+    snapshots,
+    team,
+    work,
+)
 from annotation.models import Gold, Job, Lease, Role, Solution, User
 from rewardmodel.records import Split
 
@@ -82,7 +93,9 @@ class World:
 
     def load(self, rows, split="train", mapping=()):
         path = write_rows(self.folder / f"{next(self.files)}.jsonl", rows) if isinstance(rows, list) else rows
-        return self.run(Job.Kind.IMPORT, path=str(path), name=path.name, format="", split=split, mapping=mapping)
+        return self.run(
+            Job.Kind.IMPORT, path=str(path), name=path.name, format="", split=split, mapping=mapping
+        )
 
     def batch(self, size=100, **plan):
         result = self.run(Job.Kind.BATCH, **asdict(batches.Plan(size, **{"seed": 0, **plan})))
@@ -108,7 +121,9 @@ class World:
         self.project.slots.exclude(held_until=None).update(held_until=timezone.now() - timedelta(seconds=1))
 
     def export(self, format="prm800k", **options):
-        return [json.loads(line) for line in exporting.lines(self.project, exporting.Format(format), **options)]
+        return [
+            json.loads(line) for line in exporting.lines(self.project, exporting.Format(format), **options)
+        ]
 
     def training_data(self, split=Split.TRAIN):
         job = self.start(Job.Kind.TRAIN, Job.Lane.MODEL)

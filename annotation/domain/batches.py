@@ -139,7 +139,9 @@ def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
         raise _nothing_left(plan)
     strategy, notes = Strategy(plan.strategy), []
     model = project.model_versions.get(pk=plan.model) if plan.model else scoring.default_model(project)
-    if model and not (plan.model or project.promoted_model_id or model.scores.filter(solution__in=eligible).exists()):
+    if model and not (
+        plan.model or project.promoted_model_id or model.scores.filter(solution__in=eligible).exists()
+    ):
         # Imported scores that cover none of the pool.
         model = None
     if strategy is Strategy.UNIFORM:

@@ -78,7 +78,9 @@ def _solutions(project: Project) -> Iterator[str]:
     # Imported scores first, so that the promoted model's replace them.
     models = [*project.model_versions.filter(origin=ModelVersion.Origin.IMPORTED), project.promoted_model]
     for chunk in in_chunks(Solution.objects.of(project).select_related("problem").order_by("pk")):
-        scores = {s.solution_id: s for model in models if model for s in model.scores.filter(solution__in=chunk)}
+        scores = {
+            s.solution_id: s for model in models if model for s in model.scores.filter(solution__in=chunk)
+        }
         for solution in chunk:
             score = scores.get(solution.pk)
             sample = Sample(

@@ -31,7 +31,11 @@ def test_a_repeat_is_stored_once_and_a_different_answer_is_a_conflict(world, api
     assert overview.status(world.project).open_tasks == 1
 
 
-@pytest.mark.parametrize("body", [{"ratings": [1]}, {"ratings": [-1, 1]}, {"ratings": "1"}, {}, [1], "{", "[" * 99_999], ids=range(7))
+@pytest.mark.parametrize(
+    "body",
+    [{"ratings": [1]}, {"ratings": [-1, 1]}, {"ratings": "1"}, {}, [1], "{", "[" * 99_999],
+    ids=range(7),
+)
 def test_a_bad_answer_is_refused_and_the_task_stays_in_hand(api, body):
     lease = api.next().json()["lease"]
     response = api.send(lease, "submit", body)
@@ -74,7 +78,12 @@ def test_every_step_batches_take_ratings_after_an_error(world):
 
 
 def test_alternatives_come_from_solutions_that_share_the_prefix(world):
-    world.load([{"problem": "p", "steps": list(steps), "score": score} for steps, score in (("abc", 9), ("ax", 1), ("yz", 1))])
+    world.load(
+        [
+            {"problem": "p", "steps": list(steps), "score": score}
+            for steps, score in (("abc", 9), ("ax", 1), ("yz", 1))
+        ]
+    )
     world.batch(1, alternatives=True)
     api = world.api(world.labeler)
     task = api.next().json()
@@ -89,7 +98,9 @@ def test_a_phase_1_submit_makes_and_grades_the_solution_that_it_walked(world):
     api = world.api(world.labeler)
     task = api.next().json()
     assert sorted(task["paths"]) == [["Multiply.", "A: 48"], ["Multiply.", "A: 49"]]
-    api.send(task["lease"], "submit", {"steps": [{"ratings": [1]}, {"ratings": [-1, -1], "written": "A: 42"}]})
+    api.send(
+        task["lease"], "submit", {"steps": [{"ratings": [1]}, {"ratings": [-1, -1], "written": "A: 42"}]}
+    )
     world.run_queued()
     made = Annotation.objects.get().solution
     assert (made.steps, made.grade) == (["Multiply.", "A: 42"], "correct")

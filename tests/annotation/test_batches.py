@@ -30,17 +30,24 @@ def test_the_80_20_rule_on_train_problems_with_a_tenth_from_validation(world):
 
 
 def test_undecided_is_not_wrong_and_a_shortfall_is_stated(world):
-    rows = [{"problem": "p", "answer": "1", "id": text, "steps": [text], "score": s} for text, s in (("Hm", 3), ("A: 2", 1), ("A: 1", 2))]
+    rows = [
+        {"problem": "p", "answer": "1", "id": text, "steps": [text], "score": s}
+        for text, s in (("Hm", 3), ("A: 2", 1), ("A: 1", 2))
+    ]
     world.load(rows)
     batch = world.batch(3)
     assert picked(batch) == ["A: 2", "Hm", "A: 1"]
     assert "Wrong answers ran short at 1" in batch.note
 
 
-@pytest.mark.parametrize(("plan", "first"), [({}, "short"), ({"reduce": "min"}, "long"), ({"strategy": "uncertainty"}, "unsure")])
+@pytest.mark.parametrize(
+    ("plan", "first"), [({}, "short"), ({"reduce": "min"}, "long"), ({"strategy": "uncertainty"}, "unsure")]
+)
 def test_the_ranking_follows_the_plan(world, plan, first):
     scores = {"short": [0.8], "long": [0.9] * 4, "unsure": [0.5]}
-    world.load([{"problem": id_, "id": id_, "steps": ["s"] * len(s), "step_scores": s} for id_, s in scores.items()])
+    world.load(
+        [{"problem": id_, "id": id_, "steps": ["s"] * len(s), "step_scores": s} for id_, s in scores.items()]
+    )
     assert picked(world.batch(1, **plan)) == [first]
 
 
@@ -62,7 +69,13 @@ def test_a_batch_from_a_filter_or_ids_for_named_labelers(world):
     world.load([row | {"id": i} for i, row in enumerate(sums(6))], split="test")
     world.load(sums(1, 9, id="done", ratings=[-1]))
     client = world.client(world.researcher)
-    form = {"size": 9, "strategy": "uniform", "mode": "phase-2", "overlap": 1, "assignees": [world.teammate.pk]}
+    form = {
+        "size": 9,
+        "strategy": "uniform",
+        "mode": "phase-2",
+        "overlap": 1,
+        "assignees": [world.teammate.pk],
+    }
     for query, again, expected in (
         ("filtered=solutions&own_ids=1,+3+done", {}, {1, 3}),
         (f"filtered=solutions&ids={world.solutions()[0].pk}", {}, {0}),
@@ -76,10 +89,15 @@ def test_a_batch_from_a_filter_or_ids_for_named_labelers(world):
 
 
 def test_a_bad_filter_is_refused_rather_than_ignored(world):
-    assert world.client(world.admin).post(f"{world.url('move-problems')}?split=nope", {"to": "test"}).status_code == 400
+    assert (
+        world.client(world.admin).post(f"{world.url('move-problems')}?split=nope", {"to": "test"}).status_code
+        == 400
+    )
 
 
-@pytest.mark.parametrize("plan", [{"size": 0}, {"overlap": 0}, {"per_problem": 0}, {"overlap": 2, "assignees": [1]}])
+@pytest.mark.parametrize(
+    "plan", [{"size": 0}, {"overlap": 0}, {"per_problem": 0}, {"overlap": 2, "assignees": [1]}]
+)
 def test_a_senseless_plan_is_refused(plan):
     with pytest.raises(Refusal):
         batches.Plan(**{"size": 1, **plan})
@@ -89,8 +107,15 @@ def test_only_untouched_solutions_are_split_again(world):
     text = "one\ntwo\n\nthree"
     world.load([{"problem": "batched", "completions": [text, text]}])
     world.batch()
-    world.load([{"problem": "labelled", "completion": text, "ratings": [-1]}, {"problem": "presplit", "steps": ["one\ntwo"]}])
-    world.load([{"problem": "free", "completions": [text, "one\ntwo\nthree\n", "one\n\ntwo\nthree"], "id": 1}])
+    world.load(
+        [
+            {"problem": "labelled", "completion": text, "ratings": [-1]},
+            {"problem": "presplit", "steps": ["one\ntwo"]},
+        ]
+    )
+    world.load(
+        [{"problem": "free", "completions": [text, "one\ntwo\nthree\n", "one\n\ntwo\nthree"], "id": 1}]
+    )
     world.load([{"problem": "scored", "completion": text, "step_scores": [1, 1]}])
     world.configure(split_by="lines")
     assert world.run(Job.Kind.RESPLIT) == {"changed": 2}

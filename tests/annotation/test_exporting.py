@@ -43,8 +43,16 @@ def test_a_record_names_its_labeler_only_by_pseudonym(world):
     assert (record["generation"], record["question"]["pre_generated_answer"]) == (1, "5")
     assert record["label"] == {
         "steps": [
-            {"completions": [{"text": "$0 + 2 = 2$", "rating": 1, "flagged": None}], "human_completion": None, "chosen_completion": 0},
-            {"completions": [{"text": "$2 + 3 = 5$", "rating": -1, "flagged": None}], "human_completion": None, "chosen_completion": None},
+            {
+                "completions": [{"text": "$0 + 2 = 2$", "rating": 1, "flagged": None}],
+                "human_completion": None,
+                "chosen_completion": 0,
+            },
+            {
+                "completions": [{"text": "$2 + 3 = 5$", "rating": -1, "flagged": None}],
+                "human_completion": None,
+                "chosen_completion": None,
+            },
         ],
         "total_time": 1234,
         "finish_reason": "found_error",
@@ -68,14 +76,26 @@ def test_our_own_exports_add_nothing_here_and_arrive_whole_elsewhere(world, else
 def test_a_solutions_row(world):
     world.load([{"problem": "p", "steps": ["a", "b"], "id": "x1", "step_scores": [0.5, 0.5], "level": 3}])
     assert world.export("solutions") == [
-        {"problem": "p", "answer": None, "steps": ["a", "b"], "given_answer": None, "correct": None, "split": "train",
-         "id": "x1", "step_scores": [0.5, 0.5], "score": 0.25, "level": 3}
+        {
+            "problem": "p",
+            "answer": None,
+            "steps": ["a", "b"],
+            "given_answer": None,
+            "correct": None,
+            "split": "train",
+            "id": "x1",
+            "step_scores": [0.5, 0.5],
+            "score": 0.25,
+            "level": 3,
+        }
     ]
 
 
 def test_trl_rows_end_at_the_first_error_and_neutral_is_true(world):
     world.load([{"problem": "p", "steps": list("abcde"), "ratings": [1, 0, -1]}])
-    assert world.export("trl") == [{"prompt": "p", "completions": ["a", "b", "c"], "labels": [True, True, False]}]
+    assert world.export("trl") == [
+        {"prompt": "p", "completions": ["a", "b", "c"], "labels": [True, True, False]}
+    ]
 
 
 def test_simulated_labels_leave_only_on_request_and_say_what_they_are(world):

@@ -101,7 +101,9 @@ def test_hidden_gold_looks_like_any_other_task(world, plan):
         history = client.get(f"/leases/{lease.pk}/")
         texts = (task.text, str(task.headers), page.text, receipt.text, history.text)
         # The two solutions differ only in their numbers.
-        seen[bool(lease.task.gold_id)] = [re.sub(r"[\w-]{32,}|\d+|now|a.second.ago", "", text) for text in texts]
+        seen[bool(lease.task.gold_id)] = [
+            re.sub(r"[\w-]{32,}|\d+|now|a.second.ago", "", text) for text in texts
+        ]
     assert seen[True] == seen[False]
 
 
@@ -123,7 +125,10 @@ def test_a_labeler_sees_their_gold_accuracy_only_the_next_day(world):
     world.make_gold(1, "hidden", [1])
     world.batch()
     work_through(world, world.labeler)
-    assert (statistics.own_figures(world.labeler).tasks, statistics.own_figures(world.labeler).gold_accuracy) == (2, None)
+    assert (
+        statistics.own_figures(world.labeler).tasks,
+        statistics.own_figures(world.labeler).gold_accuracy,
+    ) == (2, None)
     assert dict(statistics.team_figures(world.project))[world.labeler].gold_accuracy == 1
     Annotation.objects.update(created_at=F("created_at") - timedelta(days=1))
     assert statistics.own_figures(world.labeler).gold_accuracy == 1
@@ -143,7 +148,9 @@ def test_a_solution_made_gold_is_no_ordinary_task_and_a_retired_one_is_not_asked
     world.load(sums(2))
     world.batch()
     solution = world.solutions()[0]
-    page = world.client(world.admin).post(world.url("edit-gold", solution.pk), {"first_errors": [1], "explanation": "e", "use": "hidden"})
+    page = world.client(world.admin).post(
+        world.url("edit-gold", solution.pk), {"first_errors": [1], "explanation": "e", "use": "hidden"}
+    )
     assert page.status_code == 302
     gold.retire(Gold.objects.get(first_errors=[1]))
     assert [label.solution for label in work_through(world, world.labeler)] == world.solutions()[1:]

@@ -91,7 +91,9 @@ def test_problems_are_dealt_80_10_10_and_the_same_in_every_project(world, elsewh
     rows = [{"problem": f"Problem {i}"} for i in range(2000)]
     world.load(rows, split="")
     elsewhere.load(rows[::-1], split="")
-    ours, theirs = (dict(Problem.objects.of(w.project).values_list("text", "split")) for w in (world, elsewhere))
+    ours, theirs = (
+        dict(Problem.objects.of(w.project).values_list("text", "split")) for w in (world, elsewhere)
+    )
     assert ours == theirs
     shares = {split: count / 2000 for split, count in overview.status(world.project).splits.items()}
     assert shares == pytest.approx({"train": 0.8, "validation": 0.1, "test": 0.1}, abs=0.025)
@@ -124,7 +126,9 @@ def test_text_that_postgresql_cannot_hold_is_imported(world):
     assert solution.metadata["extra"]["k"] == "\x00\ud800"
 
 
-@pytest.mark.parametrize(("rated", "thinking", "steps"), [(False, "Hm. A: 1", ["A: 2"]), (True, "", ["Hm. A: 1", "A: 2"])])
+@pytest.mark.parametrize(
+    ("rated", "thinking", "steps"), [(False, "Hm. A: 1", ["A: 2"]), (True, "", ["Hm. A: 1", "A: 2"])]
+)
 def test_thinking_is_rated_or_only_shown_and_never_graded(world, rated, thinking, steps):
     world.configure(rate_thinking=rated)
     world.load([{"problem": "p", "answer": "2", "completion": "<think>Hm. A: 1</think>A: 2"}])
@@ -135,7 +139,9 @@ def test_thinking_is_rated_or_only_shown_and_never_graded(world, rated, thinking
 def test_an_upload_is_imported_by_a_job_and_then_deleted(world):
     file = SimpleUploadedFile("rows.json", json.dumps([{"question": "q", "steps": ["s"]}]).encode())
     client = world.client(world.admin)
-    response = client.post(world.url("import"), {"file": file, "split": "test", "mapping": "question=problem"})
+    response = client.post(
+        world.url("import"), {"file": file, "split": "test", "mapping": "question=problem"}
+    )
     job = world.project.jobs.get()
     assert response.url == world.url("job", job.pk)
     world.run_queued()

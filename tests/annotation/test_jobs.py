@@ -76,7 +76,10 @@ def test_a_researcher_cannot_cancel_an_admins_import(world):
 def test_a_crash_is_recorded_with_its_cause(world):
     with pytest.raises(ZeroDivisionError):
         work.execute(jobs.claim(queued(world).pk), handler=lambda attempt: 1 / 0)
-    assert Job.objects.values_list("state", "error").get() == ("failed", "ZeroDivisionError: division by zero")
+    assert Job.objects.values_list("state", "error").get() == (
+        "failed",
+        "ZeroDivisionError: division by zero",
+    )
 
 
 def test_the_page_shows_progress_and_the_log(world):
@@ -84,4 +87,6 @@ def test_the_page_shows_progress_and_the_log(world):
     attempt.log("First <line>")
     attempt.advance("Counting", 1200, 5000)
     page = world.client(world.researcher).get(world.url("job", attempt.job.pk)).text
-    assert all(text in page for text in ("First &lt;line&gt;", "Counting", "1,200 of 5,000", "Cancel the job"))
+    assert all(
+        text in page for text in ("First &lt;line&gt;", "Counting", "1,200 of 5,000", "Cancel the job")
+    )

@@ -138,7 +138,10 @@ def test_deactivating_someone_frees_their_task(world):
 def test_a_correction_replaces_the_label_and_keeps_the_old_one(world):
     lease = world.label(world.labeler, [-1]).lease
     labeling.correct(lease, {"ratings": [1, -1]})
-    assert list(Annotation.objects.order_by("pk").values_list("first_error", "superseded")) == [(0, True), (1, False)]
+    assert list(Annotation.objects.order_by("pk").values_list("first_error", "superseded")) == [
+        (0, True),
+        (1, False),
+    ]
     assert [len(record["label"]["steps"]) for record in world.export()] == [2]
     with pytest.raises(Conflict):
         leasing.save_draft(lease, {"ratings": [1]})

@@ -37,7 +37,10 @@ def test_the_labeling_page_takes_the_same_queries_however_large_the_project(worl
             page = client.get(world.url("label"))
         url = re.search(r'data-submit-url="([^"]+)"', page.text)[1]
         with CaptureQueriesContext(connection) as submitting:
-            assert client.post(url, {"answer": '{"ratings": [-1]}'}, headers={"HX-Request": "true"}).status_code == 200
+            assert (
+                client.post(url, {"answer": '{"ratings": [-1]}'}, headers={"HX-Request": "true"}).status_code
+                == 200
+            )
         world.label(world.labeler)
         return len(taking), len(submitting)
 
@@ -61,7 +64,9 @@ def test_the_labeling_page_loads_under_150_kb_of_script_and_style(world):
     assert sum(file.stat().st_size for file in files) < 150_000
 
 
-@pytest.mark.parametrize("name", ["solutions", "problems", "labels", "dashboard", "review", "batches", "team", "gold"])
+@pytest.mark.parametrize(
+    "name", ["solutions", "problems", "labels", "dashboard", "review", "batches", "team", "gold"]
+)
 def test_lists_take_no_query_for_each_row(world, name):
     def queries(start, n):
         world.load(sums(n, start, score=1))

@@ -29,8 +29,8 @@ RULES = {
     "the lease's holder": "lease draft submit skip correct api-submit api-correct api-skip",
     "researcher": "batches new-batch batch close-batch models promote jobs job cancel-job dashboard "
     "problems solutions solution labels",
-    "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold retire-gold "
-    "team withdraw-invitation member password-link settings resplit",
+    "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold "
+    "retire-gold team withdraw-invitation member password-link settings resplit",
 }
 RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
 
@@ -93,7 +93,9 @@ def test_a_route_lets_in_exactly_those_that_its_rule_names(world, elsewhere, nam
     for visitor, member in zip(VISITORS, members, strict=True):
         responses = [visit(member, method, url) for method in ("get", "post")]
         outcomes = {
-            "sign in" if getattr(r, "url", "").startswith("/sign-in/?next=") or r.status_code == 401 else r.status_code
+            "sign in"
+            if getattr(r, "url", "").startswith("/sign-in/?next=") or r.status_code == 401
+            else r.status_code
             for r in responses
         } - {405}
         rule = RULE_OF[name]
@@ -107,7 +109,9 @@ def test_a_route_lets_in_exactly_those_that_its_rule_names(world, elsewhere, nam
             assert outcomes == {404 if hidden else 403}, visitor
 
 
-@pytest.mark.parametrize("name", [n for n, a in ROUTES.items() if "project" in a and any(k.endswith("_id") for k in a)])
+@pytest.mark.parametrize(
+    "name", [n for n, a in ROUTES.items() if "project" in a and any(k.endswith("_id") for k in a)]
+)
 def test_another_projects_rows_cannot_be_reached_by_id(world, elsewhere, name):
     url = address(name, furnish(elsewhere) | {"project": world.project.slug})
     assert {visit(world.admin, method, url).status_code for method in ("get", "post")} - {405} == {404}
@@ -115,7 +119,9 @@ def test_another_projects_rows_cannot_be_reached_by_id(world, elsewhere, name):
 
 def test_nothing_that_would_bias_a_labeler_reaches_one(world):
     arguments = furnish(world)
-    secrets = re.compile(r"8765|0\.67|secret-generator|convincing|top.scoring|\bgold\b|Because\.|verifier|\bgrade|score", re.I)
+    secrets = re.compile(
+        r"8765|0\.67|secret-generator|convincing|top.scoring|\bgold\b|Because\.|verifier|\bgrade|score", re.I
+    )
     seen = ""
     for name, rule in RULE_OF.items():
         if "labeler" in ALLOWED[rule]:

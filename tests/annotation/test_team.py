@@ -47,7 +47,9 @@ def test_links_die_when_expired_withdrawn_or_their_admin_is_demoted(world):
 def test_a_reset_link_sets_a_password_once(world):
     link = link_on(world.client(world.admin).post(world.url("password-link", world.labeler.pk)))
     visitor = Client()
-    visitor.post(visitor.get(link).url, {"new_password1": "another phrase", "new_password2": "another phrase"})
+    visitor.post(
+        visitor.get(link).url, {"new_password1": "another phrase", "new_password2": "another phrase"}
+    )
     assert Client().login(username=world.labeler.user.username, password="another phrase")
     assert "has been used" in Client().get(link).text
 

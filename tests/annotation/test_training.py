@@ -39,7 +39,9 @@ def test_a_snapshot_stays_as_it_was_and_is_named_by_its_content(world):
 
 def test_every_rated_candidate_of_a_finished_phase_1_record_is_learned(world):
     world.load(shared_data("prm800k/phase1.jsonl"))
-    learned = {(t.problem, *t.steps[: a.position], a.text) for t in world.training_data() for a in t.alternatives}
+    learned = {
+        (t.problem, *t.steps[: a.position], a.text) for t in world.training_data() for a in t.alternatives
+    }
     assert len(learned) > 1500
     assert snapshots.left_out(world.project) == {"unfinished": 10}
 

@@ -39,7 +39,9 @@ def test_the_problem_and_the_current_step_stay_in_view_through_200_steps(world, 
     world.batch()
     page = visit(world.labeler, world.url("label"), **context)
     press(page, "1 " * 150)
-    problem, step, bar = (page.locator(name).bounding_box() for name in (".problem", ".step.current", ".actions"))
+    problem, step, bar = (
+        page.locator(name).bounding_box() for name in (".problem", ".step.current", ".actions")
+    )
     assert problem["y"] >= 0
     assert (problem["y"] + problem["height"] if context else 0) <= step["y"] <= bar["y"] - step["height"]
     expect(page.locator(".step.current .number")).to_have_text("151")
@@ -52,10 +54,15 @@ def every_page(world):
     world.configure(allow_first_error_jump=True)
     world.batch(overlap=2)
     world.label(world.labeler, [1, -1])
-    disputed = world.label(world.labeler, steps=[{"ratings": [1], "flags": [0], "note": "n"}, {"ratings": [-1]}])
+    disputed = world.label(
+        world.labeler, steps=[{"ratings": [1], "flags": [0], "note": "n"}, {"ratings": [-1]}]
+    )
     own = world.label(world.admin, [-1])
     world.project.model_versions.create(
-        folder="m", snapshot=world.project.snapshots.create(counts={}), losses=[1, 0.5], metrics={"validation_steps": 1}
+        folder="m",
+        snapshot=world.project.snapshots.create(counts={}),
+        losses=[1, 0.5],
+        metrics={"validation_steps": 1},
     )
     running = world.start(Job.Kind.RETRAIN, Job.Lane.MODEL)
     jobs.Attempt(running).log("Started.")
@@ -81,7 +88,9 @@ def every_page(world):
 
 def faults(page):
     found = Axe().run(page).response["violations"]
-    serious = [(page.url, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")]
+    serious = [
+        (page.url, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")
+    ]
     too_wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
     return serious + [(page.url, "scrolls sideways")] * too_wide
 

@@ -36,4 +36,7 @@ def test_a_conflict_from_labeling_through_ruling_to_export(world, visit):
     expect(admin.locator(".step.current")).to_be_focused()
     press(admin, "2 Enter")
     expect(admin.get_by_text("is saved")).to_be_visible()
-    assert (download(admin, world, resolved=True), download(admin, world, resolved=False)) == ([0], [1, -1, 0])
+    assert (download(admin, world, resolved=True), download(admin, world, resolved=False)) == (
+        [0],
+        [1, -1, 0],
+    )

@@ -8,7 +8,9 @@ from tests.pages import press, shown_ratings, submit
 from tests.world import sums
 
 SEVEN = [{"problem": "Count.", "steps": [f"Step number {i}" for i in range(1, 8)]}]
-BRANCHES = [{"problem": "p", "steps": steps} for steps in (["Start", "Left", "End"], ["Start", "Right", "Stop"])]
+BRANCHES = [
+    {"problem": "p", "steps": steps} for steps in (["Start", "Left", "End"], ["Start", "Right", "Stop"])
+]
 
 
 def stored():
@@ -50,7 +52,11 @@ def test_moving_undoing_flagging_notes_and_help(bench):
     page.keyboard.type("odd one")
     submit(page, "Escape Enter")
     assert stored().label.ratings() == [1, 1, None, 1, -1]
-    assert (stored().flagged, stored().notes, stored().comment) == (True, {"2": "cannot check 123"}, "odd one")
+    assert (stored().flagged, stored().notes, stored().comment) == (
+        True,
+        {"2": "cannot check 123"},
+        "odd one",
+    )
 
 
 def test_an_earlier_error_drops_the_later_ratings(bench):
@@ -101,7 +107,10 @@ def test_phase_1_lets_the_labeler_write_the_step_with_a_preview(bench):
     press(page, "w Enter")
     page.keyboard.type("A: 3")
     submit(page, "Enter Enter Enter")
-    assert (stored().solution.steps, stored().finish_reason) == (["Start", r"So $\frac{1}{3}$", "A: 3"], "solution")
+    assert (stored().solution.steps, stored().finish_reason) == (
+        ["Start", r"So $\frac{1}{3}$", "A: 3"],
+        "solution",
+    )
 
 
 @pytest.mark.parametrize(("key", "reason"), [("g", "give_up"), ("b", "bad_problem")])
@@ -152,7 +161,9 @@ def test_time_away_from_the_tab_is_not_time_on_task(bench):
     page.clock.install()
     page.reload()
     page.clock.fast_forward("01:00")
-    switch = "state => { Object.defineProperty(document, 'visibilityState', {value: state, configurable: true});"
+    switch = (
+        "state => { Object.defineProperty(document, 'visibilityState', {value: state, configurable: true});"
+    )
     switch += "document.dispatchEvent(new Event('visibilitychange', {bubbles: true})); }"
     page.evaluate(switch, "hidden")
     page.clock.fast_forward("01:00:00")

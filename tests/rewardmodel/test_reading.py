@@ -13,7 +13,9 @@ ROWS = [
 ]
 LINES = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
 CSV = 'problem,answer,completion\nIs π ≥ 3?,yes,"π is 3.14\nThe answer is yes"\n"Say ""1, 2; 3""",18,A: 18\n'
-SEMICOLONS = CSV.replace("m,a", "m;a").replace("r,c", "r;c").replace("?,yes,", "?;yes;").replace(",18,", ";18;")
+SEMICOLONS = (
+    CSV.replace("m,a", "m;a").replace("r,c", "r;c").replace("?,yes,", "?;yes;").replace(",18,", ";18;")
+)
 
 
 @pytest.fixture
@@ -30,7 +32,10 @@ def gist(entries):
     return [(e.problem, e.answer, e.metadata, [sample.steps for sample in e.samples]) for e in entries]
 
 
-EXPECTED = [("Is π ≥ 3?", "yes", {}, [["π is 3.14", "The answer is yes"]]), ('Say "1, 2; 3"', "18", {}, [["A: 18"]])]
+EXPECTED = [
+    ("Is π ≥ 3?", "yes", {}, [["π is 3.14", "The answer is yes"]]),
+    ('Say "1, 2; 3"', "18", {}, [["A: 18"]]),
+]
 
 
 @pytest.mark.parametrize(
@@ -49,7 +54,10 @@ EXPECTED = [("Is π ≥ 3?", "yes", {}, [["π is 3.14", "The answer is yes"]]), 
         CSV.replace("\n", "\r"),
         SEMICOLONS,
         "sep=;\n" + SEMICOLONS,
-        SEMICOLONS.replace("m;a", "m\ta").replace("r;c", "r\tc").replace(";yes;", "\tyes\t").replace(";18;", "\t18\t"),
+        SEMICOLONS.replace("m;a", "m\ta")
+        .replace("r;c", "r\tc")
+        .replace(";yes;", "\tyes\t")
+        .replace(";18;", "\t18\t"),
         "Problem\n\n" + CSV.replace("problem,answer", "Problem, Answer") + ",,\n\n",
     ],
 )

@@ -16,13 +16,17 @@ def ids(picks):
 
 
 def test_four_in_five_are_the_top_wrong_answers_and_the_rest_the_top_of_what_is_left():
-    picks = select(pool(["correct", "undecided"] + ["correct"] * 3 + ["wrong"] * 20), Strategy.CONVINCING_WRONG, 10)
+    picks = select(
+        pool(["correct", "undecided"] + ["correct"] * 3 + ["wrong"] * 20), Strategy.CONVINCING_WRONG, 10
+    )
     assert ids(picks) == [5, 6, 7, 8, 9, 10, 11, 12, 0, 1]
     assert Counter(pick.reason for pick in picks) == {Reason.CONVINCING_WRONG: 8, Reason.TOP_SCORING: 2}
 
 
 def test_the_rest_may_be_wrong_too():
-    assert ids(select(pool(["wrong"] * 10 + ["correct"] * 10), Strategy.CONVINCING_WRONG, 10)) == list(range(10))
+    assert ids(select(pool(["wrong"] * 10 + ["correct"] * 10), Strategy.CONVINCING_WRONG, 10)) == list(
+        range(10)
+    )
 
 
 def test_when_wrong_answers_run_short_the_rest_fill_in():

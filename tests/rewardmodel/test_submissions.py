@@ -62,7 +62,9 @@ def test_a_flagged_step_needs_no_rating_and_is_no_target():
 
 
 def test_alternatives_to_the_first_error_are_rated_and_learned():
-    made = label(Mode.PHASE_2, [["a", "b"], ["a", "c"], ["a", "d"]], steps=[{"ratings": [1]}, {"ratings": [-1, 1]}])
+    made = label(
+        Mode.PHASE_2, [["a", "b"], ["a", "c"], ["a", "d"]], steps=[{"ratings": [1]}, {"ratings": [-1, 1]}]
+    )
     assert [(c.text, c.flagged) for c in made.steps[1].completions] == [("b", None), ("c", False)]
     assert trajectory("p", [made], Mode.PHASE_2).alternatives == (Alternative(1, "c", Rating.POSITIVE),)
 
@@ -82,7 +84,9 @@ def test_phase_1_offers_only_candidates_that_share_the_prefix():
 
 
 def test_phase_1_goes_on_from_the_chosen_candidate():
-    made = label(Mode.PHASE_1, TREE, steps=[{"ratings": [1, -1]}, {"ratings": [1, 1], "chosen": 1}, {"ratings": [0]}])
+    made = label(
+        Mode.PHASE_1, TREE, steps=[{"ratings": [1, -1]}, {"ratings": [1, 1], "chosen": 1}, {"ratings": [0]}]
+    )
     learned = trajectory("p", [made], Mode.PHASE_1)
     assert (made.finish_reason, learned.steps, learned.ratings) == ("solution", ("a", "c", "d"), (1, 1, 0))
     assert learned.alternatives == ((0, "x", -1), (1, "b", 1))

@@ -61,7 +61,9 @@ class Stack:
         """Starts the server as a terminal would, and gives what it printed."""
         log = self.folder / "serve.log"
         with log.open("w") as file:
-            self.server = self.start("serve", "--port", 0, *arguments, stdout=file, stderr=file, start_new_session=True)
+            self.server = self.start(
+                "serve", "--port", 0, *arguments, stdout=file, stderr=file, start_new_session=True
+            )
         eventually(lambda: "Ctrl-C" in log.read_text() or self.server.poll() is not None)
         assert self.server.poll() is None, log.read_text()
         self.url = re.search(r"http://[\d.:]+", log.read_text())[0]

@@ -9,17 +9,24 @@ from tests.world import sums, write_rows
 
 
 def test_the_loop_by_commands_on_an_empty_folder(stack):
-    assert stack.load(sums(3, ratings=[1, -1]) + sums(3, 3, ratings=[1, 1, 1]) + sums(5, 6))["solutions"] == 11
+    assert (
+        stack.load(sums(3, ratings=[1, -1]) + sums(3, 3, ratings=[1, 1, 1]) + sums(5, 6))["solutions"] == 11
+    )
     assert set(stack.json("adduser", "ann", "--role", "labeler")) >= {"token", "password"}
     assert "password" not in stack.json("adduser", "ann", "--role", "admin")
     trained = stack.json("train", "--base-model", "tiny", "--epochs", 1)
-    assert (trained["metrics"]["train_steps"], (Path(trained["path"]) / "config.json").is_file()) == (15, True)
+    assert (trained["metrics"]["train_steps"], (Path(trained["path"]) / "config.json").is_file()) == (
+        15,
+        True,
+    )
     assert stack.json("score", "--model", trained["path"]) == {"model": trained["model"], "scored": 11}
     assert stack.json("batch", "--size", 4)["selector"] == trained["model"]
     status = stack.json("status")
     assert [status[key] for key in ("problems", "solutions", "annotations", "open_tasks")] == [11, 11, 6, 4]
     records = stack.run("export", "--project", "P", "--format", "prm800k").stdout.splitlines()
-    assert [json.loads(record)["label"]["finish_reason"] for record in records] == ["found_error"] * 3 + ["solution"] * 3
+    assert [json.loads(record)["label"]["finish_reason"] for record in records] == ["found_error"] * 3 + [
+        "solution"
+    ] * 3
     assert stack.json("export", "--source", "model", "-o", "none.jsonl")["records"] == 0
     assert (stack.folder / "none.jsonl").read_bytes() == b""
 

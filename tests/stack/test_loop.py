@@ -14,13 +14,20 @@ from tests.world import sums, write_rows
 
 
 def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chromium):
-    passwords = {role: stack.json("adduser", role, "--role", role)["password"] for role in ("labeler", "researcher", "admin")}
+    passwords = {
+        role: stack.json("adduser", role, "--role", role)["password"]
+        for role in ("labeler", "researcher", "admin")
+    }
     stack.serve()
     visitors = [Visitor(chromium, stack.url) for _ in passwords]
-    labeler, researcher, admin = (v.sign_in(*login) for v, login in zip(visitors, passwords.items(), strict=True))
+    labeler, researcher, admin = (
+        v.sign_in(*login) for v, login in zip(visitors, passwords.items(), strict=True)
+    )
 
     # Roots, so that the worker's grader has to start a process of its own.
-    rows = [row | {"answer": rf"\sqrt{{{int(row['answer']) ** 2 + i % 2}}}"} for i, row in enumerate(sums(12))]
+    rows = [
+        row | {"answer": rf"\sqrt{{{int(row['answer']) ** 2 + i % 2}}}"} for i, row in enumerate(sums(12))
+    ]
     admin.get_by_role("link", name="Import a file").click()
     admin.get_by_label("File").set_input_files(write_rows(stack.folder / "rows.jsonl", rows))
     admin.get_by_label("Split for new problems").select_option("train")
@@ -45,9 +52,13 @@ def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chro
     researcher.get_by_role("link", name="See generation 2").click(timeout=180_000)
     expect(researcher.get_by_text("Convincing wrong picks by model 1")).to_be_visible()
 
-    solutions = map(json.loads, stack.run("export", "--project", "P", "--format", "solutions").stdout.splitlines())
+    solutions = map(
+        json.loads, stack.run("export", "--project", "P", "--format", "solutions").stdout.splitlines()
+    )
     labelled = stack.run("export", "--project", "P").stdout
-    best = max((s for s in solutions if not s["correct"] and s["problem"] not in labelled), key=lambda s: s["score"])
+    best = max(
+        (s for s in solutions if not s["correct"] and s["problem"] not in labelled), key=lambda s: s["score"]
+    )
     expect(labeler.locator(".problem")).to_contain_text(best["problem"], timeout=30_000)
     submit(labeler, "3 Enter")
 
@@ -77,7 +88,11 @@ def test_the_demo_trains_a_model_that_beats_chance_and_starts_again_as_it_was(st
     visitor.leave()
     stack.eventually(lambda: stack.python("print(Job.objects.get(kind='retrain').state)") == "done\n", 900)
     status = stack.json("status", project="demo")
-    assert (status["generation"], status["sources"]["human"], status["sources"]["simulated"] > 1000) == (2, 1, True)
+    assert (status["generation"], status["sources"]["human"], status["sources"]["simulated"] > 1000) == (
+        2,
+        1,
+        True,
+    )
 
     stack.json("score", project="demo")
     truth = {
@@ -85,8 +100,12 @@ def test_the_demo_trains_a_model_that_beats_chance_and_starts_again_as_it_was(st
         for problem in practice.practice_problems(practice.DEMO_PROBLEMS, practice.DEMO_SAMPLES, seed=0)
         for solution in problem.solutions
     }
-    rows = map(json.loads, stack.run("export", "--project", "demo", "--format", "solutions").stdout.splitlines())
-    held_out = [(truth[row["problem"], tuple(row["steps"])], row["score"]) for row in rows if row["split"] == "test"]
+    rows = map(
+        json.loads, stack.run("export", "--project", "demo", "--format", "solutions").stdout.splitlines()
+    )
+    held_out = [
+        (truth[row["problem"], tuple(row["steps"])], row["score"]) for row in rows if row["split"] == "test"
+    ]
     sound, scores = zip(*held_out, strict=True)
     assert 0.3 < statistics.mean(sound) < 0.7
     assert auc(sound, scores) > 0.7

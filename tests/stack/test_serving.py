@@ -43,13 +43,17 @@ def test_many_labelers_at_once_get_no_slot_twice_and_no_error(stack):
                 time.sleep(0.05)
                 continue
             assert status == 200
-            receipt = stack.request("POST", f"/api/v1/leases/{task['lease']}/submit/", token, {"ratings": [1, -1]})
+            receipt = stack.request(
+                "POST", f"/api/v1/leases/{task['lease']}/submit/", token, {"ratings": [1, -1]}
+            )
             assert receipt[:2] == (201, {"counted": True})
             problems.append(task["problem"])
 
     with ThreadPoolExecutor(LABELERS) as threads:
         done = list(threads.map(label_until_done, tokens))
-    assert Counter(problem for problems in done for problem in problems) == {row["problem"]: 2 for row in sums(150)}
+    assert Counter(problem for problems in done for problem in problems) == {
+        row["problem"]: 2 for row in sums(150)
+    }
     assert all(len(set(problems)) == len(problems) > 0 for problems in done)
     assert stack.json("status")["annotations"] == 300
 
@@ -97,10 +101,14 @@ def test_stopping_the_server_leaves_no_process_behind(stack, training, how):
 
 @pytest.mark.slow
 def test_labeling_and_other_jobs_go_on_during_training_and_cancelling_ends_its_process(stack, training):
-    stack.python("from annotation.domain import batches as b; b.start(Membership(project=Project.objects.get(), user=User.objects.create_user('r')), b.Plan(1, 'uniform'))")
+    stack.python(
+        "from annotation.domain import batches as b; b.start(Membership(project=Project.objects.get(), user=User.objects.create_user('r')), b.Plan(1, 'uniform'))"
+    )
     [token] = stack.python(ADD_LABELERS.format(1)).split()
     task = stack.eventually(lambda: stack.request("POST", "/api/v1/projects/P/next/", token)[1])
-    assert stack.request("POST", f"/api/v1/leases/{task['lease']}/submit/", token, {"ratings": [-1]})[0] == 201
+    assert (
+        stack.request("POST", f"/api/v1/leases/{task['lease']}/submit/", token, {"ratings": [-1]})[0] == 201
+    )
     assert job(stack, "state") == "running"
     stack.python("from annotation.domain import jobs; jobs.cancel(Job.objects.get(kind='retrain'))")
     stack.eventually(lambda: not training.is_running())
