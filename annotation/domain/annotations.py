@@ -39,6 +39,7 @@ def build(label: Label, **fields: Any) -> Annotation:
     mix = Counter(completion.rating for completion in completions)
     if "document" not in fields:
         fields["document"] = prm800k.document(label)
+        fields["fingerprint"] = prm800k.fingerprint(prm800k.UNKNOWN_LABELER, None, fields["document"])
     annotation = Annotation(
         finish_reason=label.finish_reason,
         first_error=first_error(ratings),

@@ -15,8 +15,6 @@ from rewardmodel.records import Grade, Mode, Split
 from rewardmodel.selection import Reason
 
 ALL_SOURCES = "all"
-# For labels that came without a labeler. A record says "simulated" where it was not made by a person.
-UNKNOWN_LABELER = "00000000-0000-0000-0000-000000000000"
 
 
 class Format(StrEnum):
@@ -57,7 +55,7 @@ def _record(row: Annotation) -> str:
     if row.member:
         labeler = str(row.member.user.pseudonym)
     else:
-        labeler = UNKNOWN_LABELER if row.source == Annotation.Source.HUMAN else row.source
+        labeler = prm800k.UNKNOWN_LABELER if row.source == Annotation.Source.HUMAN else row.source
     task = row.lease.task if row.lease else None
     header = prm800k.header(
         labeler=labeler,

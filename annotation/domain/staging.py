@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from annotation.domain import annotations, corpus, scoring
 from annotation.domain.jobs import Attempt
 from annotation.models import Annotation, Import, ModelVersion, Problem, Score, Solution
+from rewardmodel.formats import prm800k
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
 from rewardmodel.grading import Grader
@@ -176,15 +177,16 @@ class Stager:
         return [a for a, key in zip(made, keys, strict=True) if self._count(key) >= stored[key]]
 
     def _annotation(self, sample: Sample) -> Annotation | None:
-        common = {"project": self.project, "origin": self.origin, "source": self.source}
+        common = {"project": self.project, "origin": self.origin}
         if sample.ratings:
             label, mode = label_from_ratings(sample.steps or [], sample.ratings)
-            return annotations.build(label, mode=mode, fingerprint=digest(sample.ratings), **common)
+            return annotations.build(label, mode=mode, source=self.source, **common)
         if record := sample.record:
             kind = Annotation.Kind.GOLD if record.quality_control else Annotation.Kind.WORK
             return annotations.build(
                 record.label,
                 mode=record.mode,
+                source=record.labeler if record.labeler in prm800k.NOT_PEOPLE else self.source,
                 kind=Annotation.Kind.SCREENING if record.screening else kind,
                 generation=record.generation,
                 document=record.document,

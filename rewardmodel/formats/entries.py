@@ -13,6 +13,7 @@ class Record:
 
     header: str
     document: str
+    labeler: str | None
     label: Label
     mode: Mode
     generation: int | None

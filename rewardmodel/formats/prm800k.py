@@ -13,6 +13,9 @@ from rewardmodel.records import Mode
 from rewardmodel.validation import MAX_STEPS, Text, digest, validated
 
 SCREENING_GENERATION = -1
+# For a person's label that came without a name. Other labels give their source as the labeler.
+UNKNOWN_LABELER = "00000000-0000-0000-0000-000000000000"
+NOT_PEOPLE = ("model", "simulated")
 
 
 class Question(BaseModel, coerce_numbers_to_str=True):
@@ -45,6 +48,7 @@ def read(data: dict[str, Any]) -> Entry:
     record = Record(
         header=json.dumps({key: value for key, value in data.items() if key != "label"}, default=str),
         document=document,
+        labeler=row.labeler,
         label=row.label,
         mode=Mode.PHASE_1 if question.pre_generated_steps is None else Mode.PHASE_2,
         generation=row.generation,
@@ -59,8 +63,9 @@ def read(data: dict[str, Any]) -> Entry:
 
 
 def fingerprint(labeler: str | None, timestamp: str | None, document: str) -> str:
-    """Records have no id, so this is how one is known again."""
-    return digest(labeler, timestamp, document)
+    """Records have no id, so this is how one is known again. A nameless label's time is only its import's."""
+    nameless = labeler in (UNKNOWN_LABELER, *NOT_PEOPLE)
+    return digest(document) if nameless else digest(labeler, timestamp, document)
 
 
 def timestamp(moment: datetime) -> str:

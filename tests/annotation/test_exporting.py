@@ -73,6 +73,13 @@ def test_our_own_exports_add_nothing_here_and_arrive_whole_elsewhere(world, else
         assert elsewhere.export(format) == rows
 
 
+def test_simulated_labels_stay_simulated_in_another_project(world, elsewhere):
+    world.load(sums(1, ratings=[1, -1]))
+    Annotation.objects.update(source="simulated")
+    elsewhere.load(world.export(source="all"))
+    assert (len(elsewhere.export()), len(elsewhere.export(source="simulated"))) == (0, 1)
+
+
 def test_a_solutions_row(world):
     world.load([{"problem": "p", "steps": ["a", "b"], "id": "x1", "step_scores": [0.5, 0.5], "level": 3}])
     assert world.export("solutions") == [

@@ -66,8 +66,8 @@ def every_page(world):
     )
     running = world.start(Job.Kind.RETRAIN, Job.Lane.MODEL)
     jobs.Attempt(running).log("Started.")
-    plain = "home label my-work instructions edit-instructions import export batches new-batch models jobs dashboard"
-    plain += " problems solutions labels review gold team settings"
+    plain = "home label my-work instructions edit-instructions import export batches new-batch"
+    plain += " models jobs dashboard problems solutions labels review gold team settings"
     with_an_id = {
         "tutorial": 1,
         "batch": 1,

@@ -20,6 +20,11 @@ for i in range({}):
     project.members.create(user=user, role="labeler")
     print(team.new_token(user))
 """
+START_BATCH = """
+from annotation.domain import batches
+member = Membership(project=Project.objects.get(), user=User.objects.create_user("r"))
+batches.start(member, batches.Plan(1, "uniform"))
+"""
 START_TRAINING = """
 from annotation.domain import batches, training
 from rewardmodel.settings import TrainingSettings
@@ -101,9 +106,7 @@ def test_stopping_the_server_leaves_no_process_behind(stack, training, how):
 
 @pytest.mark.slow
 def test_labeling_and_other_jobs_go_on_during_training_and_cancelling_ends_its_process(stack, training):
-    stack.python(
-        "from annotation.domain import batches as b; b.start(Membership(project=Project.objects.get(), user=User.objects.create_user('r')), b.Plan(1, 'uniform'))"
-    )
+    stack.python(START_BATCH)
     [token] = stack.python(ADD_LABELERS.format(1)).split()
     task = stack.eventually(lambda: stack.request("POST", "/api/v1/projects/P/next/", token)[1])
     assert (
