@@ -8,10 +8,10 @@ run: .venv/installed
 	@$(BIN)/stepmark serve --demo --port $(PORT)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
 
 test-slow: .venv/installed-dev
-	$(BIN)/pytest -m slow $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m slow $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

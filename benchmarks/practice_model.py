@@ -4,7 +4,6 @@ python -m benchmarks.practice_model [--seeds 1 2 3] [--split validation|test]
 """
 
 import argparse
-import math
 import re
 import time
 from collections import Counter, defaultdict
@@ -31,7 +30,6 @@ from rewardmodel.generators.practice import (
 )
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import train
-from rewardmodel.progress import Progress
 from rewardmodel.records import Split, Trajectory, first_error
 from rewardmodel.settings import TrainingSettings
 
@@ -70,9 +68,7 @@ def bag_of_words(problems: Sequence[PracticeProblem], *, digits: bool) -> Ranker
 
 def product_score(folder: Path) -> Ranker:
     scorer = Scorer(folder)
-    return lambda solutions: [
-        math.prod(step.score for step in steps or ()) for steps in scorer.score(solutions)
-    ]
+    return lambda solutions: [result.score or 0.0 for result in scorer.score(solutions)]
 
 
 def answer(steps: Sequence[str]) -> str:
@@ -117,13 +113,8 @@ def measure(seed: int, split: Split) -> tuple[dict[str, dict[str, float | None]]
     held_out = test if split is Split.TEST else validation
     with TemporaryDirectory() as folder:
         start = time.perf_counter()
-        train(
-            labels(training),
-            labels(validation),
-            TrainingSettings(seed=seed),
-            Path(folder),
-            progress=Progress(),
-        )
+        settings = TrainingSettings(base_model="tiny", seed=seed)
+        train(labels(training), folder, settings, validation=labels(validation))
         seconds = time.perf_counter() - start
         rankers: dict[str, Ranker] = {
             MODEL: product_score(Path(folder)),

@@ -1,4 +1,31 @@
 """Process reward models and the data around them, as a plain library.
 
-Nothing here knows of Django, and only `rewardmodel.network` imports torch.
+`__all__` is the public API; every module is internal. Nothing here knows of Django, and torch is imported
+only when a name that needs it is first used.
 """
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Alternative": "records",
+    "Outcome": "records",
+    "Progress": "progress",
+    "Rating": "records",
+    "Refusal": "errors",
+    "ScoredSolution": "scores",
+    "Scorer": "network.scoring",
+    "Splitter": "steps",
+    "TrainingSettings": "settings",
+    "Trajectory": "records",
+    "read_labels": "formats.reading",
+    "reward_function": "network.scoring",
+    "train": "network.training",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

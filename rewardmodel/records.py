@@ -34,6 +34,19 @@ class Mode(StrEnum):
     EVERY_STEP = "every-step"
 
 
+class Kind(StrEnum):
+    """A process reward model rates steps, and an outcome reward model whole solutions."""
+
+    PRM = "prm"
+    ORM = "orm"
+
+
+class Way(StrEnum):
+    """How a machine labels."""
+
+    TEACHER = "teacher"
+
+
 class FinishReason(StrEnum):
     FOUND_ERROR = "found_error"
     SOLUTION = "solution"
@@ -62,8 +75,20 @@ class Trajectory:
     alternatives: tuple[Alternative, ...] = ()
 
 
+@dataclass(frozen=True)
+class Outcome:
+    """What an ORM learns from: a whole solution, and whether its answer is right."""
+
+    problem: str
+    steps: tuple[str, ...]
+    correct: bool
+
+
+Example = Trajectory | Outcome
+
+
 class StepProbabilities(NamedTuple):
-    """A PRM's prediction for one step."""
+    """A prediction for one step. A model with two classes never says neutral."""
 
     negative: float
     neutral: float
@@ -72,7 +97,7 @@ class StepProbabilities(NamedTuple):
     @property
     def score(self) -> float:
         """The chance that the step is not wrong: neutral counts as positive, as in the paper."""
-        return self.positive + self.neutral
+        return min(self.positive + self.neutral, 1.0)
 
 
 def first_error(ratings: Sequence[Rating | None]) -> int | None:

@@ -1,12 +1,16 @@
-"""What a researcher may choose about a training run."""
+"""What a researcher may choose about a training run. The page, the command and the API are made from this."""
 
-import math
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any, NamedTuple, Self, get_args, get_origin
 
-from rewardmodel.errors import Refusal
+from pydantic import BaseModel, Field, model_validator
+
+from rewardmodel.records import Kind
+from rewardmodel.validation import in_plain_words
 
 TINY = "tiny"
+CPU_BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+GPU_BASE = "Qwen/Qwen2.5-Math-1.5B-Instruct"
 
 
 class Preset(StrEnum):
@@ -17,46 +21,119 @@ class Preset(StrEnum):
     FULL = "full"
 
 
-@dataclass(frozen=True)
-class TrainingSettings:
-    """The settings of one run. None stands for the default of the base and the preset.
+class Precision(StrEnum):
+    FLOAT32 = "float32"
+    BF16 = "bf16"
 
-    Attributes:
-        base_model: A Hugging Face model's name or folder, or `tiny` for a small transformer that is
-            trained from scratch.
-        preset: `quick` fits only the classifier, `lora` adds low-rank adapters, and `full` trains every
-            weight. `tiny` implies `full`; otherwise the default is `quick` on a CPU and `lora` on a GPU.
-        epochs: Passes over the labels.
-        learning_rate: The peak rate.
-        max_tokens: The longest problem and solution that the model reads, in training and in scoring.
-        seed: Fixes the new weights and the order of the batches.
-    """
 
-    base_model: str = TINY
-    preset: Preset | None = None
-    epochs: int | None = None
-    learning_rate: float | None = None
-    max_tokens: int | None = None
-    seed: int = 0
+class Setting(NamedTuple):
+    """What a form or a command needs to ask for one."""
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.base_model, str) or not self.base_model.strip():
-            raise Refusal(f"The base model must be a Hugging Face model's name, a folder, or {TINY}.")
-        if self.preset is not None:
-            if self.preset not in list(Preset):
-                raise Refusal(f"There is no preset {self.preset!r}. Choose from {', '.join(Preset)}.")
-            # Settings that come back from JSON hold a plain string.
-            object.__setattr__(self, "preset", Preset(self.preset))
+    name: str
+    title: str
+    description: str
+    type: Any
+    many: bool
+    default: Any
+
+
+def _setting(default: Any, title: str, description: str, **limits: Any) -> Any:
+    return Field(default, title=title, description=description, **limits)
+
+
+class TrainingSettings(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
+    """The settings of one run. None stands for the default of the base, the preset and the machine."""
+
+    kind: Kind = _setting(
+        Kind.PRM, "Kind", "A PRM learns from step labels, an ORM from whether final answers are right."
+    )
+    base_model: str | None = _setting(
+        None,
+        "Base model",
+        f"A causal Hugging Face model, or {TINY} for a small one trained from scratch.",
+        min_length=1,
+        max_length=1000,
+    )
+    preset: Preset | None = _setting(
+        None,
+        "Preset",
+        "quick trains only the classifier, lora adds adapters, and full trains every weight. "
+        "The default is quick on a CPU and lora on a GPU.",
+    )
+    epochs: int | None = _setting(
+        None, "Epochs", "Passes over the labels. Default: 2, or 1 for an ORM, or 100 for quick.", ge=1
+    )
+    learning_rate: float | None = _setting(
+        None,
+        "Learning rate",
+        "The peak rate. Default: 0.01 for quick, 0.0003 for lora and 0.00002 for full.",
+        gt=0,
+        allow_inf_nan=False,
+    )
+    batch_tokens: int | None = _setting(
+        None, "Tokens in an update", "Over all processes, for lora and full. Default: 4,096.", ge=1
+    )
+    max_tokens: int | None = _setting(
+        None,
+        "Token limit",
+        "The longest problem and solution, in training and scoring. Default: 2,048, or what the base reads.",
+        ge=1,
+    )
+    seed: int = _setting(0, "Seed", "Fixes new weights and the order of the batches.", ge=0, lt=2**63)
+    layers: int | None = _setting(
+        None,
+        "Layers",
+        "How many of the base's first layers to keep. Default: half for quick, and otherwise all.",
+        ge=1,
+        le=256,
+    )
+    heads: int = _setting(16, "Heads", "The size of quick's ensemble of classifiers.", ge=1, le=256)
+    lora_rank: int = _setting(16, "LoRA rank", "The rank of lora's adapters.", ge=1, le=1024)
+    lm_epochs: int = _setting(
+        1, "Epochs on text", "Passes over the mathematical text, if there is any.", ge=1
+    )
+    lm_learning_rate: float | None = _setting(
+        None,
+        "Learning rate on text",
+        "Default: that of full for the preset full, or else that of lora.",
+        gt=0,
+        allow_inf_nan=False,
+    )
+    precision: Precision | None = _setting(
+        None, "Precision", "Default: bf16 on a GPU that has it, or else float32."
+    )
+    gradient_checkpointing: bool | None = _setting(
+        None,
+        "Gradient checkpointing",
+        "Less memory for about a third more time. Default: on for a base of over 500 million weights.",
+    )
+    processes: int = _setting(
+        1, "Processes", "How many share the work on this machine: one for each GPU to use.", ge=1, le=64
+    )
+
+    def __init__(self, /, **values: Any) -> None:
+        with in_plain_words():
+            super().__init__(**values)
+
+    @model_validator(mode="after")
+    def _tiny_is_trained_whole(self) -> Self:
         if self.base_model == TINY and self.preset not in (None, Preset.FULL):
-            raise Refusal(
+            raise ValueError(
                 f"The base {TINY} starts from scratch, so its only preset is full. "
                 f"For {self.preset}, name a pretrained base model."
             )
-        for name, count in (("number of epochs", self.epochs), ("token limit", self.max_tokens)):
-            if count is not None and (type(count) is not int or count < 1):
-                raise Refusal(f"The {name} must be a whole number of at least 1, not {count!r}.")
-        rate = self.learning_rate
-        if rate is not None and (type(rate) not in (int, float) or not 0 < rate < math.inf):
-            raise Refusal(f"The learning rate must be a number above 0, not {rate!r}.")
-        if type(self.seed) is not int or not 0 <= self.seed < 2**63:
-            raise Refusal(f"The seed must be a whole number from 0 to {2**63 - 1}, not {self.seed!r}.")
+        return self
+
+    @classmethod
+    def described(cls) -> list[Setting]:
+        settings = []
+        for name, field in cls.model_fields.items():
+            many = get_origin(field.annotation) is tuple
+            kind = (get_args(field.annotation) or [field.annotation])[0]
+            settings.append(
+                Setting(name, field.title or "", field.description or "", kind, many, field.default)
+            )
+        return settings
+
+    def but(self, **changes: Any) -> Self:
+        return type(self)(**{**self.model_dump(), **changes})

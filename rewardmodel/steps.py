@@ -1,7 +1,8 @@
 """Splits a completion into its thinking and its steps."""
 
 import re
-from collections.abc import Callable, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
@@ -60,6 +61,21 @@ class Splitter:
         if self.rate_thinking:
             return SplitCompletion("", self._steps(thinking) + self._steps(reply))
         return SplitCompletion(thinking, self._steps(reply))
+
+    def ends(self, completion: str, steps: Sequence[str]) -> list[int]:
+        """Where each of the `steps` that `split` gave ends in the completion as it was written."""
+        text = _unix_lines(completion)
+        # The thinking may hold the same words as a step.
+        position = 0 if self.rate_thinking else len(text) - len(text.rpartition("</think>")[2])
+        dropped = [match.start() - i for i, match in enumerate(re.finditer("\r\n", completion))]
+        ends = []
+        for step in steps:
+            # By its words, since the split drops thinking tags, and puts unclosed thinking first.
+            for word in step.split():
+                found = text.find(word, position)
+                position = (found if found >= 0 else text.index(word)) + len(word)
+            ends.append(position + bisect_left(dropped, position))
+        return ends
 
     def _steps(self, text: str) -> list[str]:
         passage = _Passage(text)

@@ -3,6 +3,8 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
@@ -25,14 +27,22 @@ Text = Annotated[str, BeforeValidator(storable)]
 
 def validated(shape: type[Shape], data: Any) -> Shape:
     """`data` as a `shape`, or a refusal that names the first bad field."""
-    try:
+    with in_plain_words():
         return shape.model_validate(data)
+
+
+@contextmanager
+def in_plain_words() -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         fault = error.errors()[0]
         field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])[1:]
         cause = fault["msg"].removeprefix("Value error, ")
         if fault["type"] == "missing":
             raise Refusal(f"`{field}` is missing") from None
+        if fault["type"] == "extra_forbidden":
+            raise Refusal(f"`{field}` is not a known key") from None
         if fault["type"] == "model_type":
             cause = "Input should be an object"
         raise Refusal(f"`{field}` is {fault['input']!r:.40}. {cause}" if field else cause) from None

@@ -47,6 +47,7 @@ def shown_ratings(page):
 
 def submit(page, keys="Enter"):
     """Press the keys, and wait for what follows the task."""
+    expect(page.locator(".workbench .controls").first).to_be_attached()
     task = page.locator(f".workbench[data-key='{page.locator('.workbench').get_attribute('data-key')}']")
     press(page, keys)
     expect(task).to_have_count(0, timeout=15_000)

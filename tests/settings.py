@@ -7,6 +7,8 @@ import tempfile
 
 os.environ["STEPMARK_HOME"] = tempfile.mkdtemp(prefix="stepmark-test-")
 atexit.register(shutil.rmtree, os.environ["STEPMARK_HOME"], ignore_errors=True)
+# The test processes run side by side, where more threads only wait for each other.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
 # Playwright keeps an event loop running in the test's thread.
 os.environ["DJANGO_ALLOW_ASYNC_UNSAFE"] = "true"
 

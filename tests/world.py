@@ -19,6 +19,7 @@ from annotation.domain import (
     projects,
     snapshots,
     team,
+    training,
     work,
 )
 from annotation.models import Gold, Job, Lease, Role, Solution, User
@@ -97,6 +98,13 @@ class World:
             Job.Kind.IMPORT, path=str(path), name=path.name, format="", split=split, mapping=mapping
         )
 
+    def train(self, **recipe):
+        """A model that has hardly learnt, for tests of what happens around one."""
+        training.start(
+            self.project, training.Recipe(**{"base_model": "tiny", "epochs": 1, **recipe}), None, None
+        )
+        return self.project.model_versions.get(pk=self.run_queued()[-1]["model"])
+
     def batch(self, size=100, **plan):
         result = self.run(Job.Kind.BATCH, **asdict(batches.Plan(size, **{"seed": 0, **plan})))
         return self.project.batches.get(generation=result["generation"])
@@ -125,10 +133,11 @@ class World:
             json.loads(line) for line in exporting.lines(self.project, exporting.Format(format), **options)
         ]
 
-    def training_data(self, split=Split.TRAIN):
+    def training_data(self, split=Split.TRAIN, **wanted):
+        supervision = snapshots.Supervision(self.project, **wanted)
         job = self.start(Job.Kind.TRAIN, Job.Lane.MODEL)
         try:
-            return snapshots.read(snapshots.freeze(jobs.Attempt(job)))[split]
+            return snapshots.read(snapshots.freeze(jobs.Attempt(job), supervision))[split]
         finally:
             jobs.finish(job, {})
 
@@ -143,6 +152,12 @@ class Api:
 
     def send(self, lease, action, body=None):
         return self.client.post(f"/api/v1/leases/{lease}/{action}/", body, content_type="application/json")
+
+    def get(self, route):
+        return self.client.get(f"/api/v1/projects/{self.slug}/{route}/")
+
+    def post(self, route, **body):
+        return self.client.post(f"/api/v1/projects/{self.slug}/{route}/", body, "application/json")
 
     def submit(self, lease, ratings, **more):
         return self.send(lease, "submit", {"ratings": ratings, **more})

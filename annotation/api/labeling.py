@@ -7,9 +7,10 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from annotation.api.access import requires
 from annotation.domain import labeling, leasing, offers, permissions
 from annotation.domain.errors import Forbidden
-from annotation.models import Lease, Role, User
+from annotation.models import Lease, Membership, Role, User
 from rewardmodel.records import Mode
 
 
@@ -36,9 +37,9 @@ def _receipt(receipt: labeling.Receipt) -> Response:
     return Response({"counted": receipt.counted}, status=201 if receipt.created else 200)
 
 
-@api_view(["POST"])
-def next_task(request: Request, project: str) -> Response:
-    taken = leasing.take(permissions.membership(cast(User, request.user), project, Role.LABELER))
+@requires(Role.LABELER, "POST")
+def next_task(request: Request, member: Membership) -> Response:
+    taken = leasing.take(member)
     if isinstance(taken, Lease):
         return Response(_task(taken))
     if taken.barred:

@@ -1,7 +1,7 @@
 """Making annotations, and which of them count for what."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
@@ -9,12 +9,13 @@ from django.db.models import Count, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from annotation.models import Annotation, Membership, Project
+from annotation.models import Annotation, Membership, Project, Task
 from annotation.models.fields import in_chunks
 from rewardmodel import labels
 from rewardmodel.formats import prm800k
 from rewardmodel.labels import Label
 from rewardmodel.records import FinishReason, Mode, Rating, Trajectory, first_error
+from rewardmodel.selection import Reason
 from rewardmodel.submissions import MAX_TIME, Submission
 from rewardmodel.validation import digest
 
@@ -101,6 +102,18 @@ def conflicts(project: Project) -> QuerySet[Annotation, Any]:
 
 def settled(project: Project) -> QuerySet[Annotation]:
     return usable(project).exclude(solution__in=conflicts(project))
+
+
+def picked_blindly(labels: QuerySet[Annotation]) -> QuerySet[Annotation]:
+    """Without those that a model chose to have labelled, which would bias any measure of models."""
+    chosen = Task.objects.filter(batch__selector__isnull=False).exclude(reason=Reason.VALIDATION)
+    return labels.exclude(solution__in=chosen.filter(gold=None).values("solution"))
+
+
+def by_machines(project: Project, ways: Sequence[str]) -> QuerySet[Annotation]:
+    """Machines' labels of solutions that no person has judged."""
+    labels = current(project).filter(source=Annotation.Source.MODEL, solution__problem__retired=False)
+    return labels.filter(FINISHED, way__in=ways).exclude(solution__in=usable(project).values("solution"))
 
 
 def by_solution(rows: QuerySet[Annotation]) -> Iterator[list[Annotation]]:

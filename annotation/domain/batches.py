@@ -9,7 +9,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
-from annotation.domain import browsing, corpus, jobs, offers, projects, scoring
+from annotation.domain import browsing, corpus, jobs, offers, projects, registry, scoring
 from annotation.domain.jobs import Attempt
 from annotation.models import Batch, Job, Membership, ModelVersion, Project, Role, Slot, Solution, Task
 from rewardmodel import selection
@@ -138,7 +138,7 @@ def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
     if not eligible.exists():
         raise _nothing_left(plan)
     strategy, notes = Strategy(plan.strategy), []
-    model = project.model_versions.get(pk=plan.model) if plan.model else scoring.default_model(project)
+    model = project.model_versions.get(pk=plan.model) if plan.model else registry.default_model(project)
     if model and not (
         plan.model or project.promoted_model_id or model.scores.filter(solution__in=eligible).exists()
     ):

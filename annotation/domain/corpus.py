@@ -35,6 +35,11 @@ def dealt_split(problem_digest: str) -> Split:
     return Split.TRAIN if place < 80 else Split.VALIDATION if place < 90 else Split.TEST
 
 
+def samples(project: Project) -> QuerySet[Solution]:
+    """What generators wrote for problems that are still in use, as against paths that labelers chose."""
+    return Solution.objects.of(project).filter(problem__retired=False).exclude(generator=PHASE_1_GENERATOR)
+
+
 def set_steps(solution: Solution, steps: Sequence[str]) -> None:
     solution.steps, solution.step_count, solution.steps_digest = list(steps), len(steps), digest(steps)
 

@@ -12,7 +12,6 @@ from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.generators import practice
 from rewardmodel.progress import Progress
 from rewardmodel.selection import Strategy
-from rewardmodel.settings import TINY, TrainingSettings
 
 NAME = "Demo"
 BATCH_SIZE = 10
@@ -53,7 +52,7 @@ def seed(echo: Progress | None = None) -> Project:
         plan = {"size": BATCH_SIZE, "strategy": Strategy.CONVINCING_WRONG}
         work.run_inline(project, Job.Kind.BATCH, Job.Lane.DATA, plan)
     if not project.jobs.filter(kind=Job.Kind.RETRAIN).exists():
-        training.start_retrain(project, TrainingSettings(TINY), batches.Plan(2 * BATCH_SIZE), None)
+        training.start(project, training.Recipe(), batches.Plan(2 * BATCH_SIZE), None)
     return project
 
 

@@ -10,25 +10,22 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from uuid import uuid4
 
 from django.core.files import File
-from django.core.files.storage import default_storage
 from django.db import transaction
 
-from annotation.domain import corpus, jobs, scoring
+from annotation.domain import corpus, jobs, scoring, uploads
 from annotation.domain.jobs import Attempt
 from annotation.domain.staging import Stager, StatedProblem
 from annotation.models import Annotation, Import, Job, Membership, ModelVersion, Problem, Project, Solution
 from annotation.models.fields import in_chunks
-from rewardmodel.errors import BadRow, Refusal
+from rewardmodel.errors import BadRow
 from rewardmodel.formats.entries import Entry
 from rewardmodel.formats.reading import Format, Reader, parse_mapping
 from rewardmodel.grading import Grader
 from rewardmodel.records import Split
 from rewardmodel.validation import digest, storable
 
-MAX_UPLOAD = 1_000_000_000
 CHUNK = 400
 
 
@@ -41,18 +38,16 @@ class Options:
 
 def start_upload(member: Membership, file: File, options: Options) -> Job:
     parse_mapping(list(options.mapping))
-    if file.size > MAX_UPLOAD:
-        raise Refusal(f"Uploads stop at {MAX_UPLOAD // 10**9} GB. Use `stepmark import` on the server.")
-    name = Path(file.name or "upload").name
-    stored = default_storage.save(f"uploads/{uuid4().hex}{'.jsonl' * ('.json' in name.lower())}", file)
-    parameters = {"upload": stored, "name": name, **vars(options)}
-    return jobs.enqueue(member.project, Job.Kind.IMPORT, Job.Lane.DATA, parameters, member.user)
+    with uploads.kept(file) as upload:
+        return jobs.enqueue(
+            member.project, Job.Kind.IMPORT, Job.Lane.DATA, upload | vars(options), member.user
+        )
 
 
 def import_file(attempt: Attempt) -> dict[str, Any]:
     given = attempt.job.parameters
     reader = Reader(
-        Path(default_storage.path(given["upload"]) if "upload" in given else given["path"]),
+        uploads.path(attempt.job) or Path(),
         attempt.job.project.splitter,
         Format(given["format"]) if given["format"] else None,
         parse_mapping(given["mapping"]),

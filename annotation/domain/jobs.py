@@ -107,11 +107,17 @@ def recover_stale() -> None:
         still_quiet = _current(job).filter(quiet)
         if job.inline:
             _end(job, still_quiet, Job.State.FAILED, error="The command that ran this job was stopped.")
-        elif job.attempt >= MAX_ATTEMPTS:
-            _end(job, still_quiet, Job.State.FAILED, error=f"Its worker stopped {job.attempt} times.")
         else:
-            note = _logged("The worker stopped. The job will start again.")
-            still_quiet.update(state=Job.State.QUEUED, sent_at=None, log=note)
+            retry(job, "Its worker stopped", rows=still_quiet)
+
+
+def retry(job: Job, cause: str, advice: str = "", rows: QuerySet[Job] | None = None) -> None:
+    """End an attempt that died, and queue another unless there have been enough."""
+    rows = _current(job) if rows is None else rows
+    if job.attempt >= MAX_ATTEMPTS:
+        _end(job, rows, Job.State.FAILED, error=f"{cause} {job.attempt} times.{advice}")
+    else:
+        rows.update(state=Job.State.QUEUED, sent_at=None, log=_logged(f"{cause}. The job will start again."))
 
 
 def sweep() -> None:

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from django.db.models import Count
 
-from annotation.domain import annotations, batches, jobs
+from annotation.domain import annotations, batches, jobs, registry
 from annotation.models import Annotation, Job, Problem, Project, Slot, Solution
 from rewardmodel.records import Split
 
@@ -74,7 +74,7 @@ def status(project: Project) -> Status:
         grades=grades,
         sources=sources,
         generation=project.batches.count(),
-        models=project.model_versions.exclude(folder="").count(),
+        models=registry.runnable(project).count(),
         promoted_model=project.promoted_model_id,
         new_labels=new_labels,
         next_step=step,

@@ -44,3 +44,8 @@ def may_cancel(member: Membership, job: Job) -> bool:
     return has_role(
         member, Role.ADMIN if job.kind in (Job.Kind.IMPORT, Job.Kind.RESPLIT) else Role.RESEARCHER
     )
+
+
+def require_cancel(member: Membership, job: Job) -> None:
+    if not may_cancel(member, job):
+        raise Forbidden("Only an admin can cancel a job that only an admin can start.")

@@ -1,66 +1,51 @@
-"""Which model scores a project, and storing what it says."""
+"""Running a model over solutions, and storing what it says."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import asdict
 from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
+from pydantic import BaseModel, Field, model_validator
 
-from annotation.domain import annotations
-from annotation.domain.errors import NotFound
+from annotation.domain import annotations, jobs, registry
 from annotation.domain.jobs import Attempt
-from annotation.models import Annotation, ModelVersion, Project, Score, Solution
+from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution
 from annotation.models.fields import in_chunks
 from rewardmodel.agreement import dispute
-from rewardmodel.errors import Refusal
-from rewardmodel.scores import Reduce, uncertainty
+from rewardmodel.records import StepProbabilities
+from rewardmodel.scores import Reduce, ScoredSolution, uncertainty
+from rewardmodel.validation import MAX_STEPS, Text, validated
 
 CHUNK = 64
-
-
-def default_model(project: Project) -> ModelVersion | None:
-    """The promoted model, or else the scores that were imported."""
-    if project.promoted_model_id:
-        return project.promoted_model
-    return project.model_versions.filter(origin=ModelVersion.Origin.IMPORTED).first()
-
-
-def find_model(project: Project, name: str) -> ModelVersion:
-    """A model by its id, as `imported`, or by a folder. Only the operator's commands may name a folder."""
-    models = project.model_versions
-    if name == ModelVersion.Origin.IMPORTED:
-        found = models.filter(origin=name).first()
-    elif name.isdecimal():
-        found = models.filter(pk=int(name)).first()
-    elif (Path(name) / "config.json").is_file():
-        found = _model_in(project, Path(name).resolve())
-    else:
-        found = None
-    if found is None:
-        raise NotFound(f"{project} has no model {name!r}. Give a model's id, a model folder, or `imported`.")
-    return found
-
-
-def _model_in(project: Project, folder: Path) -> ModelVersion:
-    # A folder whose weights were replaced is another model, and must not inherit the scores.
-    stamp = {"modified": max(file.stat().st_mtime_ns for file in folder.iterdir())}
-    for model in project.model_versions.exclude(folder=""):
-        if model.path == folder and (model.snapshot_id or model.training_settings == stamp):
-            return model
-    return project.model_versions.create(
-        origin=ModelVersion.Origin.FOLDER, folder=str(folder), base=folder.name, training_settings=stamp
-    )
+MAX_PASTED = 1000
+MAX_PASTED_LENGTH = 200_000
 
 
 def build(
-    model: ModelVersion, solution: Solution, step_scores: Sequence[float] | None, score: float | None = None
+    model: ModelVersion,
+    solution: Solution,
+    step_scores: Sequence[float] | None,
+    score: float | None = None,
+    probabilities: Sequence[StepProbabilities] | None = None,
+    spread: Sequence[float] = (),
 ) -> Score:
     row = Score(model=model, solution=solution, step_scores=step_scores)
     if step_scores:
         for reduce in Reduce:
             setattr(row, reduce.value, reduce(step_scores))
-        row.uncertainty = uncertainty(step_scores)
+        row.uncertainty = uncertainty(step_scores, spread)
+    if probabilities:
+        row.probabilities = [[float(f"{p:.6g}") for p in step] for step in probabilities]
     row.score = Reduce.PRODUCT(step_scores or ()) if score is None else score
+    return row
+
+
+def _row(model: ModelVersion, solution: Solution, result: ScoredSolution) -> Score:
+    if model.rates_steps:
+        return build(model, solution, result.step_scores, None, result.probabilities, result.spread)
+    # What an ORM expects of a prefix is no rating of its last step, so only the end is kept.
+    row = build(model, solution, None, result.score)
+    row.uncertainty = uncertainty(result.step_scores[-1:], result.spread[-1:])
     return row
 
 
@@ -68,21 +53,17 @@ def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], 
     """Score those of `solutions` that the model has not scored yet, and say how many that was."""
     scored = Score.objects.filter(model=model, solution=OuterRef("pk"))
     waiting = solutions.filter(~Exists(scored), step_count__gt=0).select_related("problem")
-    total = 0 if model.origin == ModelVersion.Origin.IMPORTED else waiting.count()
+    total = waiting.count() if model.runs else 0
     if not total:
         return 0
     attempt.advance(stage, 0, total)
-    from rewardmodel.network.scoring import Scorer  # torch stays out of the web process
-
-    scorer = Scorer(model.path)
+    scorer = registry.scorer(model)
     done = stored = 0
     for chunk in in_chunks(waiting.order_by("problem", "pk"), CHUNK):
-        rows = []
-        predictions = scorer.score([(solution.problem.text, solution.steps) for solution in chunk])
-        for solution, steps in zip(chunk, predictions, strict=True):
-            if steps is not None:
-                rows.append(build(model, solution, [min(step.score, 1.0) for step in steps]))
-                rows[-1].probabilities = [[round(p, 6) for p in step] for step in steps]
+        results = scorer.score((solution.problem.text, solution.steps) for solution in chunk)
+        rows = [
+            _row(model, s, result) for s, result in zip(chunk, results, strict=True) if result.probabilities
+        ]
         with attempt.writing():
             # Some may have been split again while the model ran.
             now = Solution.objects.filter(pk__in=[solution.pk for solution in chunk]).select_for_update(
@@ -92,25 +73,75 @@ def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], 
             Score.objects.bulk_create(r for r in rows if digests[r.solution_id] == r.solution.steps_digest)
         done, stored = done + len(chunk), stored + len(rows)
         attempt.advance(stage, done, total)
-    attempt.log(f"Scored {stored:,} solutions with {model}.")
+    attempt.log(f"Solutions scored by {model}: {stored:,}.")
     if stored < total:
-        attempt.log(f"{total - stored:,} solutions are longer than the model reads, and have no score.")
+        attempt.log(
+            f"Over its limit of {scorer.max_tokens:,} tokens, and so without a score: {total - stored:,}."
+        )
     return stored
 
 
+def start(member: Membership, model: ModelVersion, solution: Solution | None = None) -> Job:
+    """Score one solution, or all."""
+    parameters = {"model": registry.require_runnable(model).pk, "solution": solution and solution.pk}
+    return jobs.enqueue(member.project, Job.Kind.SCORE, Job.Lane.MODEL, parameters, member.user)
+
+
 def score_project(attempt: Attempt) -> dict[str, Any]:
-    project = attempt.job.project
-    model_id = attempt.job.parameters.get("model") or project.promoted_model_id
-    if model_id is None:
-        raise Refusal(f"{project} has no model yet. Train one, or name a model folder.")
-    model = project.model_versions.get(pk=model_id)
-    scored = score(attempt, model, Solution.objects.of(project), "Scoring")
-    measure_disputes(project, annotations.current(project))
+    project, given = attempt.job.project, attempt.job.parameters
+    model = registry.require_runnable(registry.find(project, given.get("model")))
+    solutions, labels = Solution.objects.of(project), annotations.current(project)
+    if only := given.get("solution"):
+        solutions, labels = solutions.filter(pk=only), labels.filter(solution=only)
+    scored = score(attempt, model, solutions, "Scoring")
+    measure_disputes(project, labels)
     return {"model": model.pk, "scored": scored}
 
 
+class Pasted(BaseModel, extra="forbid"):
+    problem: Text = Field(min_length=1, max_length=MAX_PASTED_LENGTH)
+    completion: Text | None = Field(default=None, max_length=MAX_PASTED_LENGTH)
+    steps: list[Text] | None = Field(default=None, max_length=MAX_STEPS)
+
+    @model_validator(mode="after")
+    def _has_one_solution(self) -> "Pasted":
+        if (self.completion is None) == (self.steps is None):
+            raise ValueError("Give either `completion` or `steps`")
+        if sum(map(len, self.steps or ())) > MAX_PASTED_LENGTH:
+            raise ValueError(f"The steps should have at most {MAX_PASTED_LENGTH:,} characters")
+        return self
+
+
+class _PastedList(BaseModel):
+    solutions: list[Pasted] = Field(min_length=1, max_length=MAX_PASTED)
+
+
+def start_pasted(member: Membership, model: ModelVersion, solutions: Any) -> Job:
+    """Score solutions that are not the project's, and keep the scores with the job alone."""
+    checked = validated(_PastedList, {"solutions": solutions}).model_dump(exclude_none=True)
+    parameters = {"model": registry.require_runnable(model).pk, **checked}
+    return jobs.enqueue(member.project, Job.Kind.TRY, Job.Lane.MODEL, parameters, member.user)
+
+
+def score_pasted(attempt: Attempt) -> dict[str, Any]:
+    given = attempt.job.parameters
+    attempt.advance("Loading the model")
+    scorer = registry.scorer(registry.find(attempt.job.project, given["model"]))
+    pairs = [(row["problem"], row.get("steps", row.get("completion"))) for row in given["solutions"]]
+    results = []
+    for result in scorer.stream(pairs):
+        results.append({**asdict(result), "step_scores": result.step_scores})
+        attempt.advance("Scoring", len(results), len(pairs))
+    return {
+        "model": given["model"],
+        "kind": scorer.kind,
+        "max_tokens": scorer.max_tokens,
+        "solutions": results,
+    }
+
+
 def step_scores(project: Project, solution_ids: Sequence[int]) -> dict[int, list[float]]:
-    model = default_model(project)
+    model = registry.default_model(project)
     if model is None:
         return {}
     scores = model.scores.filter(solution__in=solution_ids).values_list("solution", "step_scores")
@@ -127,7 +158,7 @@ def set_disputes(project: Project, labels: Sequence[Annotation]) -> None:
 
 
 def measure_disputes(project: Project, labels: QuerySet[Annotation]) -> None:
-    if default_model(project):
+    if registry.default_model(project):
         for chunk in in_chunks(labels):
             set_disputes(project, chunk)
             Annotation.objects.bulk_update(chunk, ["dispute"])

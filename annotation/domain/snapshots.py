@@ -3,66 +3,134 @@
 import hashlib
 import json
 import tempfile
-from dataclasses import astuple
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from itertools import chain
 
 from django.core.files import File
 from django.core.files.storage import default_storage
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
-from annotation.domain import annotations, projects
+from annotation.domain import annotations, corpus, projects
 from annotation.domain.jobs import Attempt
-from annotation.models import Problem, Project, Snapshot
+from annotation.models import Annotation, Problem, Project, Snapshot, Solution
+from annotation.models.fields import in_chunks
 from rewardmodel.errors import Refusal
-from rewardmodel.records import Alternative, Rating, Split, Trajectory
+from rewardmodel.records import Alternative, Example, Grade, Kind, Outcome, Rating, Split, Trajectory
 
 FORMAT = 1
 
 
-def left_out(project: Project) -> dict[str, int]:
-    """How many labels stay out of training, by the first reason that applies to each."""
-    reasons = {
-        **annotations.LEFT_OUT,
-        "in unsettled conflicts": Q(solution__in=annotations.conflicts(project)),
-        "on test problems": Q(solution__problem__split=Split.TEST),
-    }
-    rest = annotations.current(project)
-    counts = {}
-    for reason, condition in reasons.items():
-        counts[reason] = rest.filter(condition).count()
-        rest = rest.exclude(condition)
-    return {reason: count for reason, count in counts.items() if count}
+@dataclass(frozen=True)
+class Supervision:
+    """What a model of this kind may learn from. `ways` are those of the machines whose labels are wanted."""
+
+    project: Project
+    kind: Kind = Kind.PRM
+    ways: Sequence[str] = ()
+
+    def labels(self) -> list[QuerySet[Annotation]]:
+        """Machines only teach: validation stays with people's labels and with the answer check."""
+        train = Q(solution__problem__split=Split.TRAIN)
+        taught = annotations.by_machines(self.project, self.ways).filter(train)
+        if self.kind is Kind.ORM:
+            return [taught]
+        settled = annotations.settled(self.project)
+        held_out = annotations.picked_blindly(settled.filter(solution__problem__split=Split.VALIDATION))
+        return [settled.filter(train), held_out, taught]
+
+    def graded(self) -> QuerySet[Solution]:
+        """Every sample whose answer is decided, so that they are as uniform as the pool."""
+        splits = (
+            []
+            if self.kind is Kind.PRM
+            else [Split.VALIDATION]
+            if self.ways
+            else [Split.TRAIN, Split.VALIDATION]
+        )
+        samples = corpus.samples(self.project).filter(problem__split__in=splits, step_count__gt=0)
+        return samples.exclude(grade=Grade.UNDECIDED)
+
+    def train_problems(self) -> QuerySet[Problem]:
+        used = Q(pk__in=self.graded().values("problem"))
+        for labels in self.labels():
+            used |= Q(pk__in=labels.values("solution__problem"))
+        return Problem.objects.filter(used, project=self.project, split=Split.TRAIN)
+
+    def examples(self) -> Iterator[tuple[Problem, Example]]:
+        for agreeing in chain.from_iterable(map(annotations.by_solution, self.labels())):
+            solution = agreeing[0].solution
+            if self.kind is Kind.PRM:
+                yield solution.problem, annotations.trajectory(agreeing)
+            else:
+                yield solution.problem, _outcome(solution, agreeing[0].first_error is None)
+        for solution in chain.from_iterable(
+            in_chunks(self.graded().select_related("problem").order_by("pk"))
+        ):
+            yield solution.problem, _outcome(solution, solution.grade == Grade.CORRECT)
+
+    def left_out(self) -> dict[str, int]:
+        """How many labels, or for an ORM solutions, stay out, by the first reason that applies to each."""
+        rest: QuerySet[Annotation] | QuerySet[Solution]
+        if self.kind is Kind.ORM:
+            rest = corpus.samples(self.project)
+            reasons = {
+                "on test problems": Q(problem__split=Split.TEST),
+                "undecided": Q(grade=Grade.UNDECIDED),
+            }
+        else:
+            rest = annotations.current(self.project).exclude(pk__in=self.labels()[-1].values("pk"))
+            reasons = {
+                **annotations.LEFT_OUT,
+                "in unsettled conflicts": Q(solution__in=annotations.conflicts(self.project)),
+                "on test problems": Q(solution__problem__split=Split.TEST),
+            }
+        counts = {}
+        for reason, condition in reasons.items():
+            counts[reason] = rest.filter(condition).count()
+            rest = rest.exclude(condition)
+        return {reason: count for reason, count in counts.items() if count}
+
+    def require_some(self) -> None:
+        if not self.train_problems().exists():
+            wanted = "graded solutions" if self.kind is Kind.ORM and not self.ways else "usable labels"
+            reasons = f" Left out: {_listed(counts)}." if (counts := self.left_out()) else ""
+            raise Refusal(f"There are no {wanted} on train problems, so there is nothing to learn.{reasons}")
+
+
+def _outcome(solution: Solution, correct: bool) -> Outcome:
+    return Outcome(solution.problem.text, tuple(solution.steps), correct)
 
 
 def _listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
-def require_labels(project: Project) -> None:
-    if not annotations.settled(project).filter(solution__problem__split=Split.TRAIN).exists():
-        reasons = f" Left out: {_listed(counts)}." if (counts := left_out(project)) else ""
-        raise Refusal(f"There are no usable labels on train problems, so there is nothing to learn.{reasons}")
-
-
-def freeze(attempt: Attempt) -> Snapshot:
-    project = attempt.job.project
-    attempt.advance("Freezing the labels")
-    require_labels(project)
-    excluded = left_out(project)
-    labels = annotations.settled(project).exclude(solution__problem__split=Split.TEST)
+def pin(attempt: Attempt, problems: QuerySet[Problem]) -> None:
+    """Fix the splits before reading them, so that no problem is moved to test and then trained on."""
     with attempt.writing():
-        # Pin the splits before reading them, so that no problem is moved to test and then trained on.
-        projects.lock(project)
-        train = Problem.objects.filter(split=Split.TRAIN, trained_on=False)
-        train.filter(pk__in=labels.values("solution__problem")).update(trained_on=True)
+        projects.lock(attempt.job.project)
+        problems.filter(split=Split.TRAIN, trained_on=False).update(trained_on=True)
+
+
+def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
+    """The job's snapshot. A later attempt gets the first one's, so that its checkpoint still fits."""
+    project = attempt.job.project
+    if earlier := project.snapshots.filter(job=attempt.job).first():
+        return earlier
+    attempt.advance("Freezing the labels")
+    supervision.require_some()
+    excluded = supervision.left_out()
+    pin(attempt, supervision.train_problems())
 
     counts = {Split.TRAIN.value: 0, Split.VALIDATION.value: 0}
     with tempfile.TemporaryFile() as file:
-        for agreeing in annotations.by_solution(labels):
-            problem = agreeing[0].solution.problem
+        for problem, example in supervision.examples():
             if problem.split == Split.VALIDATION or problem.trained_on:
                 counts[problem.split] += 1
-                row = [FORMAT, problem.split, *astuple(annotations.trajectory(agreeing))]
-                file.write(json.dumps(row).encode() + b"\n")
+                file.write(
+                    json.dumps([FORMAT, problem.split, supervision.kind, *astuple(example)]).encode() + b"\n"
+                )
                 attempt.advance("Freezing the labels", sum(counts.values()))
         file.seek(0)
         sha256 = hashlib.file_digest(file, "sha256").hexdigest()
@@ -70,21 +138,25 @@ def freeze(attempt: Attempt) -> Snapshot:
         if not project.snapshots.filter(file=name).exists() or not default_storage.exists(name):
             name = default_storage.save(name, File(file))
     with attempt.writing():
-        snapshot = project.snapshots.create(file=name, sha256=sha256, counts={**counts, "left_out": excluded})
+        stated = {**counts, "left_out": excluded}
+        snapshot = project.snapshots.create(job=attempt.job, file=name, sha256=sha256, counts=stated)
     attempt.log(
         f"{snapshot} holds {counts['train']:,} train and {counts['validation']:,} validation solutions."
     )
     if excluded:
-        attempt.log(f"Labels left out: {_listed(excluded)}.")
+        attempt.log(f"Left out: {_listed(excluded)}.")
     return snapshot
 
 
-def read(snapshot: Snapshot) -> dict[Split, list[Trajectory]]:
-    splits: dict[Split, list[Trajectory]] = {Split.TRAIN: [], Split.VALIDATION: []}
+def read(snapshot: Snapshot) -> dict[Split, list[Example]]:
+    splits: dict[Split, list[Example]] = {Split.TRAIN: [], Split.VALIDATION: []}
     with snapshot.file.open("rb") as file:
         for line in file:
-            _, split, problem, steps, ratings, others = json.loads(line)
-            alternatives = tuple(Alternative(position, text, Rating(r)) for position, text, r in others)
-            rated = tuple(None if rating is None else Rating(rating) for rating in ratings)
-            splits[Split(split)].append(Trajectory(problem, tuple(steps), rated, alternatives))
+            _, split, kind, problem, steps, *judged = json.loads(line)
+            if kind == Kind.ORM:
+                splits[Split(split)].append(Outcome(problem, tuple(steps), *judged))
+                continue
+            ratings = tuple(None if rating is None else Rating(rating) for rating in judged[0])
+            alternatives = tuple(Alternative(position, text, Rating(r)) for position, text, r in judged[1])
+            splits[Split(split)].append(Trajectory(problem, tuple(steps), ratings, alternatives))
     return splits

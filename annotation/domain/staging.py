@@ -201,6 +201,6 @@ class Stager:
         if scored:
             model, _ = self.project.model_versions.get_or_create(origin=ModelVersion.Origin.IMPORTED)
             Score.objects.bulk_create(
-                scoring.build(model, solution, sample.step_scores, sample.score)
+                scoring.build(model, solution, sample.step_scores, sample.score, sample.probabilities)
                 for sample, solution in scored
             )

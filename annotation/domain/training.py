@@ -2,43 +2,88 @@
 
 import shutil
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from django.conf import settings
+from django.core.files import File
 from django.db import transaction
+from pydantic import Field
 
-from annotation.domain import annotations, batches, jobs, projects, scoring, snapshots
+from annotation.domain import annotations, batches, jobs, projects, registry, scoring, snapshots, uploads
 from annotation.domain.errors import Conflict
 from annotation.domain.jobs import Attempt
-from annotation.models import Annotation, Job, ModelVersion, Project, Solution, User
+from annotation.models import Annotation, Job, ModelVersion, Problem, Project, Solution, User
+from rewardmodel import mathtext
 from rewardmodel.errors import Refusal
-from rewardmodel.records import Split
+from rewardmodel.records import Split, Way
 from rewardmodel.settings import TINY, TrainingSettings
 
-DEFAULT_BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+
+class Recipe(TrainingSettings, frozen=True):
+    """The library's settings, and those that only make sense in a project."""
+
+    warm_start: int | None = Field(
+        None,
+        title="Warm start",
+        description="The id of an earlier model, to start from in place of the base.",
+        ge=1,
+    )
+    machine_labels: tuple[Way, ...] = Field(
+        (),
+        title="Machines' labels",
+        description="Also learn from these where no person has labelled. They give an ORM its outcomes.",
+    )
+    reference_solutions: bool = Field(
+        False,
+        title="Read the reference solutions first",
+        description="Use those of the train problems as mathematical text.",
+    )
+
+    def settings(self) -> TrainingSettings:
+        return TrainingSettings(**self.model_dump(include=set(TrainingSettings.model_fields)))
+
+    def supervision(self, project: Project) -> snapshots.Supervision:
+        return snapshots.Supervision(project, self.kind, self.machine_labels)
 
 
-def default_base(project: Project) -> str:
+def default_base(project: Project) -> str | None:
+    """None leaves it to the worker, which knows whether it has a GPU."""
     latest = project.model_versions.filter(origin=ModelVersion.Origin.TRAINED).order_by("pk").last()
-    return latest.base if latest else TINY if project.is_practice else DEFAULT_BASE
+    return latest.base if latest else TINY if project.is_practice else None
 
 
-@transaction.atomic
-def start_retrain(project: Project, training: TrainingSettings, batch: batches.Plan, by: User | None) -> Job:
-    projects.lock(project)
-    if project.jobs.filter(kind=Job.Kind.RETRAIN, state__in=jobs.ACTIVE).exists():
-        raise Conflict("A retrain is already under way. Wait for it, or cancel it.")
-    snapshots.require_labels(project)
-    parameters = {"training": asdict(training), "batch": asdict(batch)}
-    return jobs.enqueue(project, Job.Kind.RETRAIN, Job.Lane.MODEL, parameters, by)
+def parameters(project: Project, recipe: Recipe) -> dict[str, Any]:
+    """A training job's, once the recipe is known to have something to work on."""
+    recipe.supervision(project).require_some()
+    earlier = _warm_start(project, recipe)
+    base = earlier.base if earlier else recipe.base_model or default_base(project)
+    return {"training": recipe.but(base_model=base).model_dump(mode="json")}
 
 
-def promote(model: ModelVersion) -> None:
-    if model.origin == ModelVersion.Origin.IMPORTED:
-        raise Refusal("Imported scores are no model, so they cannot score new solutions.")
-    model.project.promoted_model = model
-    model.project.save(update_fields=["promoted_model"])
+def _warm_start(project: Project, recipe: Recipe) -> ModelVersion | None:
+    return registry.require_runnable(registry.find(project, recipe.warm_start)) if recipe.warm_start else None
+
+
+def start(
+    project: Project,
+    recipe: Recipe,
+    batch: batches.Plan | None,
+    by: User | None,
+    math_text: File | None = None,
+) -> Job:
+    """From a page or the API. With a `batch`, the job goes on to open it."""
+    # A folder is fine if the operator chose it for the last model, from the command line.
+    if recipe.base_model not in (None, TINY, default_base(project)):
+        registry.require_hub_name(str(recipe.base_model))
+    given = parameters(project, recipe) | ({"batch": asdict(batch)} if batch else {})
+    kind = Job.Kind.RETRAIN if batch else Job.Kind.TRAIN
+    with uploads.kept(math_text) as upload, transaction.atomic():
+        projects.lock(project)
+        if batch and project.jobs.filter(kind=kind, state__in=jobs.ACTIVE).exists():
+            raise Conflict("A retrain is already under way. Wait for it, or cancel it.")
+        return jobs.enqueue(project, kind, Job.Lane.MODEL, given | upload, by)
 
 
 def train(attempt: Attempt) -> dict[str, Any]:
@@ -47,11 +92,28 @@ def train(attempt: Attempt) -> dict[str, Any]:
     return {"model": model.pk, "path": str(model.path), "metrics": model.metrics}
 
 
+def _math_text(attempt: Attempt, recipe: Recipe) -> list[str]:
+    path = uploads.path(attempt.job)
+    texts = mathtext.read_texts(path) if path else []
+    if recipe.reference_solutions:
+        solved = (
+            Problem.objects.of(attempt.job.project).filter(split=Split.TRAIN).exclude(reference_solution="")
+        )
+        if not solved.exists():
+            raise Refusal("No train problem has a reference solution to read.")
+        snapshots.pin(attempt, solved)
+        rows = solved.filter(trained_on=True).order_by("pk").values_list("text", "reference_solution")
+        texts += ["\n".join(row) for row in rows]
+    return texts
+
+
 def _new_model(attempt: Attempt) -> ModelVersion:
     project = attempt.job.project
-    wanted = TrainingSettings(**attempt.job.parameters["training"])
-    snapshot = snapshots.freeze(attempt)
+    recipe = Recipe(**attempt.job.parameters["training"])
+    earlier, texts = _warm_start(project, recipe), _math_text(attempt, recipe)
+    snapshot = snapshots.freeze(attempt, recipe.supervision(project))
     splits = snapshots.read(snapshot)
+    held_out = Problem.objects.of(project).exclude(split=Split.TRAIN).values_list("text", flat=True)
     attempt.advance("Loading the base model")
     from rewardmodel.network import training  # torch stays out of the web process
 
@@ -64,29 +126,44 @@ def _new_model(attempt: Attempt) -> ModelVersion:
     try:
         result = training.train(
             splits[Split.TRAIN],
-            splits[Split.VALIDATION],
-            wanted,
             partial,
-            cache=settings.HOME / "features",
+            recipe.settings(),
+            validation=splits[Split.VALIDATION],
+            math_text=texts,
+            test_problems=list(held_out) if texts else (),
+            warm_start=earlier.location if earlier else None,
+            splitter=project.splitter,
+            workspace=registry.workspace(project),
             progress=attempt,
         )
+        base = earlier.base if earlier else result.settings.base_model
+        used = recipe.but(**result.settings.model_dump(exclude={"base_model"}), base_model=base)
         with attempt.writing():
             model = project.model_versions.create(
                 job=attempt.job,
+                kind=recipe.kind,
                 snapshot=snapshot,
-                base=wanted.base_model,
+                warm_start=earlier,
+                base=base or "",
                 folder=str(folder.relative_to(settings.HOME)),
                 splitter=asdict(project.splitter),
-                training_settings=asdict(result.settings),
+                training_settings=used.model_dump(mode="json"),
                 metrics=result.metrics,
                 losses=result.losses,
             )
-            promote(model)
+            (registry.promote if model.rates_steps else registry.promote_if_first)(model)
             partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    attempt.log(f"Trained {model}. It now picks the batches.")
+    _forget_other_runs(registry.workspace(project))
+    attempt.log(f"Trained {model}.{' It now picks the batches.' * bool(model.promoted_at)}")
     return model
+
+
+def _forget_other_runs(workspace: Path) -> None:
+    """Checkpoints of runs that were cancelled, and not started again before this one."""
+    for checkpoint in workspace.glob("checkpoint-*"):
+        checkpoint.unlink()
 
 
 def retrain(attempt: Attempt) -> dict[str, Any]:
@@ -99,8 +176,9 @@ def retrain(attempt: Attempt) -> dict[str, Any]:
         result |= batches.select_and_open(attempt, plan)
     except batches.NothingToPick as refusal:
         attempt.log(f"No batch was opened. {refusal}")
-    by_people = annotations.usable(project).filter(source=Annotation.Source.HUMAN)
-    labelled = Solution.objects.filter(pk__in=by_people.values("solution"))
-    scoring.score(attempt, model, labelled, "Checking the labels against the model")
-    scoring.measure_disputes(project, by_people)
+    if model.rates_steps:
+        by_people = annotations.usable(project).filter(source=Annotation.Source.HUMAN)
+        labelled = Solution.objects.filter(pk__in=by_people.values("solution"))
+        scoring.score(attempt, model, labelled, "Checking the labels against the model")
+        scoring.measure_disputes(project, by_people)
     return result

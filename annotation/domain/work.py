@@ -13,7 +13,17 @@ from typing import Any
 
 from django.db import DatabaseError, connection
 
-from annotation.domain import batches, corpus, importing, jobs, scoring, training
+from annotation.domain import (
+    autolabeling,
+    batches,
+    corpus,
+    evaluating,
+    importing,
+    jobs,
+    registry,
+    scoring,
+    training,
+)
 from annotation.domain.jobs import Attempt, Superseded
 from annotation.models import Job, Project
 from rewardmodel.errors import Refusal
@@ -22,6 +32,7 @@ from rewardmodel.progress import Progress
 Handler = Callable[[Attempt], dict[str, Any]]
 
 HEARTBEAT_SECONDS = 1.0
+KILLED_ADVICE = " The usual cause is too little memory: choose a smaller model, or a lower token limit."
 HANDLERS: dict[str, Handler] = {
     Job.Kind.IMPORT: importing.import_file,
     Job.Kind.GRADE: corpus.grade_pending,
@@ -29,6 +40,10 @@ HANDLERS: dict[str, Handler] = {
     Job.Kind.RETRAIN: training.retrain,
     Job.Kind.TRAIN: training.train,
     Job.Kind.SCORE: scoring.score_project,
+    Job.Kind.TRY: scoring.score_pasted,
+    Job.Kind.EVALUATE: evaluating.evaluate,
+    Job.Kind.ADD_MODEL: registry.add_named,
+    Job.Kind.AUTOLABEL: autolabeling.autolabel,
     Job.Kind.BATCH: batches.open_batch,
 }
 
@@ -90,7 +105,7 @@ def run_in_subprocess(job_id: int) -> None:
     with subprocess.Popen(command, stdin=subprocess.PIPE) as child, _heartbeat(job, child.kill):
         status = child.wait()
     if status == -signal.SIGKILL:
-        jobs.fail(job, "The job's process was killed. The usual cause is too little memory.")
+        jobs.retry(job, "Its process was killed", KILLED_ADVICE)
     elif status != -signal.SIGTERM:
         # Does nothing if the job recorded its own end. After a shutdown the sweeper starts it again.
         jobs.fail(job, f"The job's process ended with status {status}. See the worker's log.")

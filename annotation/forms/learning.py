@@ -1,104 +1,131 @@
-import re
-from pathlib import Path
+"""Forms that start a model's work."""
+
+from enum import EnumType
 from typing import Any
 
 from django import forms
 
-from annotation.domain import batches
-from annotation.models import Project
-from rewardmodel.records import Mode
+from annotation.domain import batches, registry, scoring, training
+from annotation.models import ModelVersion, Project
+from rewardmodel.records import Kind
 from rewardmodel.scores import Reduce
-from rewardmodel.selection import Strategy
-from rewardmodel.settings import Preset, TrainingSettings
+from rewardmodel.settings import Setting
 
-MODES = [
-    (Mode.PHASE_2, "Phase 2: rate up to the first error"),
-    (Mode.PHASE_1, "Phase 1: rate candidates and choose the path"),
-    (Mode.EVERY_STEP, "Every step: go on after an error"),
+REDUCTIONS = [
+    ("", "Product of its step scores"),
+    (Reduce.MIN, "Lowest step score"),
+    (Reduce.MEAN, "Mean step score"),
+    (Reduce.LAST, "Last step's score"),
 ]
-HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_PLAIN_FIELDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
+_NAMES = {"prm": "PRM", "orm": "ORM", "lora": "LoRA", "bf16": "bf16", "float32": "float32"}
 
 
-class RetrainForm(forms.Form):
-    base_model = forms.CharField(
-        max_length=200, help_text="A Hugging Face causal model, or “tiny” to train a small one from scratch."
-    )
-    preset = forms.ChoiceField(
-        choices=[
-            ("", "Default for this base and machine"),
-            (Preset.QUICK, "Quick: train only the classifier"),
-            (Preset.LORA, "LoRA: train small adapters"),
-            (Preset.FULL, "Full: train every weight"),
-        ],
-        required=False,
-    )
-    size = forms.IntegerField(label="Size of the next batch", min_value=1, max_value=batches.MAX_SIZE)
-
-    def clean_base_model(self) -> str:
-        name = str(self.cleaned_data["base_model"])
-        # A folder is fine if the operator chose it for the last model, from the command line.
-        if name != self.initial.get("base_model") and (not HUB_NAME.fullmatch(name) or Path(name).exists()):
-            raise forms.ValidationError(
-                "Give a name such as EleutherAI/pythia-70m. Folders need the command."
-            )
-        return name
-
-    def settings(self) -> TrainingSettings:
-        return TrainingSettings(self.cleaned_data["base_model"], self.cleaned_data["preset"] or None)
+def _field(setting: Setting) -> forms.Field:
+    common: dict[str, Any] = {"label": setting.title, "help_text": setting.description, "required": False}
+    if isinstance(setting.type, EnumType):
+        choices = [(value, _NAMES.get(value, value.capitalize())) for value in map(str, setting.type)]
+        if setting.many:
+            return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **common)
+        return forms.ChoiceField(
+            choices=choices if setting.default else [("", "Default"), *choices], **common
+        )
+    if setting.type is bool and setting.default is None:
+        return forms.ChoiceField(choices=[("", "Default"), (True, "On"), (False, "Off")], **common)
+    if setting.type is bool:
+        return forms.BooleanField(**common)
+    return _PLAIN_FIELDS[setting.type](initial=setting.default, **common)
 
 
-class BatchForm(forms.Form):
-    size = forms.IntegerField(label="Solutions", min_value=1, max_value=batches.MAX_SIZE)
-    strategy = forms.ChoiceField(
-        choices=[
-            (Strategy.CONVINCING_WRONG, "Convincing wrong answers (80%), then the best of the rest"),
-            (Strategy.UNIFORM, "Uniform"),
-            (Strategy.UNCERTAINTY, "Where the model is least sure"),
-        ]
-    )
-    again = forms.BooleanField(
-        label="Include solutions that were labelled or in a batch before", required=False
-    )
-    mode = forms.ChoiceField(choices=MODES)
-    alternatives = forms.BooleanField(
-        label="In phase 2, offer alternatives to the first error",
-        required=False,
-        help_text="They come from other solutions that begin the same way.",
-    )
-    overlap = forms.IntegerField(
-        label="Labels for each solution",
+def _named(models: Any) -> list[tuple[int, str]]:
+    return [
+        (m.pk, f"Model {m.pk}: {m.kind.upper()}, {m.base.rpartition('/')[2]}") for m in models.order_by("-pk")
+    ]
+
+
+class TrainForm(forms.Form):
+    MAIN = ("kind", "base_model", "preset", "size")
+
+    size = forms.IntegerField(
+        label="Size of the next batch",
         min_value=1,
-        max_value=batches.MAX_OVERLAP,
-        initial=1,
-        help_text="With two or more, agreement is measured and conflicts go to review.",
-    )
-    assignees = forms.TypedMultipleChoiceField(
-        label="Give it only to",
-        coerce=int,
+        max_value=batches.MAX_SIZE,
         required=False,
-        widget=forms.CheckboxSelectMultiple,
-        help_text="Tick nobody to give it to everyone.",
+        help_text="The new model scores the pool, and picks this many solutions.",
     )
-    per_problem = forms.IntegerField(label="At most this many of one problem", min_value=1, required=False)
-    reduce = forms.ChoiceField(
-        label="A solution's score",
-        choices=[
-            ("", "Product of its step scores"),
-            (Reduce.MIN, "Lowest step score"),
-            (Reduce.MEAN, "Mean step score"),
-            (Reduce.LAST, "Last step's score"),
-        ],
+    math_text = forms.FileField(
+        label="Mathematical text to read first",
         required=False,
+        help_text="JSON Lines, CSV or Parquet, with a text column or with problems and solutions. "
+        "Rows that quote a held-out problem are left out.",
     )
-    seed = forms.IntegerField(required=False, help_text="The same seed gives the same picks.")
 
-    def __init__(self, project: Project, within: dict[str, Any] | None, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.within = within
-        members = project.members.filter(active=True).order_by("user__username")
-        self.fields["assignees"].choices = members.values_list("pk", "user__username")  # type: ignore[attr-defined]
-        if within is None:
-            del self.fields["again"]
+        self.fields = {setting.name: _field(setting) for setting in training.Recipe.described()} | self.fields
+        self.fields["base_model"].widget.attrs["placeholder"] = "The default for the worker's hardware"
+        self.fields["warm_start"] = forms.ChoiceField(
+            label="Warm start",
+            choices=[("", "No: start from the base"), *_named(project.model_versions.exclude(snapshot=None))],
+            required=False,
+            help_text="Go on from an earlier model's weights, in place of the base.",
+        )
 
-    def plan(self) -> batches.Plan:
-        return batches.Plan(within=self.within, **self.cleaned_data)
+    def main(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.MAIN]
+
+    def more(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in self.MAIN]
+
+    def has_more(self) -> bool:
+        """Whether a setting beyond the main ones is in use, and so should not be hidden."""
+        return any(
+            field.errors or field.field.has_changed(field.field.initial, field.value())
+            for field in self.more()
+        )
+
+    def recipe(self) -> training.Recipe:
+        given = {name: self.cleaned_data[name] for name in training.Recipe.model_fields}
+        return training.Recipe(**{name: value for name, value in given.items() if value not in (None, "")})
+
+
+class AddModelForm(forms.Form):
+    name = forms.CharField(
+        label="Name on the Hugging Face Hub", max_length=200, help_text="Such as Qwen/Qwen2.5-Math-PRM-7B."
+    )
+    step_marker = forms.CharField(
+        max_length=100,
+        required=False,
+        strip=False,
+        help_text=r"The text after each step, at which the model rates it. Write \n for a newline, which is "
+        "TRL's default. Leave it empty for Qwen2.5-Math-PRM and for models that Stepmark trained.",
+    )
+
+
+class PasteForm(forms.Form):
+    model = forms.ChoiceField()
+    problem = forms.CharField(widget=forms.Textarea({"rows": 3}), max_length=scoring.MAX_PASTED_LENGTH)
+    completion = forms.CharField(
+        label="Solution",
+        widget=forms.Textarea({"rows": 10}),
+        max_length=scoring.MAX_PASTED_LENGTH,
+        help_text="It is split into steps like the project's own solutions, and is not added to them.",
+    )
+
+    def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["model"].choices = _named(registry.runnable(project))  # type: ignore[attr-defined]
+
+
+class EvaluateForm(forms.Form):
+    reduce = forms.ChoiceField(label="A solution's score", choices=REDUCTIONS, required=False)
+    orm = forms.ChoiceField(label="Beside the ORM", required=False)
+
+    def __init__(self, model: ModelVersion, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        orms = _named(model.project.model_versions.filter(kind=Kind.ORM))
+        self.fields["orm"].choices = orms  # type: ignore[attr-defined]
+        if not orms:
+            del self.fields["orm"]
+        if not model.rates_steps:
+            self.fields.clear()

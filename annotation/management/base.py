@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NoReturn
 
 from django.core.management.base import BaseCommand, CommandParser
@@ -13,6 +14,8 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 
+from annotation.domain import registry, work
+from annotation.models import Job, ModelVersion, Project
 from annotation.site import database
 from rewardmodel.errors import Refusal
 from rewardmodel.progress import Progress
@@ -96,3 +99,30 @@ class ProjectCommand(StepmarkCommand):
         write: Callable[[str], None] = self.stdout.write
         for line in [json.dumps(result)] if options["json"] else progress.lines:
             write(line)
+
+
+class ModelCommand(ProjectCommand):
+    """A command that uses one model."""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        parser.add_argument(
+            "--model",
+            metavar="M",
+            help="an id, `imported`, a folder, or OWNER/NAME on the Hub; default, the promoted model",
+        )
+        parser.add_argument(
+            "--step-marker",
+            metavar="TEXT",
+            default="",
+            help=r"for someone else's PRM, the text after each step; \n is a newline",
+        )
+
+    def model(self, project: Project, options: dict[str, Any], progress: Progress) -> ModelVersion:
+        name = options["model"] or ""
+        is_ours = name in ("", ModelVersion.Origin.IMPORTED) or name.isdecimal()
+        if not is_ours and ("/" in name or Path(name).is_dir()):
+            parameters = registry.naming(name, options["step_marker"])
+            name = work.run_inline(project, Job.Kind.ADD_MODEL, Job.Lane.MODEL, parameters, progress)["model"]
+            project.refresh_from_db()
+        return registry.find(project, name)

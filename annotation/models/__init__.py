@@ -3,13 +3,14 @@
 from annotation.models.corpus import Import, Problem, Solution
 from annotation.models.jobs import Job
 from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
-from annotation.models.learning import ModelVersion, Score, Snapshot
+from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot
 from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, User
 from annotation.models.quality import Gold, Review
 
 __all__ = [
     "Annotation",
     "Batch",
+    "Evaluation",
     "Gold",
     "Import",
     "Instructions",

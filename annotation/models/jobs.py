@@ -18,6 +18,10 @@ class Job(models.Model):
         RETRAIN = "retrain", "Retrain and select"
         TRAIN = "train", "Train"
         SCORE = "score", "Score"
+        TRY = "try", "Score pasted solutions"
+        EVALUATE = "evaluate", "Evaluate"
+        ADD_MODEL = "add-model", "Add a model"
+        AUTOLABEL = "autolabel", "Label by machine"
         BATCH = "batch", "Open a batch"
 
     class Lane(models.TextChoices):

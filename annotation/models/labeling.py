@@ -12,7 +12,7 @@ from annotation.models.corpus import Import, ImportedRows, Problem, Solution
 from annotation.models.fields import JSONTextField, choices
 from annotation.models.projects import Membership, Project
 from rewardmodel.labels import Label
-from rewardmodel.records import FinishReason, Mode
+from rewardmodel.records import FinishReason, Mode, Way
 from rewardmodel.scores import Reduce
 from rewardmodel.selection import Reason, Strategy
 
@@ -142,6 +142,9 @@ class Annotation(models.Model):
     lease = models.ForeignKey(Lease, models.PROTECT, null=True, related_name="annotations")
     slot = models.ForeignKey(Slot, models.PROTECT, null=True, related_name="+", db_index=False)
     source = models.CharField(max_length=10, choices=Source, default=Source.HUMAN)
+    # For a machine's label: how it was made, and by which model where that is one of the project's.
+    way = models.CharField(max_length=20, choices=choices(Way), blank=True)
+    teacher = models.ForeignKey("ModelVersion", models.PROTECT, null=True, related_name="+", db_index=False)
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.WORK)
     mode = models.CharField(max_length=20, choices=choices(Mode))
     generation = models.IntegerField(null=True)

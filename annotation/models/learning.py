@@ -1,4 +1,4 @@
-"""Snapshots of the labels, the models trained on them, and their scores."""
+"""Snapshots of the labels, the models trained on them, and their scores and evaluations."""
 
 from pathlib import Path
 
@@ -7,14 +7,16 @@ from django.db import models
 from django.db.models import Q
 
 from annotation.models.corpus import Solution
-from annotation.models.fields import JSONTextField
+from annotation.models.fields import JSONTextField, choices
 from annotation.models.projects import Project
+from rewardmodel.records import Kind
 
 
 class Snapshot(models.Model):
-    """The training and validation trajectories at one moment, in a file that never changes."""
+    """The training and validation examples at one moment, in a file that never changes."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="snapshots")
+    job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="snapshot")
     file = models.FileField(max_length=255)
     sha256 = models.CharField(max_length=64)
     counts = JSONTextField()
@@ -27,22 +29,28 @@ class Snapshot(models.Model):
 class ModelVersion(models.Model):
     class Origin(models.TextChoices):
         TRAINED = "trained"
-        FOLDER = "folder"
+        # A folder, or a name on the Hub.
+        EXTERNAL = "external"
         # Scores that came in a file, with no model behind them.
         IMPORTED = "imported"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="model_versions")
     origin = models.CharField(max_length=20, choices=Origin, default=Origin.TRAINED)
+    kind = models.CharField(max_length=10, choices=choices(Kind), default=Kind.PRM.value)
     job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="model_version")
+    warm_start = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
     base = models.TextField(blank=True)
     # Relative to STEPMARK_HOME for a model trained here, so that the folder can move.
     folder = models.TextField(blank=True)
+    step_marker = models.TextField(blank=True)
     splitter = models.JSONField(default=dict)
     training_settings = JSONTextField(default=dict)
     metrics = JSONTextField(default=dict)
     losses = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
+    # When it last took over; cleared when it is rolled back.
+    promoted_at = models.DateTimeField(null=True)
 
     class Meta:
         constraints = [
@@ -56,11 +64,24 @@ class ModelVersion(models.Model):
     def path(self) -> Path:
         return settings.HOME / self.folder
 
+    @property
+    def location(self) -> str:
+        """What transformers loads it from."""
+        return str(self.path) if self.folder else self.base
+
+    @property
+    def runs(self) -> bool:
+        return self.origin != self.Origin.IMPORTED
+
+    @property
+    def rates_steps(self) -> bool:
+        return self.kind == Kind.PRM
+
 
 class Score(models.Model):
     model = models.ForeignKey(ModelVersion, models.CASCADE, related_name="scores", db_index=False)
     solution = models.ForeignKey(Solution, models.CASCADE, related_name="scores")
-    # The product of the step scores, unless a score came with the import.
+    # The product of the step scores, unless it is an ORM's or came with the import.
     score = models.FloatField()
     # One column for each `Reduce`, so that selection reads no JSON. Null without step scores.
     product = models.FloatField(null=True)
@@ -77,3 +98,17 @@ class Score(models.Model):
 
     def __str__(self) -> str:
         return f"{self.score:.3f}"
+
+
+class Evaluation(models.Model):
+    """A model's report on the test problems, as they were at one moment."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="evaluations")
+    job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="evaluation")
+    model = models.ForeignKey(ModelVersion, models.CASCADE, related_name="evaluations")
+    orm = models.ForeignKey(ModelVersion, models.SET_NULL, null=True, related_name="+")
+    report = JSONTextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Evaluation {self.pk}"

@@ -7,12 +7,23 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, load_command_class
 
-COMMANDS = ("serve", "adduser", "import", "status", "batch", "train", "score", "export")
+COMMANDS = (
+    "serve",
+    "adduser",
+    "import",
+    "status",
+    "batch",
+    "train",
+    "score",
+    "evaluate",
+    "autolabel",
+    "export",
+)
 
 
 def _overview() -> str:
     django.setup()
-    lines = [f"  {name:<9}{load_command_class('annotation', name).help}" for name in COMMANDS]
+    lines = [f"  {name:<11}{load_command_class('annotation', name).help}" for name in COMMANDS]
     more = "`stepmark COMMAND --help` lists a command's options, and `stepmark help` adds Django's commands."
     return "\n".join(["usage: stepmark COMMAND [options]", "", *lines, "", more])
 

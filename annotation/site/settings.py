@@ -32,6 +32,9 @@ def _stored_secret_key() -> str:
 SECRET_KEY = env.str("STEPMARK_SECRET_KEY", "") or _stored_secret_key()
 DEBUG = env.bool("STEPMARK_DEBUG", False)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("STEPMARK_ALLOWED_HOSTS", default=[])]
+# Models whose own Python code may run, by name or by a folder's full path.
+TRUST_REMOTE_CODE = env.list("STEPMARK_TRUST_REMOTE_CODE", default=[])
+SCORING_PRECISION = env.str("STEPMARK_SCORING_PRECISION", "")
 
 INSTALLED_APPS = [
     "annotation",

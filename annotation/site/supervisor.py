@@ -17,7 +17,7 @@ from django.db import DatabaseError, connection
 from kombu.exceptions import OperationalError as BrokerError
 
 from annotation.domain import jobs
-from annotation.domain.importing import MAX_UPLOAD
+from annotation.domain.uploads import MAX_UPLOAD
 from annotation.site.celery import DATA_QUEUE, MODEL_QUEUE, app
 from annotation.site.wsgi import application
 from rewardmodel.errors import Refusal

@@ -38,6 +38,12 @@ def percent(share: float | None) -> str:
 
 
 @register.filter
+def points(share: float | None) -> str:
+    """Per cent to one place, as papers give accuracies."""
+    return f"{100 * share:.1f}" if isinstance(share, int | float) else "–"
+
+
+@register.filter
 def decimal(value: float | None, places: int = 3) -> str:
     return f"{value:.{places}f}" if isinstance(value, int | float) else "–"
 
@@ -66,6 +72,8 @@ def verdict(annotation: Annotation) -> str:
 def author(annotation: Annotation) -> str:
     if annotation.member:
         return str(annotation.member)
+    if annotation.way:
+        return f"Machine: {annotation.way}"
     return "Imported" if annotation.source == Annotation.Source.HUMAN else annotation.get_source_display()
 
 

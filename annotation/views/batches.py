@@ -4,9 +4,9 @@ from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotation.domain import batches, browsing, scoring, statistics
+from annotation.domain import batches, browsing, registry, statistics
+from annotation.forms.batches import BatchForm
 from annotation.forms.filters import LabelFilter, SolutionFilter
-from annotation.forms.learning import BatchForm
 from annotation.models import Membership, Role, Slot
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires
 from rewardmodel.selection import Strategy
@@ -21,7 +21,7 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
 @requires(Role.RESEARCHER, FORM)
 def create(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    model = scoring.default_model(project)
+    model = registry.default_model(project)
     within, filtered = None, request.GET.get("filtered")
     if filtered == "labels":
         within = {"labels": LabelFilter(project, request.GET).filters()}

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from annotation.domain import browsing, corpus, scoring
+from annotation.domain import browsing, corpus, registry
 from annotation.forms.data import MoveForm
 from annotation.forms.filters import LabelFilter, ProblemFilter, SolutionFilter
 from annotation.models import Annotation, Gold, Membership, Role, Solution
@@ -47,7 +47,7 @@ def solutions(request: HttpRequest, member: Membership) -> HttpResponse:
     form = SolutionFilter(project, request.GET)
     rows = browsing.solutions(project, form.filters()).select_related("problem")
     rows = rows.annotate(labelled=browsing.is_labelled(project))
-    if model := scoring.default_model(project):
+    if model := registry.default_model(project):
         rows = rows.annotate(score=Subquery(model.scores.filter(solution=OuterRef("pk")).values("score")))
     return render(
         request, "browsing/solutions.html", {"form": form, "page": page_of(request, rows), "model": model}
@@ -71,13 +71,19 @@ def solution(request: HttpRequest, member: Membership, solution_id: int) -> Http
     shown = get_object_or_404(Solution.objects.of(project).select_related("problem"), pk=solution_id)
     stored = Annotation.objects.of(project).filter(solution=shown.original_id)
     labels = list(stored.select_related("member__user").order_by("pk"))
-    scores = scoring.step_scores(project, [shown.pk]).get(shown.pk, [])
+    wanted = request.GET.get("model")
+    model = registry.find(project, wanted) if wanted else registry.default_model(project)
+    score = model and model.scores.filter(solution=shown).first()
+    scores = (score and score.step_scores) or []
     context = {
         "solution": shown,
         "labels": labels,
         "metadata": shown.metadata.items(),
         "rows": comparison.rows(shown.steps, labels, scores),
-        "model": scoring.default_model(project) if scores else None,
+        "model": model if scores else None,
+        "scorer": model,
+        "score": score,
+        "models": project.model_versions.order_by("-pk").only("origin"),
         "gold": Gold.objects.filter(solution=shown.original_id, active=True).first(),
         "reviewable": any(label.kind == Annotation.Kind.WORK for label in labels),
     }

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from itertools import islice
 
 from django.db.models import Count
-from django.http import HttpRequest, HttpResponse, HttpResponseBase, StreamingHttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
-from django.utils.http import content_disposition_header
 
 from annotation.domain import annotations, exporting, importing
+from annotation.downloads import attachment
 from annotation.forms.data import ExportForm, UploadForm
 from annotation.models import Annotation, Membership, Role
 from annotation.views.access import FORM, posted, refusals_on, requires
@@ -38,9 +38,7 @@ def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
         format = exporting.Format(form.cleaned_data["format"] or exporting.Format.PRM800K)
         source = form.cleaned_data["source"] or Annotation.Source.HUMAN
         lines = exporting.lines(project, format, source, form.cleaned_data["resolved"])
-        disposition = content_disposition_header(True, f"{project.slug}-{format}.jsonl") or ""
-        headers = {"Content-Disposition": disposition}
-        return StreamingHttpResponse(_blocks(lines), content_type="application/jsonl", headers=headers)
+        return attachment(_blocks(lines), f"{project.slug}-{format}.jsonl", "application/jsonl")
     labels = annotations.current(project)
     context = {
         "form": form,

@@ -4,15 +4,20 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain import jobs, permissions
-from annotation.domain.errors import Forbidden
 from annotation.models import Job, Membership, Role
+from annotation.views import comparison
 from annotation.views.access import POST, page_of, requires
 from annotation.views.errors import is_script
+
+# Of the solutions that were sent to be scored; the API gives all.
+SHOWN = 10
 
 
 @requires(Role.RESEARCHER)
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
-    rows = member.project.jobs.select_related("created_by").defer("log", "parameters").order_by("-pk")
+    rows = (
+        member.project.jobs.select_related("created_by").defer("log", "parameters", "result").order_by("-pk")
+    )
     context = {"page": page_of(request, rows), "busy": rows.filter(state__in=jobs.ACTIVE).exists()}
     return render(request, "jobs/index.html", context)
 
@@ -22,13 +27,19 @@ def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job = get_object_or_404(member.project.jobs, pk=job_id)
     ahead = member.project.jobs.filter(state=Job.State.RUNNING, lane=job.lane).exclude(pk=job.pk).first()
     context = {"job": job, "ahead": ahead, "may_cancel": permissions.may_cancel(member, job)}
+    if job.kind == Job.Kind.TRY and job.state == Job.State.DONE:
+        context["pasted"] = [
+            (given["problem"], result, comparison.rows(result["steps"], [], result["step_scores"]))
+            for given, result in zip(
+                job.parameters["solutions"][:SHOWN], job.result["solutions"], strict=False
+            )
+        ]
     return render(request, "jobs/state.html" if is_script(request) else "jobs/show.html", context)
 
 
 @requires(Role.RESEARCHER, POST)
 def cancel(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job = get_object_or_404(member.project.jobs, pk=job_id)
-    if not permissions.may_cancel(member, job):
-        raise Forbidden("Only an admin can cancel a job that only an admin can start.")
+    permissions.require_cancel(member, job)
     jobs.cancel(job)
     return redirect("job", member.project.slug, job.pk)

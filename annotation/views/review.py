@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
-from annotation.domain import review, scoring
+from annotation.domain import registry, review, scoring
 from annotation.domain.review import Cause
 from annotation.forms.data import RulingForm
 from annotation.models import Membership, Role, Solution
@@ -81,7 +81,7 @@ def ruling(request: HttpRequest, member: Membership, solution_id: int) -> HttpRe
         "labels": labels,
         "seen": labels[-1].pk if labels else 0,
         "rows": comparison.rows(solution.steps, labels, scores),
-        "model": scoring.default_model(project) if scores else None,
+        "model": registry.default_model(project) if scores else None,
         "reviews": solution.reviews.select_related("reviewer__user").order_by("-pk"),
     }
     return render(request, "review/ruling.html", context)

@@ -1,4 +1,4 @@
-"""How well a PRM predicts the ratings of single steps."""
+"""How well a model predicts the ratings of single steps."""
 
 import math
 import sys
@@ -6,15 +6,29 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-from sklearn.metrics import roc_auc_score
+import numpy as np
 
 from rewardmodel.records import Rating, StepProbabilities
 
+# A position's own ratings outweigh the overall mix once there are more than this many.
+POSITION_PRIOR = 10
 
-def class_frequencies(ratings: Sequence[Rating]) -> StepProbabilities:
-    """The prediction that ignores the text. One is added to each count, so that no rating is impossible."""
-    counts = Counter(ratings)
-    return StepProbabilities(*((counts[rating] + 1) / (len(ratings) + len(Rating)) for rating in Rating))
+
+def by_position(
+    known_positions: Sequence[int],
+    known: Sequence[Rating],
+    positions: Sequence[int],
+    classes: Sequence[Rating] = tuple(Rating),
+) -> list[StepProbabilities]:
+    """The baseline that reads no text: how steps at the same place in a solution were rated before."""
+    overall, seen = Counter(known), Counter(known_positions)
+    here = Counter(zip(known_positions, known, strict=True))
+
+    def share(position: int, rating: Rating) -> float:
+        usual = (overall[rating] + 1) / (len(known) + len(classes)) if rating in classes else 0
+        return (here[position, rating] + POSITION_PRIOR * usual) / (seen[position] + POSITION_PRIOR)
+
+    return [StepProbabilities(*(share(position, rating) for rating in Rating)) for position in positions]
 
 
 def log_loss(ratings: Sequence[Rating], predictions: Sequence[StepProbabilities]) -> float | None:
@@ -25,4 +39,10 @@ def log_loss(ratings: Sequence[Rating], predictions: Sequence[StepProbabilities]
 
 def auc(sound: Sequence[bool], scores: Sequence[float]) -> float | None:
     """The chance that a sound item outscores a flawed one. None unless there are both."""
-    return float(roc_auc_score(sound, scores)) if len(set(sound)) == 2 else None
+    from sklearn.metrics import roc_auc_score  # a second to import, and the web process has no use for it
+
+    return float(roc_auc_score(sound, np.asarray(scores))) if len(set(sound)) == 2 else None
+
+
+def rating_auc(ratings: Sequence[Rating], predictions: Sequence[StepProbabilities]) -> float | None:
+    return auc([rating is not Rating.NEGATIVE for rating in ratings], [step.score for step in predictions])

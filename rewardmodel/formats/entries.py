@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rewardmodel.labels import Label
-from rewardmodel.records import Mode, Rating, Split
+from rewardmodel.records import Mode, Rating, Split, StepProbabilities
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Sample:
     given_answer: str | None = None
     correct: bool | None = None
     step_scores: list[float] | None = None
+    probabilities: list[StepProbabilities] | None = None
     score: float | None = None
     ratings: list[Rating | None] | None = None
     record: Record | None = None

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, model_validator
 
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.records import Grade, Rating, Split
+from rewardmodel.records import Grade, Rating, Split, StepProbabilities
 from rewardmodel.validation import MAX_STEPS, Text, storable, validated
 
 _SPLIT_NAMES = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
@@ -57,7 +57,8 @@ Texts = Annotated[list[Text] | None, BeforeValidator(_listed_texts)]
 Ratings = Annotated[
     list[Annotated[Rating, BeforeValidator(_rating)] | None], BeforeValidator(_listed_numbers)
 ]
-StepScores = Annotated[list[Annotated[FiniteFloat, Field(ge=0, le=1)]], BeforeValidator(_listed_numbers)]
+Chance = Annotated[FiniteFloat, Field(ge=0, le=1)]
+StepScores = Annotated[list[Chance], BeforeValidator(_listed_numbers)]
 
 
 class PlainRow(BaseModel):
@@ -74,6 +75,7 @@ class PlainRow(BaseModel):
     split: Annotated[Split | None, BeforeValidator(_split)] = None
     generator: ScalarText = None
     step_scores: StepScores | None = None
+    step_probabilities: list[tuple[Chance, Chance, Chance]] | None = None
     score: FiniteFloat | None = None
 
     @model_validator(mode="after")
@@ -85,7 +87,7 @@ class PlainRow(BaseModel):
         single = self.steps is not None or self.completion is not None
         if single and self.completions is not None:
             raise ValueError("give `completions`, or one solution in `steps` or `completion`, not both")
-        for name in ("ratings", "step_scores", "score", "correct"):
+        for name in ("ratings", "step_scores", "step_probabilities", "score", "correct"):
             if not single and getattr(self, name) is not None:
                 raise ValueError(f"`{name}` needs one solution in `steps` or `completion`")
         return self
@@ -101,13 +103,15 @@ def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
     if row.completions is not None:
         entry.samples = [Sample(completion=text, **common) for text in row.completions]
     elif row.steps is not None or row.completion is not None:
+        probabilities = [StepProbabilities(*step) for step in row.step_probabilities or ()]
         sample = Sample(
             steps=row.steps,
             completion=(row.completion or "") if row.steps is None else "",
             thinking=row.thinking or "",
             given_answer=row.given_answer,
             correct=row.correct,
-            step_scores=row.step_scores or None,
+            step_scores=[step.score for step in probabilities] or row.step_scores or None,
+            probabilities=probabilities or None,
             score=row.score,
             ratings=row.ratings or None,
             **common,

@@ -10,16 +10,26 @@ from typing import Any
 
 from rewardmodel.answers import final_answer
 from rewardmodel.errors import BadRow, Refusal
-from rewardmodel.formats import plain, prm800k
+from rewardmodel.formats import plain, prm800k, problems, processbench, scored_samples
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.rows import read_rows
+from rewardmodel.labels import label_from_ratings, trajectory
+from rewardmodel.records import Trajectory
 from rewardmodel.steps import Splitter
-from rewardmodel.validation import MAX_STEPS
+from rewardmodel.validation import MAX_STEPS, storable
 
 
 class Format(StrEnum):
     PLAIN = "plain"
     PRM800K = "prm800k"
+    PROCESSBENCH = "processbench"
+    SCORED_SAMPLES = "scored-samples"
+
+
+# Formats whose rows can be put as plain ones.
+TRANSLATED = {Format.PROCESSBENCH: processbench, Format.SCORED_SAMPLES: scored_samples}
+# Usual names, which count only where a row lacks ours.
+ALIASES = {"problem": ("question", "prompt")}
 
 
 @lru_cache(maxsize=1024)
@@ -48,7 +58,7 @@ class Reader:
 
     def __iter__(self) -> Iterator[Entry]:
         unseen, empty = set(self.mapping), True
-        for line, row in read_rows(self.path, lambda cells: "problem" in map(self._ours, cells)):
+        for line, row in read_rows(self.path, self._is_header):
             try:
                 if not isinstance(row, dict):
                     raise Refusal("a row should be an object with keys")
@@ -69,27 +79,49 @@ class Reader:
     def _ours(self, name: str) -> str:
         return self.mapping.get(_key(name), _key(name))
 
+    def _is_header(self, cells: list[str]) -> bool:
+        return any(self._ours(cell) in ("problem", *ALIASES["problem"]) for cell in cells)
+
     def _entry(self, row: dict[str, Any]) -> Entry:
-        if self.format is not Format.PLAIN:
+        if self.format in (None, Format.PRM800K):
             keyed = {_key(name): value for name, value in row.items()}
-            if self.format is Format.PRM800K or prm800k.recognises(keyed):
+            if self.format or prm800k.recognises(keyed):
                 return prm800k.read(keyed)
-        displaced = {self.mapping[key] for key in map(_key, row) if key in self.mapping}
-        known: dict[str, Any] = {}
-        others: dict[str, Any] = {}
+        keyed, names, others = self._keyed(row)
+        for format, module in TRANSLATED.items():
+            if self.format is format or (not self.format and module.recognises(keyed)):
+                keyed = module.to_plain(keyed)
+                break
+        for ours, usual in ALIASES.items():
+            if ours not in keyed and (theirs := next((key for key in usual if key in keyed), None)):
+                keyed[ours] = keyed.pop(theirs)
+        if "problem" not in keyed:
+            keys = ", ".join(f"`{name}`" for name in list(row)[:12]) or "no keys"
+            raise Refusal(f"`problem` is missing. The row has {keys}; map one to it as THEIRS=problem")
+        keyed = problems.to_plain(keyed)
+        others |= {names[key]: row[names[key]] for key in keyed if key not in plain.KEYS and key in names}
+        entry = plain.read({key: value for key, value in keyed.items() if key in plain.KEYS}, others)
+        if isinstance(reference := keyed.get("solution"), str):
+            entry.reference_solution = storable(reference)
+        return entry
+
+    def _keyed(self, row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str], dict[str, Any]]:
+        """The row under our keys, the name that each had, and what gave way to a mapped key."""
+        mapped = {self.mapping[key] for key in map(_key, row) if key in self.mapping}
+        keyed: dict[str, Any] = {}
+        names, displaced = {}, {}
         for name, value in row.items():
             ours = self._ours(name)
-            if ours not in plain.KEYS or (ours in displaced and _key(name) not in self.mapping):
-                others[name] = value
-            elif ours in known:
+            if (ours in mapped and _key(name) not in self.mapping) or (
+                ours in keyed and ours not in plain.KEYS
+            ):
+                displaced[name] = value
+            elif ours in keyed:
                 raise Refusal(f"two keys mean `{ours}`")
             else:
                 # An empty completion is a sample; any other empty text is an empty cell.
-                known[ours] = None if value == "" and ours != "completion" else value
-        if "problem" not in known:
-            keys = ", ".join(f"`{name}`" for name in list(row)[:12]) or "no keys"
-            raise Refusal(f"`problem` is missing. The row has {keys}; map one to it as THEIRS=problem")
-        return plain.read(known, others)
+                keyed[ours], names[ours] = None if value == "" and ours != "completion" else value, name
+        return keyed, names, displaced
 
     def _split(self, sample: Sample) -> None:
         if sample.steps is None:
@@ -108,3 +140,19 @@ class Reader:
 def given_answer(sample: Sample) -> str | None:
     """The final answer that a sample states, or else that its text ends on."""
     return sample.given_answer or final_answer(sample.completion or "\n\n".join(sample.steps or ()))
+
+
+def read_labels(path: str | Path) -> list[Trajectory]:
+    """The finished labels in a file of any supported format, without gold and screening answers."""
+    trajectories = []
+    for entry in Reader(Path(path)):
+        for sample in entry.samples:
+            if (record := sample.record) and not (record.quality_control or record.screening):
+                label, mode = record.label, record.mode
+            elif sample.ratings:
+                label, mode = label_from_ratings(sample.steps or [], sample.ratings)
+            else:
+                continue
+            if label.finished:
+                trajectories.append(trajectory(entry.problem, [label], mode))
+    return trajectories

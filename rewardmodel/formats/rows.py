@@ -19,7 +19,7 @@ _BETWEEN_RECORDS = re.compile(r"[\s,]*")
 _OTHER_CONTAINERS = {b"PK\x03\x04": "a spreadsheet or a zip archive", b"\x1f\x8b": "compressed"}
 
 
-def read_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
+def read_rows(path: Path, is_header: Callable[[list[str]], bool], column: str = "problem") -> Iterator[Row]:
     """The content decides the container, since names of uploads cannot be trusted to."""
     try:
         with path.open("rb") as file:
@@ -38,7 +38,7 @@ def read_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Ro
         return _json_document(path)
     if first.startswith("{") or path.suffix.lower() in (".jsonl", ".json", ".ndjson"):
         return _json_lines(path)
-    return _table(path, is_header)
+    return _table(path, is_header, column)
 
 
 def _lines(path: Path) -> Iterator[str]:
@@ -90,7 +90,7 @@ def _json_document(path: Path) -> Iterator[Row]:
         yield line, record
 
 
-def _table(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
+def _table(path: Path, is_header: Callable[[list[str]], bool], column: str) -> Iterator[Row]:
     csv.field_size_limit(MAX_CELL)
     top = list(islice(_lines(path), _LINES_ABOVE_HEADER))
     headers = [
@@ -100,7 +100,7 @@ def _table(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
         if is_header(cells := next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
     ]
     if not headers:
-        raise BadRow(1, f"no column is named `problem` in {top[0].strip()!r:.80}. Rename or map one.")
+        raise BadRow(1, f"no column is named `{column}` in {top[0].strip()!r:.80}. Rename or map one.")
     # The widest, since a title above the header may be just "Problem".
     skipped, delimiter, names = max(headers, key=lambda header: sum(map(bool, header[2])))
     if repeated := next((name for name in names if name and names.count(name) > 1), None):

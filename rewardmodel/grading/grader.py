@@ -14,12 +14,11 @@ from typing import Self
 from pebble import ProcessExpired, ProcessPool
 
 from rewardmodel.grading.notation import Answer, read_answer
-from rewardmodel.grading.plain import compare_plainly, with_units
+from rewardmodel.grading.plain import LONGEST_ANSWER, compare_plainly, with_units
 from rewardmodel.records import Grade
 
 # Imported by name and only in a worker, since it brings in sympy.
 _SYMBOLIC = "rewardmodel.grading.symbolic"
-_LONGEST_ANSWER = 2000
 
 
 class Grader:
@@ -72,7 +71,7 @@ class Grader:
 
 
 def _read(text: str | None) -> Answer | None:
-    return read_answer(text) if text and len(text) <= _LONGEST_ANSWER else None
+    return read_answer(text) if text and len(text) <= LONGEST_ANSWER else None
 
 
 def _start_worker() -> None:

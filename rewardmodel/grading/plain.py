@@ -3,9 +3,10 @@
 import re
 from fractions import Fraction
 
-from rewardmodel.grading.notation import WORD, Answer, measures, read_number
+from rewardmodel.grading.notation import WORD, Answer, measures, read_answer, read_number
 from rewardmodel.records import Grade
 
+LONGEST_ANSWER = 2000
 _CHOICE = re.compile(r"\(?([A-J])\)?|\(([a-j])\)|\(?([A-J])\)[ :.]+[^()]+")
 _WORDS = re.compile(r"[^\W\d_]++(?:[ '-]++[^\W\d_]++)*+")
 
@@ -48,6 +49,16 @@ def with_units(grade: Grade, given: Answer, reference: Answer) -> Grade:
         return grade
     # Unequal values may be equal after a conversion.
     return Grade.WRONG if grade is Grade.CORRECT else Grade.UNDECIDED
+
+
+def vote_key(text: str | None) -> str | None:
+    """The same for answers that are plainly equal, so that they vote together. None for no answer."""
+    answer = read_answer(text) if text and len(text) <= LONGEST_ANSWER else None
+    if answer is None:
+        return None
+    if (number := read_number(answer.latex)) is not None:
+        return f"{number.numerator:x}/{number.denominator:x}"
+    return _choice(answer) or (answer.latex.casefold() if _is_words(answer) else _squeeze(answer.latex))
 
 
 def _is_rounding(decimal: str, exact: Fraction, exact_latex: str) -> bool:

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from transformers import PreTrainedTokenizerBase
 
 from rewardmodel.progress import Progress
-from rewardmodel.records import Rating, StepProbabilities, Trajectory
+from rewardmodel.records import Example, Outcome, Rating, StepProbabilities, Trajectory
 
 SEPARATOR = "\n"
 
@@ -15,18 +16,40 @@ SEPARATOR = "\n"
 Branch = tuple[int, ...]
 
 
+@dataclass(frozen=True)
+class Layout:
+    """The text around a problem and its steps. A step is rated at the last token of its marker."""
+
+    marker: str = SEPARATOR
+    after_problem: str = SEPARATOR
+    opening: str | None = None
+    """None for whatever special tokens the tokenizer adds by itself."""
+
+
 def encodable(text: str) -> str:
     """JSON can carry half of a surrogate pair, which no tokenizer takes."""
     return text.encode(errors="replace").decode()
 
 
+def encode(tokenizer: PreTrainedTokenizerBase, text: str, *, opens: bool) -> list[int]:
+    """A user's text as text, even where it spells a special token."""
+    return tokenizer.encode(
+        encodable(text), add_special_tokens=opens, split_special_tokens=True, verbose=False
+    )
+
+
 class PrefixTree:
     """A node is a problem or a step. Each is tokenized alone, so its end is known without a search."""
 
-    def __init__(self, tokenizer: PreTrainedTokenizerBase) -> None:
+    def __init__(self, tokenizer: PreTrainedTokenizerBase, layout: Layout | None = None) -> None:
         self.tokens: list[list[int]] = []
+        self.parents: list[int | None] = []
         self._tokenizer = tokenizer
-        self._separator = self._encode(SEPARATOR, first=False)
+        self._layout = layout or Layout()
+        self._opening, self._after_problem, self._marker = (
+            tokenizer.encode(text, add_special_tokens=False, split_special_tokens=False)
+            for text in (self._layout.opening or "", self._layout.after_problem, self._layout.marker)
+        )
         self._nodes: dict[tuple[int | None, str], int] = {}
         self._lengths: list[int] = []
 
@@ -40,33 +63,51 @@ class PrefixTree:
         """Tokens from the start of the problem to the end of this node."""
         return self._lengths[node]
 
+    def branch(self, node: int) -> Branch:
+        nodes = [node]
+        while (parent := self.parents[nodes[-1]]) is not None:
+            nodes.append(parent)
+        return tuple(reversed(nodes))
+
     def _node(self, parent: int | None, text: str) -> int:
         if (parent, text) not in self._nodes:
-            tokens = self._encode(text, first=parent is None) + self._separator
+            if parent is None:
+                problem = encode(self._tokenizer, text, opens=self._layout.opening is None)
+                tokens = self._opening + problem + self._after_problem
+            else:
+                tokens = encode(self._tokenizer, text, opens=False) + self._marker
             self._nodes[parent, text] = len(self.tokens)
             self.tokens.append(tokens)
+            self.parents.append(parent)
             self._lengths.append(len(tokens) + (0 if parent is None else self._lengths[parent]))
         return self._nodes[parent, text]
 
-    def _encode(self, text: str, *, first: bool) -> list[int]:
-        return self._tokenizer.encode(
-            encodable(text), add_special_tokens=first, split_special_tokens=True, verbose=False
-        )
 
-
-@dataclass(frozen=True)
+@dataclass
 class Labels:
-    """The ratings within the token limit, by node. A step that solutions share has one from each."""
+    """The examples within the token limit, by node. A step that solutions share has a rating from each."""
 
     tree: PrefixTree
-    branches: list[Branch]
-    ratings: dict[int, list[Rating]]
-    solutions: int
-    lost: int
+    ratings: dict[int, list[Rating]] = field(default_factory=lambda: defaultdict(list))
+    """What a model is measured on: each rated step, or the last step of each outcome."""
+    targets: dict[int, list[Rating]] = field(default_factory=lambda: defaultdict(list))
+    """What it learns from: the same, except that an outcome stands at every step of its solution."""
+    solutions: int = 0
+    lost_solutions: int = 0
+    lost_ratings: int = 0
 
-    @property
+    @cached_property
+    def branches(self) -> list[Branch]:
+        return [self.tree.branch(node) for node in self.ratings]
+
+    @cached_property
     def all_ratings(self) -> list[Rating]:
         return [rating for ratings in self.ratings.values() for rating in ratings]
+
+    @property
+    def positions(self) -> list[int]:
+        """Which step of its solution each of `all_ratings` is for."""
+        return [len(branch) - 2 for branch in self.branches for _ in self.ratings[branch[-1]]]
 
     def for_each_rating(self, predictions: Mapping[int, StepProbabilities]) -> list[StepProbabilities]:
         """Predictions by node, in the order of `all_ratings`."""
@@ -74,27 +115,30 @@ class Labels:
 
 
 def encode_labels(
-    trajectories: Sequence[Trajectory], tokenizer: PreTrainedTokenizerBase, progress: Progress
+    examples: Sequence[Example], tokenizer: PreTrainedTokenizerBase, progress: Progress
 ) -> Labels:
-    tree = PrefixTree(tokenizer)
-    branches = []
-    ratings = defaultdict(list)
-    solutions = lost = 0
-    for done, trajectory in enumerate(trajectories):
-        progress.advance("Reading the labels", done, len(trajectories))
-        problem, steps = trajectory.problem, trajectory.steps
-        path = tree.add(problem, steps)
-        rated = [(path[: i + 2], rating) for i, rating in enumerate(trajectory.ratings) if rating is not None]
-        for position, text, rating in trajectory.alternatives:
-            rated.append((tree.add(problem, [*steps[:position], text]), rating))
-        kept = [
-            (branch, rating)
-            for branch, rating in rated
-            if tree.length(branch[-1]) <= tokenizer.model_max_length
-        ]
-        for branch, rating in kept:
-            branches.append(branch)
-            ratings[branch[-1]].append(rating)
-        solutions += bool(kept)
-        lost += len(rated) - len(kept)
-    return Labels(tree, branches, dict(ratings), solutions, lost)
+    labels = Labels(PrefixTree(tokenizer))
+    for done, example in enumerate(examples):
+        progress.advance("Reading the labels", done, len(examples))
+        rated = _rated(labels.tree, example)
+        kept = [(node, r) for node, r in rated if labels.tree.length(node) <= tokenizer.model_max_length]
+        for node, rating in kept:
+            labels.ratings[node].append(rating)
+            for target in labels.tree.branch(node)[1:] if isinstance(example, Outcome) else [node]:
+                labels.targets[target].append(rating)
+        labels.solutions += bool(kept)
+        labels.lost_solutions += len(kept) < len(rated)
+        labels.lost_ratings += len(rated) - len(kept)
+    return labels
+
+
+def _rated(tree: PrefixTree, example: Trajectory | Outcome) -> list[tuple[int, Rating]]:
+    problem, steps = example.problem, example.steps
+    path = tree.add(problem, steps)[1:]
+    if isinstance(example, Outcome):
+        return [(node, Rating.POSITIVE if example.correct else Rating.NEGATIVE) for node in path[-1:]]
+    ratings = zip(path, example.ratings, strict=False)
+    rated = [(node, Rating(rating)) for node, rating in ratings if rating is not None]
+    for position, text, rating in example.alternatives:
+        rated.append((tree.add(problem, [*steps[:position], text])[-1], Rating(rating)))
+    return rated

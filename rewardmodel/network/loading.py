@@ -1,4 +1,4 @@
-"""Models to and from Hugging Face folders. Only safetensors are read, and no model's own code is run."""
+"""Models to and from Hugging Face folders. Only safetensors are read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,65 +8,130 @@ from typing import Any
 import torch
 from huggingface_hub.utils import logging as hub_logging
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForTokenClassification, AutoTokenizer
-from transformers.utils import logging
+from safetensors.torch import load_file, save_file
+from torch import nn
+from transformers import (
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoModelForTokenClassification,
+    AutoTokenizer,
+    PreTrainedConfig,
+)
+from transformers.utils import cached_file, logging
 
 from rewardmodel.errors import Refusal
 from rewardmodel.network.model import CLASS_NAMES, RewardModel
+from rewardmodel.records import Kind
+from rewardmodel.settings import Precision, Preset, TrainingSettings
 
+FORMAT = 1
 DEFAULT_MAX_TOKENS = 2048
-HEAD_CONFIG = {"id2label": CLASS_NAMES, "label2id": {name: index for index, name in CLASS_NAMES.items()}}
-LOAD_ERRORS = (OSError, ValueError, ImportError, SafetensorError)
+ENSEMBLE_FILE = "heads.safetensors"
+DTYPES = {Precision.FLOAT32: torch.float32, Precision.BF16: torch.bfloat16}
 
 
-def load_base(name: str, max_tokens: int | None) -> RewardModel:
-    """A pretrained trunk under a three-class head."""
-    try:
-        with _quiet():
-            config = AutoConfig.from_pretrained(name, trust_remote_code=False)
-            config.update({**HEAD_CONFIG, "use_cache": False})
-            network, tokenizer = _load(name, config, new_head=True)
-    except LOAD_ERRORS as error:
+def head_config(kind: Kind) -> dict[str, Any]:
+    names = dict(enumerate(CLASS_NAMES[kind]))
+    return {"id2label": names, "label2id": {name: i for i, name in names.items()}, "use_cache": False}
+
+
+def context_length(config: Any) -> int | None:
+    return getattr(config.get_text_config(), "max_position_embeddings", None)
+
+
+def load_base(name: str, settings: TrainingSettings, device: torch.device | None = None) -> RewardModel:
+    """A pretrained trunk under a classifier, which is new unless the folder has one of the right shape."""
+    precision = settings.precision or Precision.FLOAT32
+    advice = (
+        f"The base model {name} could not be loaded. Check its name and the network, or give a folder. "
+        "It needs safetensors weights and a token-classification class in transformers. The cause"
+    )
+    with loading(advice):
+        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+        config.update(head_config(settings.kind))
+        # Weights that learn stay in float32, where a small update is not rounded away.
+        dtype = torch.float32 if settings.preset is Preset.FULL else DTYPES[precision]
+        network, tokenizer = load(name, config, dtype, new_head=True)
+    context = context_length(config)
+    if settings.max_tokens and context and settings.max_tokens > context:
         raise Refusal(
-            f"The base model {name} could not be loaded. Check its name and the network, or give a folder. "
-            "It needs safetensors weights and a token-classification class in transformers. "
-            f"The cause: {_first_line(error)}"
-        ) from error
-    context = getattr(config.get_text_config(), "max_position_embeddings", None)
-    if max_tokens and context and max_tokens > context:
-        raise Refusal(f"{name} reads at most {context:,} tokens. Lower the token limit from {max_tokens:,}.")
-    tokenizer.model_max_length = max_tokens or min(DEFAULT_MAX_TOKENS, context or DEFAULT_MAX_TOKENS)
-    return RewardModel(network, tokenizer)
+            f"{name} reads at most {context:,} tokens. Lower the token limit from {settings.max_tokens:,}."
+        )
+    usual = tokenizer.model_max_length if hasattr(config, "stepmark") else DEFAULT_MAX_TOKENS
+    tokenizer.model_max_length = settings.max_tokens or min(usual, context or usual)
+    return RewardModel(network, tokenizer, kind=settings.kind, precision=precision, device=device)
 
 
-def load_trained(folder: Path) -> RewardModel:
-    refusal = f"{folder} does not hold a three-class process reward model"
-    if not (folder / "config.json").is_file():
-        raise Refusal(f"{refusal}: it has no config.json.")
+def load_language_head(name: str, model: RewardModel) -> nn.Module:
+    """The layer that predicts the next token, which a classifier's network does not have."""
+    if getattr(model.network.config, "tie_word_embeddings", False):
+        return tied_head(model)
+    with loading(f"{name} cannot be trained on text, since it did not load as a language model"):
+        dtype = model.network.get_input_embeddings().weight.dtype
+        network = load(name, None, dtype, architecture=AutoModelForCausalLM)[0]
+    return network.get_output_embeddings().requires_grad_(False).to(model.device)
+
+
+def tied_head(model: RewardModel) -> nn.Module:
+    embeddings = model.network.get_input_embeddings()
+    head = nn.Linear(embeddings.embedding_dim, embeddings.num_embeddings, bias=False, device="meta")
+    head.weight = embeddings.weight
+    return head
+
+
+def base_of(name: str) -> str:
+    """The base from which one of Stepmark's models was first trained."""
+    with loading(f"{name} is not a model that Stepmark trained, so training cannot start from it"):
+        stated = PreTrainedConfig.get_config_dict(name)[0]
+        if "stepmark" not in stated:
+            raise ValueError("its config.json is missing, or has no `stepmark` key.")
+    return str(stated["stepmark"]["base_model"])
+
+
+def load_trained(name: str, config: Any, precision: Precision, device: torch.device) -> RewardModel:
+    """A model that Stepmark saved."""
+    if config.stepmark["format"] > FORMAT:
+        raise Refusal(f"{name} was saved by a later release of Stepmark. Upgrade to use it.")
+    network, tokenizer = load(name, config, DTYPES[precision])
+    model = RewardModel(
+        network, tokenizer, kind=Kind(config.stepmark["kind"]), precision=precision, device=device
+    )
+    if config.stepmark["heads"]:
+        model.ensemble = load_file(cached_file(name, ENSEMBLE_FILE))
+        # The classifier has the features' scale folded in, and bf16 would round that away.
+        model.head.load_state_dict({key: value.mean(0) for key, value in model.ensemble.items()})
+    return model
+
+
+def save(model: RewardModel, folder: Path, record: dict[str, Any]) -> None:
+    heads = len(model.ensemble["bias"]) if model.ensemble else 0
+    model.network.config.stepmark = {"format": FORMAT, "kind": model.kind.value, "heads": heads, **record}
     try:
         with _quiet():
-            config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
-            if config.id2label != CLASS_NAMES:
-                raise Refusal(f"{refusal}: its classes are not {', '.join(CLASS_NAMES.values())}.")
-            network, tokenizer = _load(str(folder), config, new_head=False)
-    except LOAD_ERRORS as error:
-        raise Refusal(f"{refusal}: {_first_line(error)}") from error
-    return RewardModel(network, tokenizer)
+            model.network.cpu().float().save_pretrained(folder)
+            model.tokenizer.save_pretrained(folder)
+        if model.ensemble:
+            save_file(model.ensemble, folder / ENSEMBLE_FILE)
+    except (OSError, SafetensorError) as error:
+        raise Refusal(f"The model could not be saved: {_first_line(error)}") from error
 
 
-def save(model: RewardModel, folder: Path) -> None:
-    with _quiet():
-        model.network.save_pretrained(folder)
-        model.tokenizer.save_pretrained(folder)
-
-
-def _load(name: str, config: Any, *, new_head: bool) -> tuple[Any, Any]:
-    network, report = AutoModelForTokenClassification.from_pretrained(
+def load(
+    name: str,
+    config: Any,
+    dtype: torch.dtype,
+    *,
+    new_head: bool = False,
+    architecture: Any = AutoModelForTokenClassification,
+    trust_remote_code: bool = False,
+) -> tuple[Any, Any]:
+    """A network and its tokenizer."""
+    network, report = architecture.from_pretrained(
         name,
         config=config,
-        dtype=torch.float32,
+        dtype=dtype,
         use_safetensors=True,
-        trust_remote_code=False,
+        trust_remote_code=trust_remote_code,
         ignore_mismatched_sizes=True,
         output_loading_info=True,
     )
@@ -75,10 +140,20 @@ def _load(name: str, config: Any, *, new_head: bool) -> tuple[Any, Any]:
     absent = [key for key in absent if not new_head or key.startswith(f"{network.base_model_prefix}.")]
     if absent:
         raise ValueError(f"there are no fitting weights for {min(absent)}.")
-    tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    tokenizer = AutoTokenizer.from_pretrained(name, config=config, trust_remote_code=trust_remote_code)
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ValueError("the tokenizer's files are missing.")
     return network, tokenizer
+
+
+@contextmanager
+def loading(refusal: str) -> Iterator[None]:
+    """Keeps transformers quiet, and turns its errors into `refusal` and their cause."""
+    try:
+        with _quiet():
+            yield
+    except (OSError, ValueError, ImportError, SafetensorError) as error:
+        raise Refusal(f"{refusal}: {_first_line(error)}") from error
 
 
 def _first_line(error: Exception) -> str:

@@ -8,22 +8,25 @@ from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, train
 from transformers import LlamaConfig, LlamaForTokenClassification, PreTrainedTokenizerFast
 
 from rewardmodel.network.encoding import encodable
-from rewardmodel.network.loading import DEFAULT_MAX_TOKENS, HEAD_CONFIG
+from rewardmodel.network.loading import DEFAULT_MAX_TOKENS, head_config
 from rewardmodel.network.model import RewardModel
-from rewardmodel.records import Trajectory
+from rewardmodel.records import Example
+from rewardmodel.settings import Precision, TrainingSettings
 
 VOCABULARY = 1024
 PAD = "<|pad|>"
 
 
-def new_tiny(trajectories: Sequence[Trajectory], max_tokens: int | None) -> RewardModel:
-    tokenizer = _train_tokenizer(trajectories)
-    tokenizer.model_max_length = max_tokens or DEFAULT_MAX_TOKENS
+def new_tiny(
+    examples: Sequence[Example], settings: TrainingSettings, device: torch.device | None = None
+) -> RewardModel:
+    tokenizer = _train_tokenizer(examples)
+    tokenizer.model_max_length = settings.max_tokens or DEFAULT_MAX_TOKENS
     config = LlamaConfig(
         vocab_size=len(tokenizer),
         hidden_size=64,
         intermediate_size=128,
-        num_hidden_layers=2,
+        num_hidden_layers=settings.layers or 2,
         num_attention_heads=4,
         # The default of 0.02 suits wide models; at this width it delays learning.
         initializer_range=0.1,
@@ -32,10 +35,10 @@ def new_tiny(trajectories: Sequence[Trajectory], max_tokens: int | None) -> Rewa
         bos_token_id=None,
         eos_token_id=None,
         pad_token_id=tokenizer.pad_token_id,
-        use_cache=False,
-        **HEAD_CONFIG,
+        **head_config(settings.kind),
     )
-    return RewardModel(LlamaForTokenClassification(config), tokenizer)
+    network, precision = LlamaForTokenClassification(config), settings.precision or Precision.FLOAT32
+    return RewardModel(network, tokenizer, kind=settings.kind, precision=precision, device=device)
 
 
 @contextmanager
@@ -49,7 +52,7 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _train_tokenizer(trajectories: Sequence[Trajectory]) -> PreTrainedTokenizerFast:
+def _train_tokenizer(examples: Sequence[Example]) -> PreTrainedTokenizerFast:
     """Byte-level, so it takes any text. A small number is one token, and a stock phrase may be one too."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
@@ -66,7 +69,7 @@ def _train_tokenizer(trajectories: Sequence[Trajectory]) -> PreTrainedTokenizerF
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    sample = trajectories[:: len(trajectories) // 5000 + 1]
-    texts = (encodable(text) for trajectory in sample for text in (trajectory.problem, *trajectory.steps))
+    sample = examples[:: len(examples) // 5000 + 1]
+    texts = (encodable(text) for example in sample for text in (example.problem, *example.steps))
     tokenizer.train_from_iterator(texts, trainer)
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=PAD)

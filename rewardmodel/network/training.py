@@ -1,33 +1,38 @@
-"""From labelled trajectories to a saved process reward model."""
+"""From labelled solutions to a saved reward model."""
 
+import hashlib
 from collections.abc import Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 
 import torch
 
+from rewardmodel import card, mathtext
 from rewardmodel.errors import Refusal
-from rewardmodel.evaluation.steps import auc, class_frequencies, log_loss
+from rewardmodel.evaluation import steps as measures
+from rewardmodel.network import defaults, loading, quick
+from rewardmodel.network.checkpoints import Checkpoints
+from rewardmodel.network.descent import Descent, Stage, adapters
 from rewardmodel.network.encoding import Labels, encode_labels
-from rewardmodel.network.finetuning import adapters, fine_tune
-from rewardmodel.network.loading import load_base, save
-from rewardmodel.network.model import RewardModel, finite
-from rewardmodel.network.quick import FeatureCache, fit_head
+from rewardmodel.network.features import FeatureCache
+from rewardmodel.network.model import RewardModel, memory_advice
+from rewardmodel.network.objectives import LabelLoss, TextLoss
+from rewardmodel.network.processes import Processes, launch
 from rewardmodel.network.tiny import new_tiny, one_thread
 from rewardmodel.progress import Progress
-from rewardmodel.records import Rating, StepProbabilities, Trajectory
+from rewardmodel.records import Example, Kind, Outcome, StepProbabilities
 from rewardmodel.settings import TINY, Preset, TrainingSettings
+from rewardmodel.steps import Splitter
 
-# Epochs and learning rate.
-DEFAULTS = {Preset.QUICK: (300, 3e-3), Preset.LORA: (2, 2e-4), Preset.FULL: (2, 2e-5)}
-TINY_EPOCHS, TINY_RATE = 30, 5e-3
-# By default `tiny` reads no more tokens than this, unless one epoch holds more.
-TINY_TOKEN_BUDGET = 2_400_000
 CHART_POINTS = 200
-
-Metrics = dict[str, float | int | None]
+# Fewer validation ratings than this would pick an epoch by luck.
+RATINGS_TO_PICK_AN_EPOCH = 100
+LESS_MEMORY = (
+    "Turn on gradient checkpointing, lower the token limit, use the preset lora or quick, "
+    "or choose a smaller base."
+)
 
 
 @dataclass(frozen=True)
@@ -35,107 +40,243 @@ class TrainingResult:
     """`settings` has its defaults filled in. `losses` is the training log loss, start to end, for a chart."""
 
     settings: TrainingSettings
-    metrics: Metrics
+    metrics: dict[str, float | int | None]
     losses: list[float]
 
 
 def train(
-    trajectories: Sequence[Trajectory],
-    validation: Sequence[Trajectory],
-    settings: TrainingSettings,
-    folder: Path,
+    examples: Sequence[Example],
+    folder: str | Path,
+    settings: TrainingSettings | None = None,
     *,
-    cache: Path | None = None,
-    progress: Progress,
+    validation: Sequence[Example] = (),
+    math_text: Sequence[str] = (),
+    test_problems: Sequence[str] = (),
+    warm_start: str | Path | None = None,
+    splitter: Splitter | None = None,
+    workspace: str | Path | None = None,
+    progress: Progress | None = None,
 ) -> TrainingResult:
-    """Trains a PRM and saves it in `folder`. The preset `quick` keeps its features under `cache`."""
-    if not any(item.alternatives or set(item.ratings) - {None} for item in trajectories):
-        raise Refusal("There are no rated steps to train on. Label or import some solutions first.")
-    progress.advance("Loading the base model")
+    """Trains a reward model, and saves it in `folder`.
+
+    Args:
+        examples: Trajectories for a PRM, or outcomes for an ORM.
+        validation: More of the same, from other problems, to measure the model and to pick its best epoch.
+        math_text: Documents for a first stage of language-model training.
+        test_problems: A document that quotes one of these, or a validation problem, is left out.
+        warm_start: The folder of an earlier model, which takes the place of the base.
+        splitter: How the saved model will split a raw completion.
+        workspace: A folder for cached features and for checkpoints. With it, the same call goes on from
+            where a killed one stopped.
+    """
+    settings, progress = settings or TrainingSettings(), progress or Progress()
+    _check(examples, validation, settings.kind)
+    clean = mathtext.without(math_text, {*test_problems, *(example.problem for example in validation)})
+    if math_text:
+        quoting = len(math_text) - len(clean)
+        progress.log(f"Left out {quoting:,} of {len(math_text):,} texts, which quote a held-out problem.")
+    run = _Run(
+        examples=examples,
+        validation=validation,
+        texts=clean,
+        wanted=settings,
+        folder=Path(folder),
+        warm_start=str(warm_start) if warm_start else None,
+        splitter=splitter or Splitter(),
+        workspace=Path(workspace) if workspace else None,
+    )
+    if settings.processes > 1 and Processes().count == 1:
+        return launch(run, settings.processes, progress)
+    return run(progress)
+
+
+def _check(examples: Sequence[Example], validation: Sequence[Example], kind: Kind) -> None:
+    if any(isinstance(example, Outcome) != (kind is Kind.ORM) for example in (*examples, *validation)):
+        raise Refusal("A PRM learns from trajectories, and an ORM from outcomes.")
+    if not any(
+        item.steps if isinstance(item, Outcome) else item.alternatives or set(item.ratings) - {None}
+        for item in examples
+    ):
+        wanted = "rated steps" if kind is Kind.PRM else "graded solutions"
+        raise Refusal(f"There are no {wanted} to train on. Label or import some solutions first.")
+
+
+@dataclass(frozen=True)
+class _Run:
+    """Everything that a process needs to do its part."""
+
+    examples: Sequence[Example]
+    validation: Sequence[Example]
+    texts: Sequence[str]
+    wanted: TrainingSettings
+    folder: Path
+    warm_start: str | None
+    splitter: Splitter
+    workspace: Path | None
+
+    @memory_advice(LESS_MEMORY)
+    def __call__(self, progress: Progress) -> TrainingResult:
+        processes = Processes()
+        progress.advance("Loading the base model")
+        torch.manual_seed(self.wanted.seed)
+        settings, model = self._load(processes)
+        if not model.shares_prefixes:
+            progress.log("This base cannot share prefixes between solutions, so it reads plain batches.")
+        labels, held_out = self._encode(model, progress)
+        settings = defaults.for_model(settings, model, labels).but(processes=processes.count)
+        progress.log(
+            f"Training {settings.base_model} ({settings.preset}, {settings.precision}) on "
+            f"{model.device.type.upper()}. Solutions: {labels.solutions:,}. Epochs: {settings.epochs}."
+        )
+        if settings.gradient_checkpointing:
+            model.recompute_activations()
+        checkpoints = Checkpoints(self.workspace, self._key(settings), processes)
+        descent = Descent(model, settings.batch_tokens or 0, settings.seed, processes, checkpoints, progress)
+
+        with one_thread() if settings.base_model == TINY else nullcontext():
+            if self.texts:
+                self._learn_text(descent, settings)
+            model.keep_layers(settings.layers or model.layers)
+            if settings.preset is Preset.QUICK:
+                losses, predictions = self._fit_heads(descent, settings, labels, held_out)
+            else:
+                losses = _fine_tune(descent, settings, labels, held_out)
+                predictions = _predict(descent, held_out)
+        # No loss has yet shown what the last update did to the weights.
+        for features in model.features(model.pack(labels.tree, labels.branches[:1])):
+            model.predict(features)
+
+        result = TrainingResult(settings, _metrics(model, labels, held_out, predictions), _thinned(losses))
+        if processes.is_main:
+            progress.advance("Saving the model")
+            self._save(model, result)
+        checkpoints.discard()
+        return result
+
+    def _load(self, processes: Processes) -> tuple[TrainingSettings, RewardModel]:
+        settings = self.wanted
+        if self.warm_start:
+            settings = settings.but(base_model=loading.base_of(self.warm_start))
+        settings = defaults.for_machine(settings, processes.device)
+        if settings.base_model == TINY and not self.warm_start:
+            return settings, new_tiny(self.examples, settings, processes.device)
+        return settings, loading.load_base(
+            self.warm_start or str(settings.base_model), settings, processes.device
+        )
+
+    def _encode(self, model: RewardModel, progress: Progress) -> tuple[Labels, Labels]:
+        labels = encode_labels(self.examples, model.tokenizer, progress)
+        held_out = encode_labels(self.validation, model.tokenizer, progress)
+        limit = f"the limit of {model.tokenizer.model_max_length:,} tokens"
+        if not labels.ratings:
+            raise Refusal(f"Everything that is labelled ends beyond {limit}. Raise the token limit.")
+        for name, part in (("training", labels), ("validation", held_out)):
+            if part.lost_ratings:
+                progress.log(
+                    f"Over {limit}: {part.lost_solutions:,} of the {name} solutions. "
+                    f"Labels left out for that: {part.lost_ratings:,}."
+                )
+        return labels, held_out
+
+    def _key(self, settings: TrainingSettings) -> str:
+        """Names the run, so that it resumes from no other's checkpoint."""
+        digest = hashlib.sha256()
+        for part in ([settings, self.warm_start], self.examples, self.validation, self.texts):
+            digest.update(b"\n")
+            for item in part:
+                digest.update(ascii(item).encode())
+        return digest.hexdigest()[:32]
+
+    def _learn_text(self, descent: Descent, settings: TrainingSettings) -> None:
+        model = descent.model
+        if settings.base_model == TINY:
+            head = loading.tied_head(model)
+        else:
+            head = loading.load_language_head(str(settings.base_model), model)
+        loss = TextLoss(model, head, self.texts)
+        if not loss.packs:
+            return
+        rate = settings.lm_learning_rate or 0.0
+        stage = Stage("text", "Reading mathematics", loss.packs, loss.targets, loss, settings.lm_epochs, rate)
+        with _learning(model, settings):
+            losses = descent.run(stage, keep=True)
+        descent.progress.log(
+            f"Read {loss.targets:,} tokens. Their log loss went from {losses[0]:.2f} to {losses[-1]:.2f}."
+        )
+
+    def _fit_heads(
+        self, descent: Descent, settings: TrainingSettings, labels: Labels, held_out: Labels
+    ) -> tuple[list[float], list[StepProbabilities]]:
+        model, shared = descent.model, (descent.processes, descent.progress)
+        cache = FeatureCache(model, self.workspace)
+        features = quick.read_features(
+            cache, labels, list(labels.targets), "Reading the training steps", *shared
+        )
+        torch.manual_seed(settings.seed)
+        losses = quick.fit_heads(model, labels, features, settings, descent.progress)
+        stage = "Reading the validation steps"
+        features = quick.read_features(cache, held_out, list(held_out.ratings), stage, *shared)
+        return losses, held_out.for_each_rating(model.predict(features))
+
+    def _save(self, model: RewardModel, result: TrainingResult) -> None:
+        settings = result.settings
+        base = card.public_name(str(settings.base_model))
+        loading.save(model, self.folder, {"base_model": base, "splitter": asdict(self.splitter)})
+        text = card.model_card(settings, result.metrics, texts=len(self.texts), warm=bool(self.warm_start))
+        (self.folder / "README.md").write_text(text, encoding="utf-8")
+
+
+def _learning(model: RewardModel, settings: TrainingSettings) -> AbstractContextManager[None]:
+    if settings.preset is Preset.FULL:
+        return nullcontext()
     torch.manual_seed(settings.seed)
-    from_scratch = settings.base_model == TINY
-    if from_scratch:
-        model = new_tiny(trajectories, settings.max_tokens)
-    else:
-        model = load_base(settings.base_model, settings.max_tokens)
-    if not model.shares_prefixes:
-        progress.log("This base cannot share prefixes between solutions, so it reads them in plain batches.")
-
-    labels = encode_labels(trajectories, model.tokenizer, progress)
-    held_out = encode_labels(validation, model.tokenizer, progress)
-    limit = f"the limit of {model.tokenizer.model_max_length:,} tokens"
-    if not labels.ratings:
-        raise Refusal(f"Every rated step ends beyond {limit}. Raise the token limit.")
-    for name, lost in (("training", labels.lost), ("validation", held_out.lost)):
-        if lost:
-            progress.log(f"Left out {lost:,} of the {name} ratings: their steps end beyond {limit}.")
-
-    preset, epochs, rate = _defaults(settings, model, labels)
-    settings = replace(
-        settings,
-        preset=preset,
-        epochs=epochs,
-        learning_rate=rate,
-        max_tokens=model.tokenizer.model_max_length,
-    )
-    progress.log(
-        f"Training {settings.base_model} ({preset}) on {model.device.type.upper()}. "
-        f"Rated steps: {len(labels.all_ratings):,}. Epochs: {epochs}."
-    )
-    if preset is Preset.QUICK:
-        store = FeatureCache(model, cache)
-        features = store.features(labels, "Reading the training steps", progress)
-        losses = fit_head(model, labels, features, epochs, rate, progress)
-        features = store.features(held_out, "Reading the validation steps", progress)
-        predictions = held_out.for_each_rating(model.predict(features))
-    else:
-        with (
-            adapters(model) if preset is Preset.LORA else nullcontext(),
-            one_thread() if from_scratch else nullcontext(),
-        ):
-            losses = fine_tune(
-                model,
-                labels,
-                held_out,
-                epochs=epochs,
-                rate=rate,
-                seed=settings.seed,
-                from_scratch=from_scratch,
-                progress=progress,
-            )
-        predictions = model.predict_ratings(held_out, progress)
-    # No loss has yet shown what the last update did to the weights.
-    for features in model.features(model.pack(labels.tree, labels.branches[:1])):
-        finite(sum(map(sum, model.predict(features).values())))
-
-    progress.advance("Saving the model")
-    save(model, folder)
-    stride = -(-len(losses) // CHART_POINTS)
-    chart = [fmean(losses[start : start + stride]) for start in range(0, len(losses), stride)]
-    return TrainingResult(settings, _metrics(labels, held_out, predictions), chart)
+    return adapters(model, settings.lora_rank)
 
 
-def _defaults(settings: TrainingSettings, model: RewardModel, labels: Labels) -> tuple[Preset, int, float]:
-    if settings.base_model == TINY:
-        tokens = sum(map(len, model.pack(labels.tree, labels.branches)))
-        preset, epochs, rate = Preset.FULL, max(1, min(TINY_EPOCHS, TINY_TOKEN_BUDGET // tokens)), TINY_RATE
-    else:
-        preset = settings.preset or (Preset.QUICK if model.device.type == "cpu" else Preset.LORA)
-        epochs, rate = DEFAULTS[preset]
-    return preset, settings.epochs or epochs, settings.learning_rate or rate
+def _fine_tune(descent: Descent, settings: TrainingSettings, labels: Labels, held_out: Labels) -> list[float]:
+    def validate() -> float:
+        return measures.log_loss(held_out.all_ratings, _predict(descent, held_out)) or 0.0
+
+    model, epochs = descent.model, settings.epochs or 0
+    loss = LabelLoss(model, labels, from_scratch=settings.base_model == TINY)
+    packs = model.pack(labels.tree, labels.branches)
+    picks_epoch = epochs > 1 and len(held_out.all_ratings) >= RATINGS_TO_PICK_AN_EPOCH
+    stage = Stage("labels", "Training", packs, loss.targets, loss, epochs, settings.learning_rate or 0.0)
+    with _learning(model, settings):
+        return descent.run(stage, validate if picks_epoch else None)
 
 
-def _metrics(labels: Labels, held_out: Labels, predicted: Sequence[StepProbabilities]) -> Metrics:
+def _predict(descent: Descent, labels: Labels) -> list[StepProbabilities]:
+    """A prediction for each of `labels.all_ratings`."""
+    model = descent.model
+    packs = descent.processes.share(model.pack(labels.tree, labels.branches))
+    total = sum(node in labels.ratings for item in packs for node in item.spans)
+    predictions: dict[int, StepProbabilities] = {}
+    for features in model.features(packs):
+        predictions |= model.predict({node: row for node, row in features.items() if node in labels.ratings})
+        descent.progress.advance("Validating", len(predictions), total)
+    return labels.for_each_rating(descent.processes.merge(predictions))
+
+
+def _metrics(
+    model: RewardModel, labels: Labels, held_out: Labels, predicted: Sequence[StepProbabilities]
+) -> dict[str, float | int | None]:
     ratings = held_out.all_ratings
+    unread = measures.by_position(labels.positions, labels.all_ratings, held_out.positions, model.classes)
     return {
         "train_solutions": labels.solutions,
-        "train_steps": len(labels.all_ratings),
-        "lost_steps": labels.lost + held_out.lost,
+        "train_labels": len(labels.all_ratings),
         "validation_solutions": held_out.solutions,
-        "validation_steps": len(ratings),
-        "step_log_loss": log_loss(ratings, predicted),
-        "baseline_log_loss": log_loss(ratings, [class_frequencies(labels.all_ratings)] * len(ratings)),
-        "step_auc": auc(
-            [rating is not Rating.NEGATIVE for rating in ratings], [step.score for step in predicted]
-        ),
+        "validation_labels": len(ratings),
+        "too_long_solutions": labels.lost_solutions + held_out.lost_solutions,
+        "lost_labels": labels.lost_ratings + held_out.lost_ratings,
+        "log_loss": measures.log_loss(ratings, predicted),
+        "baseline_log_loss": measures.log_loss(ratings, unread),
+        "auc": measures.rating_auc(ratings, predicted),
+        "baseline_auc": measures.rating_auc(ratings, unread),
     }
+
+
+def _thinned(losses: list[float]) -> list[float]:
+    stride = -(-len(losses) // CHART_POINTS)
+    return [fmean(losses[start : start + stride]) for start in range(0, len(losses), stride)]

@@ -28,7 +28,9 @@ RULES = {
     "labeler": "home label preview my-work instructions instructions-version tutorial api-next",
     "the lease's holder": "lease draft submit skip correct api-submit api-correct api-skip",
     "researcher": "batches new-batch batch close-batch models promote jobs job cancel-job dashboard "
-    "problems solutions solution labels",
+    "problems solutions solution labels train add-model compare-models try model roll-back download-model "
+    "score teach evaluate evaluation evaluation-json evaluation-csv api-models api-model api-promote "
+    "api-roll-back api-download-model api-score api-evaluate api-evaluation api-job api-cancel-job",
     "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold "
     "retire-gold team withdraw-invitation member password-link settings resplit",
 }
@@ -52,11 +54,14 @@ def furnish(world):
     world.load(sums(2, step_scores=[0.87654321] * 3, correct=False, generator="secret-generator"))
     [question] = world.make_gold(1, "screening")
     world.batch()
+    model = world.project.model_versions.get()
+    report = {"best_of_n": {}, "breakdowns": {}}
     return {
+        "evaluation_id": world.project.evaluations.create(model=model, report=report).pk,
         "project": world.project.slug,
         "lease_id": world.label(world.labeler, [-1]).lease_id,
         "solution_id": question.solution_id,
-        "model_id": world.project.model_versions.get().pk,
+        "model_id": model.pk,
         "job_id": world.project.jobs.latest("pk").pk,
         "member_id": world.teammate.pk,
         "token": team.invite(world.admin, Role.LABELER),
@@ -101,7 +106,7 @@ def test_a_route_lets_in_exactly_those_that_its_rule_names(world, elsewhere, nam
         rule = RULE_OF[name]
         if visitor in ALLOWED[rule]:
             assert outcomes, visitor
-            assert outcomes <= {200, 204, 302, 400, 409}, visitor
+            assert outcomes <= {200, 202, 204, 302, 400, 409}, visitor
         elif visitor == "anonymous":
             assert outcomes == {"sign in"}
         else:

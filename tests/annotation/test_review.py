@@ -41,7 +41,7 @@ def test_overruling_and_rejecting(world, conflict):
     review.overrule(world.admin, solution, review.latest_label(solution), {"ratings": [0]})
     assert [t.ratings for t in world.training_data()] == [(0,)]
     review.reject(world.admin, solution, review.latest_label(solution))
-    assert snapshots.left_out(world.project) == {"set aside by a ruling": 3}
+    assert snapshots.Supervision(world.project).left_out() == {"set aside by a ruling": 3}
     assert waiting(world) == {}
 
 
@@ -106,7 +106,7 @@ def test_agreeing_that_a_problem_is_bad_takes_it_out_of_the_queue_the_pool_and_t
     review.accept(world.admin, report.solution, report.pk, seen=report.pk)
     assert world.take(world.labeler).why is Why.EMPTY
     assert not batches.pool(world.project).exists()
-    assert snapshots.left_out(world.project) == {"on bad problems": 2}
+    assert snapshots.Supervision(world.project).left_out() == {"on bad problems": 2}
     review.reject(world.admin, report.solution, seen=report.pk)
     assert (batches.pool(world.project).count(), len(world.training_data())) == (1, 1)
 

@@ -4,7 +4,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from annotation.domain import jobs, team
+from annotation.domain import evaluating, jobs, scoring, team
 from annotation.models import Job, Role
 from tests.pages import press, submit
 from tests.world import sums
@@ -58,16 +58,21 @@ def every_page(world):
         world.labeler, steps=[{"ratings": [1], "flags": [0], "note": "n"}, {"ratings": [-1]}]
     )
     own = world.label(world.admin, [-1])
-    world.project.model_versions.create(
-        folder="m",
-        snapshot=world.project.snapshots.create(counts={}),
-        losses=[1, 0.5],
-        metrics={"validation_steps": 1},
-    )
+    model, other = world.train(), world.train(kind="orm")
+    for split, start in (("validation", 20), ("test", 30)):
+        rows = sums(2, start, ratings=[1, -1], subject="a") + sums(
+            2, start + 2, ratings=[1, 1, 1], subject="b"
+        )
+        world.load(
+            rows + [row | {"steps": ["The answer is 0."], "ratings": None} for row in rows], split=split
+        )
+    evaluating.start(world.admin, model, other, "")
+    pasted = scoring.start_pasted(world.admin, model, [{"problem": "p", "completion": "$a$\nb"}])
+    evaluation = world.run_queued()[0]["evaluation"]
     running = world.start(Job.Kind.RETRAIN, Job.Lane.MODEL)
     jobs.Attempt(running).log("Started.")
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
-    plain += " models jobs dashboard problems solutions labels review gold team settings"
+    plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"
     with_an_id = {
         "tutorial": 1,
         "batch": 1,
@@ -75,11 +80,15 @@ def every_page(world):
         "solution": disputed.solution_id,
         "ruling": own.solution_id,
         "edit-gold": question.solution_id,
+        "model": model.pk,
+        "evaluation": evaluation,
         "member": world.labeler.pk,
     }
     return [
         *(world.url(name) for name in plain.split()),
         *(world.url(name, id_) for name, id_ in with_an_id.items()),
+        world.url("job", pasted.pk),
+        f"{world.url('compare-models')}?model={model.pk}&model={other.pk}",
         world.url("overrule", own.solution_id, 0),
         *("/projects/", "/new-project/", "/password/", "/sign-in/", "/nowhere/", f"/leases/{own.lease_id}/"),
         f"/join/{team.invite(world.admin, Role.LABELER)}/",
@@ -95,6 +104,8 @@ def faults(page):
     return serious + [(page.url, "scrolls sideways")] * too_wide
 
 
+@pytest.mark.slow
+@pytest.mark.one_stack
 @pytest.mark.parametrize("context", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide-light", "phone-dark"])
 def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(world, visit, context):
     urls = every_page(world)

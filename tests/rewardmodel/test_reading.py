@@ -79,7 +79,7 @@ def test_parquet(tmp_path):
         ('[{"problem": "a"}', "no closing"),
         ('problem,answer\na,1\n"b,2\nc,3\n', "line 3: not valid CSV"),
         ("problem,answer\n1, 2 and 3?,6\n", "line 2: more cells than columns"),
-        ("question,answer\na,1\n", "line 1: no column is named `problem`"),
+        ("task,answer\na,1\n", "line 1: no column is named `problem`"),
         ("problem,answer,answer\na,1,2\n", "two columns"),
         (LINES.encode("utf-16"), "line 1: .*as UTF-8"),
         (b'{"problem": "a"}\n{"problem": "caf\xe9"}', "line 2: .*as UTF-8"),

@@ -59,3 +59,4 @@ def test_the_four_ways_to_score_a_solution():
 def test_uncertainty_stops_at_the_first_predicted_error():
     assert uncertainty([1.0, 0.5]) == 1
     assert uncertainty([1.0, 0.0, 0.5]) == 0
+    assert uncertainty([0.9], spread=[0.2]) > uncertainty([0.9], spread=[0.0]) == uncertainty([0.9])

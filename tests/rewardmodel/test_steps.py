@@ -142,3 +142,18 @@ def test_llama_samples_split_at_their_headings():
         steps = Splitter().split(completion).steps
         regular += sum(step.startswith("## Step") for step in steps) == completion.count("## Step")
     assert regular / len(completions) > 0.99
+
+
+@settings(derandomize=True, deadline=None, max_examples=200, database=None)
+@given(
+    pieces=st.lists(
+        st.sampled_from(["a", "b a", " ", "\n", "\r\n", "\n\n", "<think>", "</think>", "$", "|"])
+    ),
+    splitter=st.sampled_from([Splitter(), Splitter(rate_thinking=True), Splitter(SplitBy.SEPARATOR, "|", 3)]),
+)
+def test_each_step_ends_where_the_completion_has_its_last_word(pieces, splitter):
+    completion = "".join(pieces)
+    steps = splitter.split(completion).steps
+    ends = splitter.ends(completion, steps)
+    assert ends == sorted(set(ends)) or "<think>" in completion
+    assert all(completion[:end].endswith(step.split()[-1]) for step, end in zip(steps, ends, strict=True))

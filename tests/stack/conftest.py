@@ -21,10 +21,13 @@ from tests.world import write_rows
 
 def eventually(check, seconds=120):
     deadline = time.monotonic() + seconds
-    while not (result := check()):
+    while True:
+        start = time.monotonic()
+        if result := check():
+            return result
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.2)
-    return result
+        # A check that starts a process must leave the cores to what it waits for.
+        time.sleep(0.2 + 2 * (time.monotonic() - start))
 
 
 class Stack:

@@ -8,6 +8,7 @@ import pytest
 from tests.world import sums, write_rows
 
 
+@pytest.mark.slow
 def test_the_loop_by_commands_on_an_empty_folder(stack):
     assert (
         stack.load(sums(3, ratings=[1, -1]) + sums(3, 3, ratings=[1, 1, 1]) + sums(5, 6))["solutions"] == 11
@@ -15,7 +16,7 @@ def test_the_loop_by_commands_on_an_empty_folder(stack):
     assert set(stack.json("adduser", "ann", "--role", "labeler")) >= {"token", "password"}
     assert "password" not in stack.json("adduser", "ann", "--role", "admin")
     trained = stack.json("train", "--base-model", "tiny", "--epochs", 1)
-    assert (trained["metrics"]["train_steps"], (Path(trained["path"]) / "config.json").is_file()) == (
+    assert (trained["metrics"]["train_labels"], (Path(trained["path"]) / "config.json").is_file()) == (
         15,
         True,
     )
@@ -31,6 +32,7 @@ def test_the_loop_by_commands_on_an_empty_folder(stack):
     assert (stack.folder / "none.jsonl").read_bytes() == b""
 
 
+@pytest.mark.slow
 def test_a_mistake_gets_one_plain_message(stack):
     (stack.folder / "bad.jsonl").write_text('{"problem": "a"}\n{"problem": "b}\n')
     stack.load(sums(1))
@@ -43,6 +45,8 @@ def test_a_mistake_gets_one_plain_message(stack):
             ("batch --project P --size 1 --model 7", "no model '7'"),
             ("train --project P --base-model tiny", "no usable labels"),
             ("score --project P", "no model yet"),
+            ("train --project P --epochs 0", "`epochs` is 0"),
+            ("evaluate --project P", "no model yet"),
             ("adduser a/b --project P", "cannot be a user name"),
             ("export --project P -o nowhere/out.jsonl", "Cannot write"),
             (f"serve --port {busy.getsockname()[1]}", "already in use"),
@@ -55,7 +59,7 @@ def test_a_mistake_gets_one_plain_message(stack):
 @pytest.mark.slow
 def test_ctrl_c_cancels_a_command_and_stores_nothing(stack):
     stack.load(sums(1))
-    path = write_rows(stack.folder / "many.jsonl", sums(200_000, 1))
+    path = write_rows(stack.folder / "many.jsonl", sums(30_000, 1))
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
     with stack.start("import", path, "--project", "P", **interruptible) as importing:
         stack.eventually(lambda: int(stack.python("print(Solution.objects.count())")) > 1)
@@ -70,7 +74,7 @@ def test_the_web_process_loads_no_model_library_and_the_migrations_are_complete(
 import sys
 import annotation.site.supervisor, annotation.site.urls, annotation.tasks, annotation.domain.demo
 import annotation.templatetags.display
-print(sorted({"torch", "transformers", "sympy", "sklearn"} & set(sys.modules)))
+print(sorted({"torch", "transformers", "sympy", "sklearn", "scipy"} & set(sys.modules)))
 """
     assert stack.python(code) == "[]\n"
     assert stack.run("makemigrations", "--check", "--dry-run").returncode == 0

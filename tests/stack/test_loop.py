@@ -76,6 +76,7 @@ def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chro
 
 
 @pytest.mark.slow
+@pytest.mark.one_stack
 def test_the_demo_trains_a_model_that_beats_chance_and_starts_again_as_it_was(stack, chromium):
     sign_ins = dict(re.findall(r"^  (\w+) +([\w-]{19})$", stack.serve("--demo"), re.M))
     assert list(sign_ins) == ["labeler", "researcher", "admin"]

@@ -27,11 +27,11 @@ batches.start(member, batches.Plan(1, "uniform"))
 """
 START_TRAINING = """
 from annotation.domain import batches, training
-from rewardmodel.settings import TrainingSettings
-training.start_retrain(Project.objects.get(), TrainingSettings(epochs={}), batches.Plan(1), None)
+training.start(Project.objects.get(), training.Recipe(base_model="tiny", epochs={}), batches.Plan(1), None)
 """
 
 
+@pytest.mark.slow
 def test_many_labelers_at_once_get_no_slot_twice_and_no_error(stack):
     stack.load(sums(150))
     stack.json("batch", "--size", 150, "--overlap", 2)
@@ -119,9 +119,12 @@ def test_labeling_and_other_jobs_go_on_during_training_and_cancelling_ends_its_p
 
 
 @pytest.mark.slow
-def test_a_job_whose_own_process_is_killed_fails_with_the_likely_cause(stack, training):
-    training.kill()
-    assert "memory" in stack.eventually(lambda: job(stack, "error"))
+def test_a_job_whose_own_process_is_killed_again_and_again_fails_with_the_likely_cause(stack, training):
+    for _ in range(3):
+        process = training_process(stack)
+        process.kill()
+        process.wait()
+    assert "3 times. The usual cause is too little memory" in stack.eventually(lambda: job(stack, "error"))
 
 
 @pytest.mark.slow

@@ -3,8 +3,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import batches, projects, scoring, work
-from annotation.management.base import ProjectCommand
+from annotation.domain import batches, projects, work
+from annotation.management.base import ModelCommand
 from annotation.models import Job
 from rewardmodel.progress import Progress
 from rewardmodel.records import Mode
@@ -12,7 +12,7 @@ from rewardmodel.scores import Reduce
 from rewardmodel.selection import Strategy
 
 
-class Command(ProjectCommand):
+class Command(ModelCommand):
     help = "Open the next labeling batch from train problems."
 
     def add_arguments(self, parser: CommandParser) -> None:
@@ -24,7 +24,6 @@ class Command(ProjectCommand):
             choices=list(map(str, Strategy)),
             help="default convincing-wrong; uniform with no model",
         )
-        add("--model", metavar="M", help="an id, a folder or `imported`; default, the promoted model")
         add(
             "--reduce",
             choices=list(map(str, Reduce)),
@@ -43,7 +42,7 @@ class Command(ProjectCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
         names = ("size", "strategy", "reduce", "per_problem", "seed", "overlap", "mode", "alternatives")
-        model = scoring.find_model(project, options["model"]).pk if options["model"] else None
+        model = self.model(project, options, progress).pk if options["model"] else None
         plan = batches.Plan(
             model=model, **{name: options[name] for name in names if options[name] is not None}
         )

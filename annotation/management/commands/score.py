@@ -1,24 +1,18 @@
 from typing import Any
 
-from django.core.management.base import CommandParser
-
-from annotation.domain import projects, scoring, work
-from annotation.management.base import ProjectCommand
+from annotation.domain import projects, work
+from annotation.management.base import ModelCommand
 from annotation.models import Job
 from rewardmodel.progress import Progress
 
 
-class Command(ProjectCommand):
+class Command(ModelCommand):
     help = "Score every solution that a model has not scored yet."
-
-    def add_arguments(self, parser: CommandParser) -> None:
-        super().add_arguments(parser)
-        parser.add_argument("--model", metavar="M", help="an id or a folder; default, the promoted model")
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
-        model = scoring.find_model(project, options["model"]).pk if options["model"] else None
-        result = work.run_inline(project, Job.Kind.SCORE, Job.Lane.MODEL, {"model": model}, progress)
+        model = self.model(project, options, progress)
+        result = work.run_inline(project, Job.Kind.SCORE, Job.Lane.MODEL, {"model": model.pk}, progress)
         if not result["scored"]:
             progress.log("There was nothing new to score.")
         return result

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from rewardmodel.evaluation.steps import auc, class_frequencies, log_loss
+from rewardmodel.evaluation.steps import auc, by_position, log_loss
 from rewardmodel.records import Rating, StepProbabilities
 
 
@@ -15,8 +15,11 @@ def test_a_confident_miss_costs_a_finite_amount():
     assert 30 < log_loss([Rating.NEGATIVE], [StepProbabilities(0, 0, 1)]) < 40
 
 
-def test_an_unseen_rating_keeps_some_probability():
-    assert class_frequencies([Rating.POSITIVE] * 7) == pytest.approx((0.1, 0.1, 0.8))
+def test_the_baseline_knows_positions_and_leaves_no_rating_impossible():
+    [unseen] = by_position([0] * 7, [Rating.POSITIVE] * 7, [5])
+    assert unseen == pytest.approx((0.1, 0.1, 0.8))
+    first, second = by_position([0, 1] * 50, [Rating.POSITIVE, Rating.NEGATIVE] * 50, [0, 1])
+    assert first.score > 0.9 > 0.1 > second.score
 
 
 def test_auc_counts_the_pairs_in_order():

@@ -5,7 +5,8 @@ from transformers import AutoConfig, AutoModel
 
 from rewardmodel.network.tiny import new_tiny
 from rewardmodel.progress import Progress
-from rewardmodel.records import Alternative, Rating, Trajectory
+from rewardmodel.records import Alternative, Outcome, Rating, Trajectory
+from rewardmodel.settings import TrainingSettings
 
 GOOD, IDLE, BAD = Rating.POSITIVE, Rating.NEUTRAL, Rating.NEGATIVE
 SHAPE = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}
@@ -35,13 +36,21 @@ def verdicts(numbers):
     ]
 
 
-def save_base(folder, architecture="llama", seed=0, **options):
+def outcomes(numbers):
+    return [
+        Outcome(f"Problem {number}", ("Well, hmm", f"That is {word}"), word == "right")
+        for number in numbers
+        for word in ("right", "wrong")
+    ]
+
+
+def save_base(folder, architecture="llama", seed=0, model_class=AutoModel, **options):
     """Its tokenizer has learnt no merges, so a text has as many tokens as bytes."""
-    tokenizer = new_tiny([], None).tokenizer
+    tokenizer = new_tiny([], TrainingSettings()).tokenizer
     shape = {**SHAPE, "num_key_value_heads": 4, "max_position_embeddings": 1024, "initializer_range": 0.1}
     ids = {"pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0}
     config = AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **shape, **ids, **options)
     torch.manual_seed(seed)
-    AutoModel.from_config(config).save_pretrained(folder)
+    model_class.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)

@@ -28,12 +28,14 @@ def test_a_downloaded_base_trains_and_scores(tmp_path, preset, epochs):
     except OSError as error:
         missing(f"needs to download {PRETRAINED}: {error}")
     progress = Recorder()
-    settings = TrainingSettings(PRETRAINED, preset, epochs)
-    result = train(verdicts(range(12)), verdicts(range(12, 16)), settings, tmp_path, progress=progress)
+    settings = TrainingSettings(base_model=PRETRAINED, preset=preset, epochs=epochs)
+    result = train(
+        verdicts(range(12)), tmp_path, settings, validation=verdicts(range(12, 16)), progress=progress
+    )
     steps = ("That is right", "That is wrong", "<|endoftext|> Ответ ")
     right, wrong, odd = Scorer(tmp_path).score([("Problem 20", ["Well, hmm", step]) for step in steps])
 
     assert not any("plain batches" in line for line in progress.lines)
-    assert result.metrics["step_log_loss"] < result.metrics["baseline_log_loss"]
-    assert right[1].score > wrong[1].score
-    assert len(odd) == 2
+    assert result.metrics["log_loss"] < result.metrics["baseline_log_loss"]
+    assert right.step_scores[1] > wrong.step_scores[1]
+    assert len(odd.step_scores) == 2

@@ -6,8 +6,10 @@ from rewardmodel.errors import Refusal
 from rewardmodel.network.encoding import PrefixTree
 from rewardmodel.network.loading import load_base
 from rewardmodel.network.model import node_ends
+from rewardmodel.settings import TrainingSettings
 from tests.rewardmodel.network.bases import save_base
 
+DEFAULTS = TrainingSettings()
 SOLUTIONS = [
     ("What is 6 times 7?", ["Six sevens.", "It is 42."]),
     ("What is 6 times 7?", ["Six sevens.", "It is 48, I think."]),
@@ -27,7 +29,7 @@ SOLUTIONS = [
     ],
 )
 def test_packs_give_the_logits_and_gradients_of_plain_transformers(tmp_path, architecture, options, shares):
-    model = load_base(save_base(tmp_path, architecture, **options), None)
+    model = load_base(save_base(tmp_path, architecture, **options), DEFAULTS)
     tree = PrefixTree(model.tokenizer)
     branches = [tree.add(*solution) for solution in SOLUTIONS]
     packs = model.pack(tree, branches)
@@ -45,12 +47,12 @@ def test_packs_give_the_logits_and_gradients_of_plain_transformers(tmp_path, arc
 
 def test_a_base_that_sees_later_steps_is_refused(tmp_path):
     with pytest.raises(Refusal, match="causal language model"):
-        load_base(save_base(tmp_path, "bert"), None)
+        load_base(save_base(tmp_path, "bert"), DEFAULTS)
 
 
 def test_a_missing_base_is_refused_with_advice(tmp_path):
     with pytest.raises(Refusal, match="Check its name"):
-        load_base(str(tmp_path / "absent"), None)
+        load_base(str(tmp_path / "absent"), DEFAULTS)
 
 
 def test_pickled_weights_are_not_read(tmp_path):
@@ -58,7 +60,7 @@ def test_pickled_weights_are_not_read(tmp_path):
     torch.save(load_file(tmp_path / "model.safetensors"), tmp_path / "pytorch_model.bin")
     (tmp_path / "model.safetensors").unlink()
     with pytest.raises(Refusal, match="safetensors"):
-        load_base(base, None)
+        load_base(base, DEFAULTS)
 
 
 def test_absent_weights_are_not_made_up(tmp_path):
@@ -69,7 +71,7 @@ def test_absent_weights_are_not_made_up(tmp_path):
         tmp_path / "model.safetensors",
     )
     with pytest.raises(Refusal, match=r"no fitting weights for model\.norm"):
-        load_base(base, None)
+        load_base(base, DEFAULTS)
 
 
 def test_a_base_without_a_tokenizer_is_refused(tmp_path):
@@ -77,11 +79,11 @@ def test_a_base_without_a_tokenizer_is_refused(tmp_path):
     for file in tmp_path.glob("tokenizer*"):
         file.unlink()
     with pytest.raises(Refusal, match="tokenizer"):
-        load_base(base, None)
+        load_base(base, DEFAULTS)
 
 
 def test_the_token_limit_stays_within_what_the_base_can_read(tmp_path):
     base = save_base(tmp_path)
-    assert load_base(base, None).tokenizer.model_max_length == 1024
+    assert load_base(base, DEFAULTS).tokenizer.model_max_length == 1024
     with pytest.raises(Refusal, match="at most 1,024 tokens"):
-        load_base(base, 1025)
+        load_base(base, TrainingSettings(max_tokens=1025))

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from rewardmodel.network.encoding import PrefixTree
 from rewardmodel.network.packing import PACK_TOKENS, batches, pack
 from rewardmodel.network.tiny import new_tiny
+from rewardmodel.settings import TrainingSettings
 
 texts = st.sampled_from(["", "a", "bc", "d" * 40, "e" * 200])
 solutions = st.lists(st.tuples(st.sampled_from(["p", "q" * 300]), st.lists(texts, max_size=4)), max_size=12)
@@ -14,7 +15,7 @@ solutions = st.lists(st.tuples(st.sampled_from(["p", "q" * 300]), st.lists(texts
 
 @pytest.fixture(scope="module")
 def tokenizer():
-    return new_tiny([], None).tokenizer
+    return new_tiny([], TrainingSettings()).tokenizer
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)

@@ -5,18 +5,25 @@ from dataclasses import replace
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoModelForTokenClassification, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForTokenClassification, AutoTokenizer
 
 from rewardmodel.errors import Refusal
+from rewardmodel.network.encoding import encode_labels
+from rewardmodel.network.loading import load_base
+from rewardmodel.network.objectives import LabelLoss
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import CHART_POINTS, train
 from rewardmodel.progress import Progress
-from rewardmodel.records import Alternative, Trajectory
+from rewardmodel.records import Alternative, Kind, Trajectory
 from rewardmodel.settings import Preset, TrainingSettings
-from tests.needs import ROOT
-from tests.rewardmodel.network.bases import BAD, GOOD, IDLE, Recorder, save_base, verdicts
+from tests.rewardmodel.network.bases import BAD, GOOD, IDLE, Recorder, outcomes, save_base, verdicts
 
-BRIEF = TrainingSettings(epochs=1)
+TINY = TrainingSettings(base_model="tiny")
+BRIEF = TINY.but(epochs=1)
+
+
+def on(base, preset=Preset.QUICK, **settings):
+    return TrainingSettings(base_model=base, preset=preset, **settings)
 
 
 @pytest.fixture(scope="module")
@@ -24,29 +31,27 @@ def base(tmp_path_factory):
     return save_base(tmp_path_factory.mktemp("base"))
 
 
-def run(folder, labels, settings=BRIEF, validation=(), progress=None, cache=None):
-    return train(labels, validation, settings, folder, cache=cache, progress=progress or Progress())
+def run(folder, labels, settings=BRIEF, validation=(), progress=None, cache=None, **more):
+    return train(labels, folder, settings, validation=validation, workspace=cache, progress=progress, **more)
 
 
 @pytest.mark.parametrize("preset", [None, *Preset])
 def test_each_preset_learns_and_saves_a_standard_folder(tmp_path, base, preset, capfd):
     settings = {
-        None: TrainingSettings(),
-        Preset.QUICK: TrainingSettings(base),
-        Preset.LORA: TrainingSettings(base, Preset.LORA, epochs=30, learning_rate=1e-2),
-        Preset.FULL: TrainingSettings(base, Preset.FULL, epochs=30, learning_rate=1e-2),
+        None: TINY,
+        Preset.QUICK: on(base),
+        Preset.LORA: on(base, Preset.LORA, epochs=30, learning_rate=1e-2),
+        Preset.FULL: on(base, Preset.FULL, epochs=30, learning_rate=1e-2),
     }[preset]
-    if preset is Preset.QUICK and torch.cuda.is_available():
-        settings = replace(settings, preset=preset)
     capfd.readouterr()
     result = run(tmp_path, verdicts(range(12)), settings, verdicts(range(12, 16)))
-    [scores] = Scorer(tmp_path).score([("Problem 20", ["Well, hmm", "That is wrong"])])
+    scores = Scorer(tmp_path).score([("Problem 20", ["Well, hmm", "That is wrong"])])[0].probabilities
 
     assert capfd.readouterr() == ("", "")
     assert result.settings.preset is (preset or Preset.FULL)
     assert None not in vars(result.settings).values()
-    assert result.metrics["step_auc"] == 1
-    assert result.metrics["step_log_loss"] < result.metrics["baseline_log_loss"] / 1.5
+    assert result.metrics["auc"] == 1
+    assert result.metrics["log_loss"] < result.metrics["baseline_log_loss"] / 1.5
     assert result.losses[-1] < result.losses[0]
     assert len(result.losses) <= CHART_POINTS
     assert [max(step._fields, key=step._asdict().get) for step in scores] == ["neutral", "negative"]
@@ -64,7 +69,7 @@ def test_each_preset_learns_and_saves_a_standard_folder(tmp_path, base, preset, 
     [(Preset.QUICK, set()), (Preset.LORA, {"mlp"}), (Preset.FULL, {"mlp", "embed_tokens"})],
 )
 def test_a_preset_changes_only_its_own_weights(tmp_path, base, preset, changed):
-    run(tmp_path, verdicts(range(3)), TrainingSettings(base, preset, epochs=2))
+    run(tmp_path, verdicts(range(3)), on(base, preset, epochs=2, layers=2))
     before, after = (load_file(f"{folder}/model.safetensors") for folder in (base, tmp_path))
     moved = " ".join(key for key in before if not before[key].equal(after[f"model.{key}"]))
     assert {part for part in ("mlp", "embed_tokens") if part in moved} == changed
@@ -72,42 +77,125 @@ def test_a_preset_changes_only_its_own_weights(tmp_path, base, preset, changed):
 
 @pytest.mark.parametrize("architecture", ["gpt2", "bloom"])
 def test_lora_suits_other_architectures(tmp_path, architecture):
-    settings = TrainingSettings(save_base(tmp_path / "base", architecture), Preset.LORA, 20, 1e-2)
-    assert run(tmp_path / "model", verdicts(range(6)), settings, verdicts([7, 8])).metrics["step_auc"] == 1
+    settings = on(save_base(tmp_path / "base", architecture), Preset.LORA, epochs=20, learning_rate=1e-2)
+    assert run(tmp_path / "model", verdicts(range(6)), settings, verdicts([7, 8])).metrics["auc"] == 1
 
 
-def test_the_manual_gives_the_same_scores_with_and_without_stepmark(tmp_path, monkeypatch):
+@pytest.mark.parametrize("kind", Kind)
+@pytest.mark.parametrize("preset", [Preset.QUICK, Preset.LORA])
+def test_the_cards_lines_give_the_same_scores_without_stepmark(tmp_path, base, monkeypatch, kind, preset):
+    examples = verdicts(range(6)) if kind is Kind.PRM else outcomes(range(6))
+    run(tmp_path, examples, on(base, preset, kind=kind, epochs=5, learning_rate=1e-2), examples)
+    card = (tmp_path / "README.md").read_text()
+    [lines] = re.findall(r"```python\n(.*?)```", card, re.DOTALL)
     monkeypatch.chdir(tmp_path)
-    run(tmp_path / "my-model", verdicts(range(3)))
-    names = {}
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / "docs/models.md").read_text(), re.DOTALL):
-        exec(example, names)
-    plain = names["model"](torch.tensor([names["tokens"]])).logits[0, names["ends"]].softmax(-1).tolist()
-    assert plain == [pytest.approx(step, abs=1e-5) for step in names["steps"]]
+    exec(lines, names := {})
+    [ours] = Scorer(tmp_path).score([(names["problem"], names["steps"])])
+
+    assert ours.step_scores == pytest.approx(names["step_scores"].tolist(), abs=1e-5)
+    assert ours.score == pytest.approx(names["score"].item(), abs=1e-5)
+    assert "rewardmodel" not in lines
+    assert "not be the model's real reasoning" in card
+    assert not any(base in file.read_text(errors="ignore") for file in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("preset", Preset)
+def test_an_orm_learns_outcomes(tmp_path, base, preset):
+    settings = on(base, preset, kind=Kind.ORM, epochs=30, learning_rate=1e-2)
+    metrics = run(tmp_path, outcomes(range(12)), settings, outcomes(range(12, 16))).metrics
+    [result] = Scorer(tmp_path).score([("Problem 20", ["Well, hmm", "That is right"])])
+    assert (metrics["auc"], metrics["baseline_auc"], metrics["validation_labels"]) == (1, 0.5, 8)
+    assert result.score == result.step_scores[-1] > 0.7
+
+
+def test_an_orms_target_stands_at_every_token_of_the_solution_and_none_of_the_problem(base):
+    model = load_base(base, TrainingSettings(kind=Kind.ORM))
+    labels = encode_labels(outcomes([1]), model.tokenizer, Progress())
+    loss = LabelLoss(model, labels)(model.pack(labels.tree, labels.branches))
+    expected = count = 0
+    for outcome in outcomes([1]):
+        tokens = model.tokenizer.encode("\n".join([outcome.problem, *outcome.steps, ""]))
+        logits = model.network(torch.tensor([tokens])).logits[0, len("Problem 1\n") :]
+        expected, count = (
+            expected - logits.log_softmax(-1)[:, int(outcome.correct)].sum(),
+            count + len(logits),
+        )
+    assert (loss.total.item(), loss.targets) == (pytest.approx(expected.item(), rel=1e-5), count)
+
+
+def test_quicks_heads_differ_most_where_the_labels_do_and_their_mean_is_the_classifier(tmp_path, base):
+    coin = [Trajectory(f"Problem {i}", ("Zzz 77 ??",), (GOOD if i % 2 else BAD,)) for i in range(30, 36)]
+    run(tmp_path, verdicts(range(30)) + coin, on(base, heads=8))
+    sure, unsure = Scorer(tmp_path).score([("Problem 9", ["Well, hmm"]), ("Problem 9", ["Zzz 77 ??"])])
+    heads, saved = (load_file(tmp_path / f"{name}.safetensors") for name in ("heads", "model"))
+    assert heads["weight"].shape == (8, 3, 32)
+    torch.testing.assert_close(heads["weight"].mean(0), saved["score.weight"])
+    assert unsure.spread[0] > 2 * sure.spread[0] > 0
+
+
+@pytest.mark.parametrize("preset", [Preset.LORA, Preset.FULL])
+def test_gradient_checkpointing_changes_nothing_and_bf16_little(tmp_path, base, preset):
+    settings = on(base, preset, epochs=8, learning_rate=3e-3, precision="float32")
+    plain, checkpointed, half = (
+        run(tmp_path, verdicts(range(4)), settings.but(**change)).losses
+        for change in ({}, {"gradient_checkpointing": True}, {"precision": "bf16"})
+    )
+    assert checkpointed == pytest.approx(plain, abs=1e-5)
+    assert half == pytest.approx(plain, abs=0.05)
+    assert half != pytest.approx(plain, abs=1e-6)
+    assert {weights.dtype for weights in load_file(tmp_path / "model.safetensors").values()} == {
+        torch.float32
+    }
+
+
+@pytest.mark.parametrize("tied", [True, False])
+@pytest.mark.parametrize("preset", [Preset.QUICK, Preset.FULL])
+def test_text_is_learnt_first_without_what_quotes_a_held_out_problem(tmp_path, tied, preset):
+    base = save_base(tmp_path / "base", model_class=AutoModelForCausalLM, tie_word_embeddings=tied)
+    settings = on(base, preset, epochs=1, lm_epochs=20, lm_learning_rate=1e-2, max_tokens=40)
+    texts = ["Two and two make four. " * 4, "See PROBLEM 9!", "A secret question, solved."]
+    progress = Recorder()
+    more = {"math_text": texts, "test_problems": ["a secret  question"]}
+    run(tmp_path / "model", verdicts([1]), settings, verdicts([9]), progress, **more)
+    log = " ".join(progress.lines)
+    before, after = map(float, re.search(r"from (\S+) to (\S+)\.", log).groups())
+    assert "Left out 2 of 3 texts" in log
+    assert "Read 90 tokens" in log
+    assert after < before - 0.5
+
+
+def test_running_out_of_memory_is_refused_with_advice(tmp_path):
+    class Greedy(Progress):
+        def advance(self, stage, done=0, total=0):
+            if stage == "Training":
+                torch.empty(2**55)
+
+    with pytest.raises(Refusal, match=r"ran out of memory\. Turn on gradient checkpointing"):
+        run(tmp_path, verdicts([1]), progress=Greedy())
 
 
 def test_only_rated_steps_are_supervised(tmp_path):
     five_steps = Trajectory("p", tuple("abcde"), (GOOD, IDLE, BAD, None, None))
-    assert run(tmp_path, [five_steps]).metrics["train_steps"] == 3
+    assert run(tmp_path, [five_steps]).metrics["train_labels"] == 3
 
 
 def test_every_alternative_and_every_repeated_rating_counts(tmp_path):
     branching = Trajectory("p", ("a",), (GOOD,), (Alternative(0, "x", BAD), Alternative(1, "y", IDLE)))
     metrics = run(tmp_path, [branching, Trajectory("p", ("a",), (BAD,))]).metrics
-    assert (metrics["train_solutions"], metrics["train_steps"]) == (2, 4)
+    assert (metrics["train_solutions"], metrics["train_labels"]) == (2, 4)
 
 
 def test_a_rating_beyond_the_limit_is_reported_and_its_solution_gets_no_score(tmp_path, base):
     steps = ("a" * 29, "b" * 29, "c" * 29)
     progress = Recorder()
     labels = [Trajectory("p", steps, (GOOD, GOOD, BAD))]
-    result = run(tmp_path, labels, TrainingSettings(base, max_tokens=80), progress=progress)
+    result = run(tmp_path, labels, on(base, max_tokens=80), progress=progress)
 
-    assert (result.metrics["train_steps"], result.metrics["lost_steps"]) == (2, 1)
-    assert any("Left out 1 of the training ratings" in line for line in progress.lines)
+    assert (result.metrics["train_labels"], result.metrics["lost_labels"]) == (2, 1)
+    assert any("1 of the training solutions. Labels left out for that: 1." in line for line in progress.lines)
     whole, prefix = Scorer(tmp_path).score([("p", steps), ("p", steps[:2])])
-    assert whole is None
-    assert len(prefix) == 2
+    assert (whole.score, whole.step_scores, whole.tokens) == (None, [], 92)
+    assert len(prefix.step_scores) == 2
 
 
 @pytest.mark.parametrize(
@@ -115,9 +203,10 @@ def test_a_rating_beyond_the_limit_is_reported_and_its_solution_gets_no_score(tm
     [
         ([], BRIEF, "no rated steps"),
         ([Trajectory("p", ("a",), (None,))], BRIEF, "no rated steps"),
-        (verdicts([1]), TrainingSettings(max_tokens=3), "Raise the token limit"),
-        (verdicts([1]), TrainingSettings(learning_rate=1e30), "lower learning rate"),
-        (verdicts([1]), TrainingSettings(learning_rate=1e300, epochs=1), "lower learning rate"),
+        (outcomes([1]), BRIEF, "an ORM from outcomes"),
+        (verdicts([1]), TINY.but(max_tokens=3), "Raise the token limit"),
+        (verdicts([1]), TINY.but(learning_rate=1e30), "lower learning rate"),
+        (verdicts([1]), TINY.but(learning_rate=1e300, epochs=1), "lower learning rate"),
     ],
 )
 def test_a_run_that_cannot_work_is_refused_and_saves_nothing(tmp_path, labels, settings, message):
@@ -128,17 +217,15 @@ def test_a_run_that_cannot_work_is_refused_and_saves_nothing(tmp_path, labels, s
 
 @pytest.mark.parametrize("rating", [GOOD, BAD])
 def test_one_label_is_enough_and_what_cannot_be_measured_is_none(tmp_path, base, rating):
-    for settings in (TrainingSettings(epochs=3), TrainingSettings(base, Preset.QUICK)):
+    for settings in (TINY.but(epochs=3), on(base, Preset.QUICK)):
         result = run(tmp_path, [Trajectory("p", ("a",), (rating,))], settings)
         assert all(map(math.isfinite, result.losses))
-        assert [result.metrics[key] for key in ("step_log_loss", "baseline_log_loss", "step_auc")] == [
-            None
-        ] * 3
+        assert [result.metrics[key] for key in ("log_loss", "baseline_log_loss", "auc")] == [None] * 3
 
 
 def test_a_seed_fixes_the_model(tmp_path):
     first, again, other = (
-        run(tmp_path, verdicts(range(4)), replace(BRIEF, epochs=3, seed=seed)) for seed in (1, 1, 2)
+        run(tmp_path, verdicts(range(4)), BRIEF.but(epochs=3, seed=seed)) for seed in (1, 1, 2)
     )
     assert first.losses == pytest.approx(again.losses)
     assert first.losses != pytest.approx(other.losses)
@@ -147,9 +234,9 @@ def test_a_seed_fixes_the_model(tmp_path):
 def test_the_epoch_that_validates_best_is_kept(tmp_path):
     contrary = [replace(item, ratings=(BAD, BAD)) for item in verdicts(range(10, 50))]
     progress = Recorder()
-    result = run(tmp_path, verdicts(range(8)), TrainingSettings(epochs=12), contrary, progress)
+    result = run(tmp_path, verdicts(range(8)), TINY.but(epochs=12), contrary, progress)
     logged = [float(line.split()[-1][:-1]) for line in progress.lines if line.startswith("Epoch")]
-    assert result.metrics["step_log_loss"] == pytest.approx(min(logged), abs=1e-3)
+    assert result.metrics["log_loss"] == pytest.approx(min(logged), abs=1e-3)
     assert min(logged) < logged[-1] - 0.1
 
 
@@ -160,14 +247,14 @@ def test_progress_can_stop_a_run(tmp_path):
                 raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        run(tmp_path, verdicts(range(4)), TrainingSettings(), progress=Cancel())
+        run(tmp_path, verdicts(range(4)), TINY, progress=Cancel())
     assert not list(tmp_path.iterdir())
 
 
 def test_quick_reuses_features_only_of_the_same_weights(tmp_path):
     def retrain(problems, cache=tmp_path / "cache"):
         progress = Recorder()
-        settings = TrainingSettings(str(tmp_path / "base"), Preset.QUICK, epochs=20)
+        settings = on(str(tmp_path / "base"), Preset.QUICK, epochs=20)
         result = run(tmp_path / "model", verdicts(range(problems)), settings, progress=progress, cache=cache)
         return result.losses, " ".join(line for line in progress.lines if "cache" in line)
 
@@ -181,9 +268,21 @@ def test_quick_reuses_features_only_of_the_same_weights(tmp_path):
 
 
 def test_a_damaged_cache_is_named(tmp_path, base):
-    arguments = (tmp_path / "model", verdicts([1]), TrainingSettings(base, Preset.QUICK, epochs=1))
+    arguments = (tmp_path / "model", verdicts([1]), on(base, Preset.QUICK, epochs=1))
     run(*arguments, cache=tmp_path / "cache")
     [file] = (tmp_path / "cache").iterdir()
     file.write_text("not a database" * 100)
     with pytest.raises(Refusal, match=f"{file.name}.*safe to delete"):
         run(*arguments, cache=tmp_path / "cache")
+
+
+def test_the_next_quick_model_scores_from_the_cache_what_it_would_compute(tmp_path, base):
+    pool, workspace = [("Problem 20", ["Well, hmm", "That is odd"])], tmp_path / "cache"
+    run(tmp_path / "first", verdicts(range(3)), on(base), cache=workspace)
+    Scorer(tmp_path / "first", workspace=workspace).score(pool)
+    run(tmp_path / "second", verdicts(range(6)), on(base), cache=workspace)
+    cached = Scorer(tmp_path / "second", workspace=workspace)
+    assert cached.score(pool)[0].step_scores == pytest.approx(
+        Scorer(tmp_path / "second").score(pool)[0].step_scores
+    )
+    assert (cached._cache.hits, len(list(workspace.iterdir()))) == (2, 1)

@@ -1,0 +1,163 @@
+"""A project's models: finding them, bringing in other people's, and which one is promoted."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from zipstream import ZipStream
+
+from annotation.domain import jobs, projects
+from annotation.domain.errors import Conflict, NotFound
+from annotation.domain.jobs import Attempt
+from annotation.models import Job, Membership, ModelVersion, Project
+from rewardmodel.errors import Refusal
+from rewardmodel.validation import storable
+
+if TYPE_CHECKING:
+    from rewardmodel.network.scoring import Scorer
+
+HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+Origin = ModelVersion.Origin
+
+
+def workspace(project: Project) -> Path:
+    """Cached features and checkpoints. It is safe to delete."""
+    return settings.HOME / "workspace" / str(project.pk)
+
+
+def runnable(project: Project) -> QuerySet[ModelVersion]:
+    return project.model_versions.exclude(origin=Origin.IMPORTED)
+
+
+def default_model(project: Project) -> ModelVersion | None:
+    """The promoted model, or else the scores that were imported."""
+    if project.promoted_model_id:
+        return project.promoted_model
+    return project.model_versions.filter(origin=Origin.IMPORTED).first()
+
+
+def find(project: Project, name: str | int | None) -> ModelVersion:
+    """A model by its id or as `imported`. With no name, the default one."""
+    name = "" if name is None else str(name)
+    if not name:
+        if model := default_model(project):
+            return model
+        raise Refusal(f"{project} has no model yet. Train one, or add someone else's.")
+    models = project.model_versions
+    imported = models.filter(origin=Origin.IMPORTED) if name == Origin.IMPORTED else models.none()
+    if model := (models.filter(pk=int(name[:30])) if name.isdecimal() else imported).first():
+        return model
+    raise NotFound(f"{project} has no model {name!r:.80}. Give a model's id, or `imported`.")
+
+
+def require_runnable(model: ModelVersion) -> ModelVersion:
+    if not model.runs:
+        raise Refusal("Imported scores are no model, so they cannot score new solutions.")
+    return model
+
+
+def require_hub_name(name: str) -> None:
+    """For names from a page or the API. Only the operator's commands may point at the server's folders."""
+    if not HUB_NAME.fullmatch(name) or Path(name).exists():
+        raise Refusal("Give a name such as EleutherAI/pythia-70m. Folders need the command.")
+
+
+def scorer(model: ModelVersion) -> "Scorer":
+    from rewardmodel.network.scoring import Scorer  # torch stays out of the web process
+
+    return Scorer(
+        model.location,
+        step_marker=model.step_marker or None,
+        trust_remote_code=model.location in settings.TRUST_REMOTE_CODE,
+        splitter=model.project.splitter,
+        precision=settings.SCORING_PRECISION or None,
+        workspace=workspace(model.project),
+    )
+
+
+def start_adding(member: Membership, name: str, step_marker: str) -> Job:
+    require_hub_name(name)
+    parameters = naming(name, step_marker)
+    return jobs.enqueue(member.project, Job.Kind.ADD_MODEL, Job.Lane.MODEL, parameters, member.user)
+
+
+def naming(name: str, step_marker: str) -> dict[str, str]:
+    """A marker is often a newline, which is hard to type in a field or a shell."""
+    return {"name": name, "step_marker": storable(step_marker).replace("\\n", "\n")}
+
+
+def add_named(attempt: Attempt) -> dict[str, Any]:
+    """Make a folder or a model on the Hub one of the project's, if it is not already, once it has loaded."""
+    project, name = attempt.job.project, attempt.job.parameters["name"]
+    model = ModelVersion(project=project, origin=Origin.EXTERNAL, base=name)
+    model.step_marker = attempt.job.parameters["step_marker"]
+    if Path(name).is_dir():
+        folder = Path(name).resolve()
+        model.folder, model.base = str(folder), folder.name
+        # A folder whose weights were replaced is another model, and must not inherit the scores.
+        stamps = (file.stat().st_mtime_ns for file in folder.iterdir() if file.is_file())
+        model.training_settings = {"modified": max(stamps, default=0)}
+    for known in runnable(project).order_by("-pk"):
+        same = known.training_settings == model.training_settings and model.step_marker in (
+            "",
+            known.step_marker,
+        )
+        if known.location == model.location and (known.origin == Origin.TRAINED or same):
+            return {"model": known.pk}
+
+    attempt.advance("Loading the model")
+    model.kind = scorer(model).kind
+    with attempt.writing():
+        model.save()
+        promote_if_first(model)
+    attempt.log(f"{model.base} is now {model}.")
+    return {"model": model.pk}
+
+
+@transaction.atomic
+def promote(model: ModelVersion) -> None:
+    require_runnable(model).promoted_at = timezone.now()
+    model.save(update_fields=["promoted_at"])
+    model.project.promoted_model = model
+    model.project.save(update_fields=["promoted_model"])
+
+
+def promote_if_first(model: ModelVersion) -> None:
+    if Project.objects.filter(pk=model.project_id, promoted_model=None).exists():
+        promote(model)
+
+
+def previous(project: Project) -> ModelVersion | None:
+    """The model that was promoted before the present one."""
+    earlier = project.model_versions.exclude(promoted_at=None).exclude(pk=project.promoted_model_id or 0)
+    return earlier.order_by("promoted_at").last()
+
+
+@transaction.atomic
+def roll_back(model: ModelVersion) -> ModelVersion:
+    """Undo a model's promotion. It is named, so that a second click does not undo another."""
+    project = model.project
+    projects.lock(project)
+    project.refresh_from_db(fields=["promoted_model"])
+    if project.promoted_model_id != model.pk:
+        raise Conflict(f"{str(model).capitalize()} is not the promoted model.")
+    earlier = previous(project)
+    if earlier is None:
+        raise Conflict("No other model was promoted before this one.")
+    project.model_versions.filter(pk=model.pk).update(promoted_at=None)
+    promote(earlier)
+    return earlier
+
+
+def archive(model: ModelVersion) -> tuple[str, ZipStream]:
+    """A file name, and the model's folder as a zip file that is made while it is sent."""
+    if model.origin != Origin.TRAINED:
+        raise Refusal("Only a model that was trained here can be downloaded.")
+    if not model.path.is_dir():
+        raise Conflict(f"The files of {model} are missing from the server.")
+    name = f"{model.project.slug}-model-{model.pk}"
+    return f"{name}.zip", ZipStream.from_path(model.path, arcname=name)

@@ -1,0 +1,67 @@
+from typing import Any
+
+from django import forms
+
+from annotation.domain import batches
+from annotation.forms.learning import REDUCTIONS
+from annotation.models import Project
+from rewardmodel.records import Mode
+from rewardmodel.selection import Strategy
+
+MODES = [
+    (Mode.PHASE_2, "Phase 2: rate up to the first error"),
+    (Mode.PHASE_1, "Phase 1: rate candidates and choose the path"),
+    (Mode.EVERY_STEP, "Every step: go on after an error"),
+]
+
+
+class BatchForm(forms.Form):
+    size = forms.IntegerField(label="Solutions", min_value=1, max_value=batches.MAX_SIZE)
+    strategy = forms.ChoiceField(
+        choices=[
+            (Strategy.CONVINCING_WRONG, "Convincing wrong answers (80%), then the best of the rest"),
+            (Strategy.UNIFORM, "Uniform"),
+            (Strategy.UNCERTAINTY, "Where the model is least sure"),
+        ]
+    )
+    again = forms.BooleanField(
+        label="Include solutions that were labelled or in a batch before", required=False
+    )
+    mode = forms.ChoiceField(choices=MODES)
+    alternatives = forms.BooleanField(
+        label="In phase 2, offer alternatives to the first error",
+        required=False,
+        help_text="They come from other solutions that begin the same way.",
+    )
+    overlap = forms.IntegerField(
+        label="Labels for each solution",
+        min_value=1,
+        max_value=batches.MAX_OVERLAP,
+        initial=1,
+        help_text="With two or more, agreement is measured and conflicts go to review.",
+    )
+    assignees = forms.TypedMultipleChoiceField(
+        label="Give it only to",
+        coerce=int,
+        required=False,
+        widget=forms.CheckboxSelectMultiple,
+        help_text="Tick nobody to give it to everyone.",
+    )
+    per_problem = forms.IntegerField(label="At most this many of one problem", min_value=1, required=False)
+    reduce = forms.ChoiceField(
+        label="A solution's score",
+        choices=REDUCTIONS,
+        required=False,
+    )
+    seed = forms.IntegerField(required=False, help_text="The same seed gives the same picks.")
+
+    def __init__(self, project: Project, within: dict[str, Any] | None, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.within = within
+        members = project.members.filter(active=True).order_by("user__username")
+        self.fields["assignees"].choices = members.values_list("pk", "user__username")  # type: ignore[attr-defined]
+        if within is None:
+            del self.fields["again"]
+
+    def plan(self) -> batches.Plan:
+        return batches.Plan(within=self.within, **self.cleaned_data)

@@ -1,0 +1,93 @@
+"""Models' losses and reports, laid out for charts and tables."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from annotation.models import Evaluation, ModelVersion
+from annotation.templatetags.charts import REFERENCE_STYLE, Plot, Series
+
+Report = dict[str, Any]
+
+# In the order of the stylesheet's series.
+METHODS = {
+    "model": "This model",
+    "orm": "ORM",
+    "majority": "Majority vote",
+    "weighted": "Weighted vote",
+    "random": "Random pick",
+    "oracle": "Oracle",
+}
+_SHARES = {share / 4: f"{share / 4:.0%}" for share in range(5)}
+
+
+def headline(report: Report) -> Report:
+    size = report.get("pool", {}).get("size")
+    return {
+        "size": size,
+        "best": report["best_of_n"].get(str(size)),
+        "first_error": report.get("first_error"),
+    }
+
+
+def losses(models: Sequence[ModelVersion]) -> Plot | None:
+    series = [
+        Series(
+            f"Model {m.pk}",
+            [(i / max(1, len(m.losses) - 1), loss) for i, loss in enumerate(m.losses)],
+            style=n,
+        )
+        for n, m in enumerate(models)
+        if m.losses
+    ]
+    return (
+        Plot("Training log loss", series, "Share of the training run", _SHARES, "{:.2f}") if series else None
+    )
+
+
+def _curve(report: Report, method: str, name: str, style: int) -> Series:
+    curves = report["best_of_n"]
+    band = (
+        [report["intervals"][n][method] for n in curves]
+        if style < REFERENCE_STYLE and method != "weighted"
+        else []
+    )
+    return Series(name, [(math.log2(int(n)), row[method]) for n, row in curves.items()], band, style)
+
+
+def _by_n(series: list[Series], ns: Iterable[str]) -> Plot:
+    ticks = {math.log2(int(n)): n for n in ns}
+    last = max(ticks)
+    # The pool's own size may be too close to a power of two for both labels.
+    ticks = {x: n for x, n in ticks.items() if x == last or last - x > last / 14}
+    return Plot("Share of problems answered right, by N", series, "N, samples for each problem", ticks)
+
+
+def best_of_n(report: Report) -> Plot | None:
+    if len(curves := report["best_of_n"]) < 2:
+        return None
+    methods = enumerate(METHODS.items())
+    return _by_n([_curve(report, key, name, i) for i, (key, name) in methods if key in curves["1"]], curves)
+
+
+def compared(evaluations: Sequence[Evaluation]) -> Plot | None:
+    measured = [e for e in evaluations if len(e.report["best_of_n"]) > 1]
+    if not measured:
+        return None
+    series = [_curve(e.report, "model", str(e.model).capitalize(), i) for i, e in enumerate(measured)]
+    newest = max(measured, key=lambda evaluation: evaluation.pk).report
+    series += [_curve(newest, key, METHODS[key], style) for key, style in (("random", 4), ("majority", 5))]
+    return _by_n(series, {n: None for e in measured for n in e.report["best_of_n"]})
+
+
+def reliability(report: Report) -> Plot | None:
+    if not (calibration := report.get("calibration")):
+        return None
+    series = [
+        Series(name, [(row["score"], row["true"]) for row in calibration[when]["bins"]], style=style)
+        for style, (when, name) in enumerate([("before", "As scored"), ("after", "After scaling")])
+        if calibration[when]
+    ]
+    series.append(Series("Perfect", [(0, 0), (1, 1)], style=REFERENCE_STYLE))
+    ticks = {share: f"{share:g}" for share in _SHARES}
+    return Plot("Share that came true, by score", series, "Score", ticks, y_range=(0, 1))

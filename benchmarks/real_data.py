@@ -1,0 +1,165 @@
+"""A small PRM on public labels: `python -m benchmarks.real_data FOLDER RECIPE [--test]`.
+
+Recipes are compared on validation problems. `--test` reports on problems that neither training nor validation
+has, from ProcessBench's GSM8K part and from GPT-3's GSM8K samples.
+"""
+
+import argparse
+import json
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from benchmarks import DATA
+from rewardmodel import mathtext
+from rewardmodel.evaluation.candidates import Candidate
+from rewardmodel.evaluation.report import evaluate
+from rewardmodel.formats.reading import Reader, given_answer
+from rewardmodel.grading.plain import vote_key
+from rewardmodel.network.scoring import Scorer
+from rewardmodel.network.training import train
+from rewardmodel.progress import Progress
+from rewardmodel.records import Example, Grade, Outcome, Rating, Trajectory
+from rewardmodel.settings import CPU_BASE, TrainingSettings
+from rewardmodel.validation import digest
+
+# Longer MATH solutions cost more time, and are less like GSM8K's.
+LONGEST = 1100
+QUICK = TrainingSettings(base_model=CPU_BASE, preset="quick")
+LORA = TrainingSettings(preset="lora", epochs=1, batch_tokens=1536)
+# Each recipe's settings, and the one that it starts from.
+RECIPES = {
+    "quick": (QUICK, None),
+    "quick-pythia": (QUICK.but(base_model="EleutherAI/pythia-70m"), None),
+    "lora": (LORA, "quick"),
+    "orm": (QUICK.but(kind="orm"), None),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    problem: str
+    steps: tuple[str, ...]
+    ratings: tuple[Rating | None, ...]
+    correct: bool | None
+    answer: str | None
+
+    @property
+    def key(self) -> str:
+        """The same for a problem in every file, whatever its spacing and quotes."""
+        return " ".join(re.findall(r"\w+", self.problem.casefold()))
+
+    @property
+    def rated(self) -> "Row":
+        return replace(self, steps=self.steps[: len(self.ratings)])
+
+
+class Printing(Progress):
+    def log(self, message: str) -> None:
+        print(message, flush=True)
+
+
+def read(name: str, **mapping: str) -> list[Row]:
+    return [
+        Row(entry.problem, tuple(s.steps or ()), tuple(s.ratings or ()), s.correct, given_answer(s))
+        for entry in Reader(DATA / name, mapping=mapping)
+        for s in entry.samples
+    ]
+
+
+def without(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
+    clean = set(mathtext.without({row.problem for row in rows}, {row.problem for row in others}))
+    return [row for row in rows if row.problem in clean]
+
+
+def splits() -> dict[str, list[Row]]:
+    benchmark = read("processbench/gsm8k.json")
+    samples = read("samples/gsm8k_4_each.jsonl", published_correct="correct")
+    # Only MR-GSM8K numbers its steps.
+    gsm8k = [
+        replace(row, steps=tuple(re.sub(r"^Step \d+:\s*", "", step) for step in row.steps))
+        for row in without(read("mr-gsm8k/first_errors.json"), benchmark)
+    ]
+    math = [r for r in read("processbench/math.json") if len(r.problem + "".join(r.rated.steps)) < LONGEST]
+    held_out = {row.key for row in gsm8k + math if int(digest(row.key), 16) % 4 == 0}
+    seen = {row.key for row in gsm8k}
+    return {
+        "train": [row for row in gsm8k + math if row.key not in held_out],
+        "validation": [row for row in gsm8k + math if row.key in held_out],
+        "test": benchmark,
+        "train samples": [row for row in samples if row.key in seen - held_out],
+        "validation samples": [row for row in samples if row.key in held_out],
+        "test samples": without(samples, gsm8k),
+    }
+
+
+def examples(data: dict[str, list[Row]], split: str, kind: str) -> list[Example]:
+    if kind == "orm":
+        return [Outcome(row.problem, row.steps, bool(row.correct)) for row in data[f"{split} samples"]]
+    return [Trajectory(row.problem, row.rated.steps, row.ratings) for row in data[split]]
+
+
+def candidates(rows: Sequence[Row], scorer: Scorer, orm: Scorer | None = None) -> list[Candidate]:
+    """Steps past a first error are not read: they cannot change whether it is found."""
+    pairs = [(row.problem, (row.rated if row.ratings else row).steps) for row in rows]
+    outcomes = [result.score for result in orm.stream(pairs)] if orm else [None] * len(rows)
+    return [
+        Candidate(
+            id=i,
+            problem=row.key,
+            steps=len(row.steps),
+            grade=Grade.UNDECIDED if row.ratings else Grade.CORRECT if row.correct else Grade.WRONG,
+            answer=vote_key(row.answer),
+            score=result.score,
+            step_scores=result.step_scores,
+            orm_score=outcome,
+            ratings=row.ratings,
+        )
+        for i, (row, result, outcome) in enumerate(zip(rows, scorer.stream(pairs), outcomes, strict=True))
+    ]
+
+
+def trained(name: str, folder: Path, data: dict[str, list[Row]]) -> Scorer:
+    settings, earlier = RECIPES[name]
+    if not (folder / name).exists():
+        start = time.process_time()
+        result = train(
+            examples(data, "train", settings.kind),
+            folder / name,
+            settings,
+            validation=examples(data, "validation", settings.kind) if settings.preset == "quick" else (),
+            warm_start=earlier and folder / earlier,
+            workspace=folder,
+            progress=Printing(),
+        )
+        print(f"{time.process_time() - start:.0f} s of processor time.", result.metrics, flush=True)
+    return Scorer(folder / name, workspace=folder)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the models, their features and the reports")
+    parser.add_argument("recipe", choices=RECIPES)
+    parser.add_argument("--test", action="store_true")
+    options = parser.parse_args()
+    data = splits()
+    print({name: len(rows) for name, rows in data.items()}, flush=True)
+
+    scorer = trained(options.recipe, options.folder, data)
+    split = "test" if options.test else "validation"
+    orm = trained("orm", options.folder, data) if options.test else None
+    validation = candidates(data["validation"], scorer)
+    labelled = candidates(data["test"], scorer) if options.test else validation
+    report: dict[str, Any] = evaluate(
+        labelled + candidates(data[f"{split} samples"], scorer, orm), validation
+    )
+    (options.folder / f"{options.recipe}-{split}.json").write_text(json.dumps(report, indent=2))
+    for part in ("first_error", "best_of_n", "lead_over_majority", "ways_to_score"):
+        print(part, json.dumps(report[part]))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,40 @@
+"""One epoch of TRL's PRMTrainer. `benchmarks.training` runs this file in the peer's own environment."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from datasets import Dataset
+from transformers import AutoModelForTokenClassification, AutoTokenizer
+from trl.experimental.prm import PRMConfig, PRMTrainer
+
+
+def main(base: str, rows: str, sampling: str) -> None:
+    tokenizer = AutoTokenizer.from_pretrained(base)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    model = AutoModelForTokenClassification.from_pretrained(base, num_labels=2, dtype=torch.float32)
+    data = Dataset.from_list([json.loads(line) for line in Path(rows).read_text().splitlines()])
+    with TemporaryDirectory() as folder:
+        # Its defaults, but for three that would slow it down or cut solutions short.
+        config = PRMConfig(
+            folder,
+            gradient_checkpointing=False,
+            bf16=False,
+            max_length=2048,
+            num_train_epochs=1,
+            train_sampling_strategy=sampling,
+            use_cpu=True,
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+        )
+        start = time.process_time()
+        PRMTrainer(model, config, processing_class=tokenizer, train_dataset=data).train()
+        print(json.dumps({"seconds": time.process_time() - start}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

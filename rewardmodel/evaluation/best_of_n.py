@@ -1,0 +1,86 @@
+"""How often a way of choosing among N samples of one problem finds a right answer."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rewardmodel.evaluation.candidates import Candidate
+
+# As in the paper. With no more subsets than this, a vote is taken in every one.
+DRAWS = 400
+
+
+def sizes(pool: int) -> list[int]:
+    """Each power of two up to the pool's size, and that size."""
+    return sorted({*(2**power for power in range(pool.bit_length())), pool})
+
+
+class Pool:
+    """One problem's samples. N are drawn without replacement, or all of them if there are fewer."""
+
+    def __init__(self, samples: Sequence[Candidate]) -> None:
+        self.samples = samples
+        self._right = np.array([sample.correct for sample in samples], dtype=float)
+        answers = {answer: i for i, answer in enumerate(dict.fromkeys(s.answer for s in samples if s.answer))}
+        # Which answer each sample gives.
+        self._gives = np.zeros((len(samples), len(answers)))
+        for row, sample in enumerate(samples):
+            if sample.answer:
+                self._gives[row, answers[sample.answer]] = 1
+
+    def random(self) -> float:
+        return float(self._right.mean())
+
+    def oracle(self, ns: Sequence[int]) -> list[float]:
+        return self._expected(self._right, ns)
+
+    def ranked(self, scores: Sequence[float | None], ns: Sequence[int]) -> list[float]:
+        """The top score wins. A sample with no score comes after the others, and one with no answer last."""
+        places = [
+            (True, score is not None, score or 0.0) if sample.answer else (False, False, 0.0)
+            for sample, score in zip(self.samples, scores, strict=True)
+        ]
+        order = {place: rank for rank, place in enumerate(sorted(set(places)))}
+        return self._expected(np.array([order[place] for place in places]), ns)
+
+    def _expected(self, merit: NDArray[np.float64], ns: Sequence[int]) -> list[float]:
+        """Exact: the k-th best of M wins in C(M - k, N - 1) of the C(M, N) draws. Ties share alike."""
+        _, level, counts = np.unique(-merit, return_inverse=True, return_counts=True)
+        right = np.repeat(np.bincount(level, self._right) / counts, counts)
+        size = len(right)
+        left = size - np.arange(size)
+        expectations = []
+        for n in (min(n, size) for n in ns):
+            # The chance that none of the better ones was drawn.
+            unbeaten = np.cumprod(np.concatenate([[1], np.maximum(left - n, 0) / left]))
+            expectations.append(float(-np.diff(unbeaten) @ right))
+        return expectations
+
+    def voted(self, weights: Sequence[float], ns: Sequence[int]) -> list[float]:
+        """The answer with the most weight wins, and a tie is broken at random."""
+        right = (self._right @ self._gives) / self._gives.sum(0)
+        expectations = []
+        for n in ns:
+            drawn = _draws(len(self.samples), min(n, len(self.samples)))
+            present = drawn @ self._gives > 0
+            votes = np.where(present, (drawn * np.asarray(weights)) @ self._gives, -np.inf)
+            top = votes.max(1, keepdims=True, initial=-np.inf)
+            winners = present & np.isclose(votes, top, rtol=1e-9, atol=0)
+            expectations.append(float(np.mean(winners @ right / np.maximum(winners.sum(1), 1))))
+        return expectations
+
+
+@lru_cache(maxsize=32)
+def _draws(size: int, n: int) -> NDArray[np.float64]:
+    """A row for each draw, with a 1 for each sample in it."""
+    if n == 1 or math.comb(size, n) <= DRAWS:
+        chosen = np.array(list(combinations(range(size), n)))
+    else:
+        chosen = np.random.default_rng([size, n]).random((DRAWS, size)).argsort(1)[:, :n]
+    drawn = np.zeros((len(chosen), size))
+    np.put_along_axis(drawn, chosen, 1, axis=1)
+    return drawn

@@ -1,0 +1,58 @@
+"""A report as CSV, one figure a row."""
+
+import csv
+import io
+from collections.abc import Iterator
+from typing import Any
+
+COLUMNS = ("section", "group", "n", "measure", "value", "low", "high")
+
+
+def to_csv(report: dict[str, Any]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(COLUMNS)
+    writer.writerows([*map(inert, row), *[None] * (len(COLUMNS) - len(row))] for row in _rows(report))
+    return text.getvalue()
+
+
+def inert(cell: Any) -> Any:
+    """Text that a spreadsheet would run as a formula gets a quote in front."""
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+
+def _rows(report: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
+    size = report.get("pool", {}).get("size")
+    yield from _figures("summary", report)
+    yield from _figures("pool", report.get("pool"))
+    for n, methods in report["best_of_n"].items():
+        for method, value in methods.items():
+            yield "best_of_n", "", n, method, value, *report["intervals"][n][method]
+    if lead := report.get("lead_over_majority"):
+        yield "best_of_n", "", size, "lead_over_majority", lead["value"], *lead["interval"]
+    for neutral, ways in report.get("ways_to_score", {}).items():
+        yield from _figures("ways_to_score", ways, neutral, size)
+    for name, groups in report["breakdowns"].items():
+        for group, figures in groups.items():
+            yield from _figures(name, figures, group, size)
+    if first_error := report.get("first_error"):
+        for row in _figures("first_error", first_error):
+            yield (*row, *(first_error["interval"] or ())) if row[3] == "f1" else row
+        yield from _figures("first_error", first_error["baselines"], "baseline_f1")
+    if calibration := report.get("calibration"):
+        yield from _figures("calibration", calibration)
+        for when in ("before", "after"):
+            yield from _figures("calibration", calibration[when], when)
+            for number, figures in enumerate((calibration[when] or {}).get("bins", ()), start=1):
+                yield from _figures("reliability", figures, when, number)
+    yield from _figures("false_positives", report.get("false_positives"))
+    for rejected in report.get("false_positives", {}).get("lowest", ()):
+        yield "rejected", rejected["solution"], rejected["step"], "score", rejected["score"]
+
+
+def _figures(
+    section: str, figures: dict[str, Any] | None, group: str = "", n: int | None = None
+) -> Iterator[tuple[Any, ...]]:
+    for name, value in (figures or {}).items():
+        if isinstance(value, int | float | str):
+            yield section, group, n, name, value

@@ -1,0 +1,35 @@
+"""ProcessBench's rows: `label` is the index of the first wrong step, or -1 for none."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+from rewardmodel.errors import Refusal
+from rewardmodel.formats.plain import Texts
+from rewardmodel.records import Rating
+from rewardmodel.validation import validated
+
+NO_ERROR = -1
+
+
+class FirstErrorRow(BaseModel):
+    steps: Texts
+    label: int
+    final_answer_correct: bool | None = None
+
+
+def recognises(row: dict[str, Any]) -> bool:
+    label = row.get("label")
+    is_index = type(label) in (int, float) or (isinstance(label, str) and label.lstrip("-").isdecimal())
+    return is_index and "steps" in row and "ratings" not in row
+
+
+def to_plain(row: dict[str, Any]) -> dict[str, Any]:
+    read = validated(FirstErrorRow, row)
+    count = len(read.steps or ())
+    if not NO_ERROR <= read.label < count:
+        raise Refusal(f"`label` is {read.label}, and should be -1 or the index of one of the {count} steps")
+    good = [Rating.POSITIVE] * (count if read.label == NO_ERROR else read.label)
+    ratings = good if read.label == NO_ERROR else [*good, Rating.NEGATIVE]
+    rest = {key: value for key, value in row.items() if key not in ("label", "final_answer_correct")}
+    return {"correct": read.final_answer_correct, **rest, "ratings": ratings}

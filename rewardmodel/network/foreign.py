@@ -1,0 +1,94 @@
+"""Process reward models that were trained elsewhere."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoModel, AutoModelForTokenClassification
+
+from rewardmodel.errors import Refusal
+from rewardmodel.network.encoding import Layout
+from rewardmodel.network.loading import DEFAULT_MAX_TOKENS, DTYPES, context_length, load
+from rewardmodel.network.model import RewardModel
+from rewardmodel.records import Rating
+from rewardmodel.settings import Precision
+
+QWEN_ARCHITECTURE = "Qwen2ForProcessRewardModel"
+QWEN_MARKER = "<extra_0>"
+# The system prompt that Qwen's reward models were trained with.
+QWEN_SYSTEM = r"Please reason step by step, and put your final answer within \boxed{}."
+_WORDS = {
+    Rating.NEGATIVE: ("negative", "wrong", "incorrect", "bad", "false", "-", "-1"),
+    Rating.NEUTRAL: ("neutral",),
+    Rating.POSITIVE: ("positive", "correct", "good", "true", "+"),
+}
+
+
+def load_foreign(
+    name: str,
+    config: Any,
+    step_marker: str | None,
+    trust_remote_code: bool,
+    precision: Precision,
+    device: torch.device,
+) -> RewardModel:
+    is_qwen = QWEN_ARCHITECTURE in (config.architectures or ())
+    if not is_qwen and not step_marker:
+        raise Refusal(
+            f"{name} was not trained by Stepmark. If it is a process reward model, state its step marker: "
+            "the text after each step at which it gives a rating."
+        )
+    own_code = getattr(config, "auto_map", {})
+    architecture: Any = AutoModelForTokenClassification
+    if is_qwen:
+        architecture, trust_remote_code = _qwen_architecture(), False
+    elif "AutoModel" in own_code and "AutoModelForTokenClassification" not in own_code:
+        architecture = AutoModel
+    config.use_cache = False
+    network, tokenizer = load(
+        name, config, DTYPES[precision], architecture=architecture, trust_remote_code=trust_remote_code
+    )
+    tokenizer.model_max_length = context_length(config) or DEFAULT_MAX_TOKENS
+    if is_qwen:
+        layout = _chat_layout(tokenizer, step_marker or QWEN_MARKER)
+    else:
+        # As TRL's trainer lays it out.
+        layout = Layout(step_marker or "", after_problem="", opening=tokenizer.bos_token or "")
+    return RewardModel(
+        network, tokenizer, precision=precision, device=device, layout=layout, classes=_classes(name, config)
+    )
+
+
+def _classes(name: str, config: Any) -> tuple[Rating, ...]:
+    """By their names, or else from worst to best. One logit is the odds that the step is right."""
+    labels = [str(config.id2label[index]).casefold() for index in range(config.num_labels)]
+    named = [rating for label in labels for rating, words in _WORDS.items() if label in words]
+    if 1 < len(labels) == len(set(named)):
+        return tuple(named)
+    if len(labels) > len(Rating):
+        raise Refusal(f"{name} has {len(labels)} classes, and a process reward model has at most three.")
+    return tuple(Rating) if len(labels) == len(Rating) else (Rating.NEGATIVE, Rating.POSITIVE)
+
+
+def _chat_layout(tokenizer: Any, marker: str) -> Layout:
+    """The chat template, cut where the problem and the steps go."""
+    gap = "\0"
+    turns = (("system", QWEN_SYSTEM), ("user", gap), ("assistant", gap))
+    text = tokenizer.apply_chat_template([{"role": r, "content": c} for r, c in turns], tokenize=False)
+    opening, after_problem, _ = text.split(gap)
+    return Layout(marker, after_problem, opening)
+
+
+def _qwen_architecture() -> type:
+    """Qwen2 under a two-layer classifier. The model's own code is not needed, and predates transformers 5."""
+    from transformers import Qwen2ForTokenClassification
+
+    class QwenProcessRewardModel(Qwen2ForTokenClassification):
+        def __init__(self, config: Any) -> None:
+            super().__init__(config)
+            width = config.hidden_size
+            self.score = nn.Sequential(
+                nn.Linear(width, width), nn.ReLU(), nn.Linear(width, config.num_labels)
+            )
+
+    return QwenProcessRewardModel

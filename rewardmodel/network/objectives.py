@@ -1,0 +1,76 @@
+"""What a batch's loss is: of ratings, of outcomes, or of the next token."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from rewardmodel.network.descent import Loss
+from rewardmodel.network.encoding import Labels, encode
+from rewardmodel.network.model import RewardModel
+from rewardmodel.network.packing import Pack
+from rewardmodel.records import Kind, Rating
+
+
+class LabelLoss:
+    """A PRM is supervised at each rated step's last token, and an ORM at every token of the solution."""
+
+    def __init__(self, model: RewardModel, labels: Labels, *, from_scratch: bool = False) -> None:
+        self._model, self._targets = model, labels.targets
+        self._tokens = slice(None) if model.kind is Kind.ORM else slice(-1, None)
+        vocabulary = model.tokenizer.get_vocab() if from_scratch else {}
+        self._numbers = {token for text, token in vocabulary.items() if text.isdecimal()}
+        self.targets = sum(
+            len(ratings) * len(labels.tree.tokens[node][self._tokens])
+            for node, ratings in labels.targets.items()
+        )
+
+    def __call__(self, batch: Sequence[Pack]) -> Loss:
+        states = self._model.states(batch)
+        steps = [
+            (row, span, self._targets[node])
+            for row, item in enumerate(batch)
+            for node, span in item.spans.items()
+            if node in self._targets
+        ]
+        places = [(row, index, ratings) for row, span, ratings in steps for index in span[self._tokens]]
+        rows, columns, targets = map(list, zip(*places, strict=True))
+        counts = self._model.counts(targets)
+        total = cross_entropy(self._model.head(states[rows, columns]), counts, reduction="sum")
+        sound = [(row, span) for row, span, ratings in steps if Rating.NEGATIVE not in ratings]
+        return Loss(total, sum(map(len, targets)), self._next_number_loss(batch, states, sound))
+
+    def _next_number_loss(
+        self, batch: Sequence[Pack], states: Tensor, sound: list[tuple[int, range]]
+    ) -> Tensor | float:
+        """Ratings are too sparse to teach arithmetic from scratch; predicting sound steps' numbers does.
+
+        With the words as targets too, their noise left some seeds near chance.
+        """
+        places = [(row, i) for row, span in sound for i in span if batch[row].tokens[i] in self._numbers]
+        if not places:
+            return 0.0
+        sources = [row * states.shape[1] + batch[row].previous[index] for row, index in places]
+        chosen = states.flatten(0, 1).index_select(0, torch.tensor(sources, device=states.device))
+        numbers = torch.tensor([batch[row].tokens[index] for row, index in places], device=states.device)
+        return cross_entropy(chosen @ self._model.network.get_input_embeddings().weight.T, numbers)
+
+
+class TextLoss:
+    """Plain language modelling. A document over the token limit is read in pieces."""
+
+    def __init__(self, model: RewardModel, head: nn.Module, texts: Sequence[str]) -> None:
+        self._model, self._head = model, head
+        limit = model.tokenizer.model_max_length
+        documents = (encode(model.tokenizer, text + "\n", opens=True) for text in texts)
+        pieces = (tokens[i : i + limit] for tokens in documents for i in range(0, len(tokens), limit))
+        self.packs = [Pack(piece, list(range(len(piece)))) for piece in pieces if len(piece) > 1]
+        self.targets = sum(len(item) - 1 for item in self.packs)
+
+    def __call__(self, batch: Sequence[Pack]) -> Loss:
+        following = self._model.padded((item.tokens[1:] for item in batch), filler=-1)
+        real = following >= 0
+        states = self._model.states(batch)[:, :-1][real]
+        logits = self._head(states.to(next(self._head.parameters()).dtype)).float()
+        return Loss(cross_entropy(logits, following[real], reduction="sum"), len(logits))
