@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,10 +39,10 @@ class Pool:
     def oracle(self, ns: Sequence[int]) -> list[float]:
         return self._expected(self._right, ns)
 
-    def ranked(self, scores: Sequence[float | None], ns: Sequence[int]) -> list[float]:
+    def ranked(self, scores: Sequence[Any], ns: Sequence[int]) -> list[float]:
         """The top score wins. A sample with no score comes after the others, and one with no answer last."""
         places = [
-            (True, score is not None, score or 0.0) if sample.answer else (False, False, 0.0)
+            (0,) if not sample.answer else (1,) if score is None else (2, score)
             for sample, score in zip(self.samples, scores, strict=True)
         ]
         order = {place: rank for rank, place in enumerate(sorted(set(places)))}

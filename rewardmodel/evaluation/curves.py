@@ -77,7 +77,9 @@ def measure(test: Sequence[Candidate], reduce: Reduce | None, progress: Progress
 
 def _rankers(samples: Sequence[Candidate], reduce: Reduce | None) -> dict[str, Callable[[Candidate], Any]]:
     """Names with a space are the other ways to score: how neutral counts, and the reduction."""
-    rankers: dict[str, Callable[[Candidate], Any]] = {"model": lambda sample: sample.scored_by(reduce)}
+    rankers: dict[str, Callable[[Candidate], Any]] = {
+        "model": partial(_reduced, reduce, "step_scores") if reduce else attrgetter("score")
+    }
     if any(sample.orm_score is not None for sample in samples):
         rankers["orm"] = attrgetter("orm_score")
     for neutral, scores in (("positive", "step_scores"), ("negative", "strict_step_scores")):
@@ -86,8 +88,9 @@ def _rankers(samples: Sequence[Candidate], reduce: Reduce | None) -> dict[str, C
     return rankers
 
 
-def _reduced(way: Reduce, scores: str, sample: Candidate) -> float | None:
-    return way(values) if (values := getattr(sample, scores)) else None
+def _reduced(way: Reduce, scores: str, sample: Candidate) -> tuple[float, float] | None:
+    """With the product, which breaks a tie."""
+    return (way(values), Reduce.PRODUCT(values)) if (values := getattr(sample, scores)) else None
 
 
 def _breakdowns(problems: list[tuple[list[Candidate], Curves]], methods: list[str]) -> Report:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
-import numpy as np
+from sklearn.metrics import roc_auc_score
 
 from rewardmodel.records import Rating, StepProbabilities
 
@@ -39,9 +39,7 @@ def log_loss(ratings: Sequence[Rating], predictions: Sequence[StepProbabilities]
 
 def auc(sound: Sequence[bool], scores: Sequence[float]) -> float | None:
     """The chance that a sound item outscores a flawed one. None unless there are both."""
-    from sklearn.metrics import roc_auc_score  # a second to import, and the web process has no use for it
-
-    return float(roc_auc_score(sound, np.asarray(scores))) if len(set(sound)) == 2 else None
+    return float(roc_auc_score(sound, scores)) if len(set(sound)) == 2 else None
 
 
 def rating_auc(ratings: Sequence[Rating], predictions: Sequence[StepProbabilities]) -> float | None:

@@ -1,7 +1,7 @@
 """A causal transformer with a classifier on top, run on packs."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
@@ -14,6 +14,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from rewardmodel.errors import Refusal
 from rewardmodel.network.encoding import Branch, Layout, PrefixTree
 from rewardmodel.network.packing import Pack, batches, pack
+from rewardmodel.network.pruning import LastBlock
 from rewardmodel.records import Kind, Rating, StepProbabilities
 from rewardmodel.settings import Precision
 
@@ -70,7 +71,9 @@ class RewardModel:
                 "not an encoder such as BERT."
             )
         self.head = heads[0].float()
+        self._last_block: LastBlock | None = None
         self.shares_prefixes = self._packs_match_plain()
+        self._prune_last_block()
 
     @property
     def record(self) -> dict[str, Any]:
@@ -91,16 +94,14 @@ class RewardModel:
     def keep_layers(self, count: int) -> None:
         """What is left is a shallower model of the same architecture."""
         if count < self.layers:
-            stacks = (
-                m for m in self.trunk.modules() if isinstance(m, nn.ModuleList) and len(m) == self.layers
-            )
-            if (stack := next(stacks, None)) is None:
+            if (stack := self._stack()) is None:
                 raise Refusal(f"This base cannot be made shallower. Set the layers to {self.layers}.")
             del stack[count:]
             config = self.network.config.get_text_config()
             if getattr(config, "layer_types", None):
                 config.layer_types = config.layer_types[:count]
             config.num_hidden_layers = count
+            self._prune_last_block()
 
     def recompute_activations(self) -> None:
         """Gradient checkpointing, which transformers renamed within version 5."""
@@ -120,8 +121,13 @@ class RewardModel:
         tensors = [torch.tensor(row) for row in rows]
         return pad_sequence(tensors, batch_first=True, padding_value=filler).to(self.device)
 
-    def states(self, batch: Sequence[Pack]) -> Tensor:
-        """The trunk's output for each token, as if its own solution had been read alone."""
+    def states(self, batch: Sequence[Pack], only: tuple[list[int], list[int]] | None = None) -> Tensor:
+        """The trunk's output for each token, as if its own solution had been read alone.
+
+        With `only`, rows and columns, it is right at those places alone.
+        """
+        if self._last_block:
+            self._last_block.places = only
         tokens = self.padded(item.tokens for item in batch)
         if not any(item.forks for item in batch):
             # Padding comes last, where causal attention cannot see it.
@@ -134,12 +140,18 @@ class RewardModel:
         positions = self.padded(item.positions for item in batch)
         return self._run(input_ids=tokens, position_ids=positions, attention_mask=mask[:, None])
 
+    def ends(self, batch: Sequence[Pack]) -> tuple[list[int], Tensor]:
+        """The nodes of a batch, and the state at the last token of each."""
+        ends = [(node, row, span[-1]) for row, item in enumerate(batch) for node, span in item.spans.items()]
+        nodes, rows, columns = map(list, zip(*ends, strict=True))
+        return nodes, self.states(batch, (rows, columns))[rows, columns]
+
     def features(self, packs: Sequence[Pack]) -> Iterator[dict[int, Tensor]]:
-        """Batch by batch, the state at each node's last token."""
+        """The same without gradients, batch by batch."""
         self.network.eval()
         for batch in batches(packs, self.batch_tokens):
             with torch.no_grad():
-                nodes, ends = node_ends(batch, self.states(batch))
+                nodes, ends = self.ends(batch)
             yield dict(zip(nodes, ends.cpu(), strict=True))
 
     @torch.no_grad()
@@ -192,27 +204,42 @@ class RewardModel:
         windows = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
         if any(window and window < self.tokenizer.model_max_length for window in windows):
             return False
-        tree = self.new_tree()
-        branches = [tree.add("What is 6 times 7?", [step]) for step in ("Six sevens make 42.", "It is 48.")]
+        tree, branches = self._probe()
         last = len(tree.tokens[branches[1][-1]])
         plain = self.states(pack(tree, branches[1:], 0))[0, -last:]
+        return self._gives(plain, lambda: self.states(pack(tree, branches, 512))[0, -last:])
+
+    @torch.no_grad()
+    def _prune_last_block(self) -> None:
+        self._last_block = None
+        self.network.eval()
+        stack = self._stack()
+        if stack is not None and (block := getattr(stack[-1], "mlp", None)):
+            packs = pack(*self._probe(), 0)
+            whole = self.ends(packs)[1]
+            self._last_block = LastBlock(block)
+            if not self._gives(whole, lambda: self.ends(packs)[1]):
+                self._last_block.remove()
+                self._last_block = None
+
+    def _stack(self) -> nn.ModuleList | None:
+        lists = (module for module in self.trunk.modules() if isinstance(module, nn.ModuleList))
+        return next((stack for stack in lists if len(stack) == self.layers), None)
+
+    def _probe(self) -> tuple[PrefixTree, list[Branch]]:
+        tree = self.new_tree()
+        return tree, [tree.add("What is 6 times 7?", [step]) for step in ("Six sevens make 42.", "It is 48.")]
+
+    def _gives(self, expected: Tensor, shortcut: Callable[[], Tensor]) -> bool:
         try:
-            packed = self.states(pack(tree, branches, 512))[0, -last:]
-        except (RuntimeError, TypeError, ValueError, IndexError):
-            # Each architecture that takes no such mask or positions fails in a way of its own.
+            return self._close(expected, shortcut())
+        except (RuntimeError, TypeError, ValueError, IndexError, AttributeError):
+            # Each architecture that a shortcut does not suit fails in a way of its own.
             return False
-        return self._close(plain, packed)
 
     def _close(self, first: Tensor, second: Tensor) -> bool:
         rounding = 3e-2 if self.precision is Precision.BF16 else 1e-4
         return bool((first - second).norm() <= rounding * first.norm())
-
-
-def node_ends(batch: Sequence[Pack], states: Tensor) -> tuple[list[int], Tensor]:
-    """The nodes of a batch, and the state at the last token of each."""
-    ends = [(node, row, span[-1]) for row, item in enumerate(batch) for node, span in item.spans.items()]
-    nodes, rows, columns = map(list, zip(*ends, strict=True))
-    return nodes, states[rows, columns]
 
 
 def finite(value: float) -> float:

@@ -27,7 +27,6 @@ class LabelLoss:
         )
 
     def __call__(self, batch: Sequence[Pack]) -> Loss:
-        states = self._model.states(batch)
         steps = [
             (row, span, self._targets[node])
             for row, item in enumerate(batch)
@@ -36,6 +35,7 @@ class LabelLoss:
         ]
         places = [(row, index, ratings) for row, span, ratings in steps for index in span[self._tokens]]
         rows, columns, targets = map(list, zip(*places, strict=True))
+        states = self._model.states(batch, None if self._numbers else (rows, columns))
         counts = self._model.counts(targets)
         total = cross_entropy(self._model.head(states[rows, columns]), counts, reduction="sum")
         sound = [(row, span) for row, span, ratings in steps if Rating.NEGATIVE not in ratings]

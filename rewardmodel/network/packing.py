@@ -1,5 +1,6 @@
 """Branches of a prefix tree laid out as sequences, and sequences as batches."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -7,8 +8,8 @@ from random import Random
 
 from rewardmodel.network.encoding import Branch, PrefixTree
 
-# Attention under a dense mask costs the square of a pack's length, which soon outweighs the sharing.
-PACK_TOKENS = 512
+# The length at which attention under a dense mask costs a small model as much as the rest of a layer.
+ATTENTION_PARITY = 3000
 
 
 @dataclass
@@ -40,13 +41,17 @@ def pack(tree: PrefixTree, branches: Iterable[Branch], limit: int) -> list[Pack]
     for before, leaf in pairwise([(), *leaves]):
         shared = max((tree.length(a) for a, b in zip(before, leaf, strict=False) if a == b), default=0)
         size += tree.length(leaf[-1]) - shared
-        # A long prefix is worth sharing even in a pack above the usual size.
-        if not shared or size > min(max(PACK_TOKENS, 2 * shared), limit):
+        if not shared or size > min(_best_size(shared), limit):
             groups.append([])
             size = tree.length(leaf[-1])
         groups[-1].append(leaf)
     placed: set[int] = set()
     return [_lay_out(tree, group, placed) for group in groups]
+
+
+def _best_size(prefix: int) -> float:
+    """Each pack reads the prefix again, and attention costs its length squared. This size costs least."""
+    return prefix + math.sqrt(prefix * (prefix + ATTENTION_PARITY))
 
 
 def _lay_out(tree: PrefixTree, leaves: Sequence[Branch], placed: set[int]) -> Pack:

@@ -1,11 +1,11 @@
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForTokenClassification
 
 from rewardmodel.errors import Refusal
 from rewardmodel.network.encoding import PrefixTree
 from rewardmodel.network.loading import load_base
-from rewardmodel.network.model import node_ends
 from rewardmodel.settings import TrainingSettings
 from tests.rewardmodel.network.bases import save_base
 
@@ -33,15 +33,18 @@ def test_packs_give_the_logits_and_gradients_of_plain_transformers(tmp_path, arc
     tree = PrefixTree(model.tokenizer)
     branches = [tree.add(*solution) for solution in SOLUTIONS]
     packs = model.pack(tree, branches)
-    nodes, ends = node_ends(packs, model.states(packs))
+    nodes, ends = model.ends(packs)
     packed = model.head(ends)[[nodes.index(branch[-1]) for branch in branches]]
     rows = [[token for node in branch for token in tree.tokens[node]] for branch in branches]
-    plain = torch.stack([model.network(model.padded([row])).logits[0, -1] for row in rows])
+    network = AutoModelForTokenClassification.from_config(model.network.config).to(model.device).eval()
+    network.load_state_dict(model.network.state_dict())
+    plain = torch.stack([network(model.padded([row])).logits[0, -1] for row in rows])
 
     assert any(item.forks for item in packs) == shares
+    assert bool(model._last_block) == (architecture != "bloom")
     torch.testing.assert_close(packed, plain, atol=1e-5, rtol=1e-4)
-    weights = list(model.network.parameters())
-    gradients = [torch.autograd.grad(logits.square().sum(), weights) for logits in (packed, plain)]
+    pairs = ((packed, model.network), (plain, network))
+    gradients = [torch.autograd.grad(logits.square().sum(), list(of.parameters())) for logits, of in pairs]
     torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rewardmodel.network.encoding import PrefixTree
-from rewardmodel.network.packing import PACK_TOKENS, batches, pack
+from rewardmodel.network.packing import batches, pack
 from rewardmodel.network.tiny import new_tiny
 from rewardmodel.settings import TrainingSettings
 
@@ -43,8 +43,7 @@ def test_each_step_is_placed_once_and_sees_exactly_its_own_prefix(tokenizer, sol
 def test_a_wide_tree_is_cut_into_capped_packs_that_still_share(tokenizer):
     tree = PrefixTree(tokenizer)
     packs = pack(tree, [tree.add("p" * 99, [f"{number:049}"]) for number in range(40)], 2048)
-    assert [len(item) for item in packs] == [500] * 5
-    assert max(map(len, packs)) <= PACK_TOKENS
+    assert [len(item) for item in packs] == [650, 650, 650, 450]
 
 
 @pytest.mark.parametrize("random", [None, Random(0)])
