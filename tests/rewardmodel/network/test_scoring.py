@@ -1,4 +1,5 @@
 import itertools
+import re
 import shutil
 import subprocess
 import sys
@@ -15,6 +16,7 @@ from rewardmodel.records import Trajectory
 from rewardmodel.settings import TrainingSettings
 from tests.needs import ROOT
 from tests.rewardmodel.network.bases import GOOD, save_base, verdicts
+from tests.world import sums, write_rows
 
 ODD_STEPS = (
     "a trailing space ",
@@ -131,3 +133,11 @@ def test_a_damaged_folder_is_refused(tmp_path, folder, name):
     (tmp_path / name).write_bytes((folder / name).read_bytes()[:200])
     with pytest.raises(Refusal, match="does not hold"):
         Scorer(tmp_path)
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_rows(tmp_path / "labels.jsonl", sums(3, ratings=[1, -1]))
+    manual = "".join((ROOT / "docs" / name).read_text() for name in ("training.md", "models.md"))
+    exec("\n".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), names := {})
+    assert (names["result"].ends, callable(names["reward"])) == ([23, 35], True)
