@@ -62,12 +62,12 @@ def _new_evaluation(attempt: Attempt) -> Evaluation:
     labels = annotations.settled(project)
     uniform = annotations.picked_blindly(labels)
     test, validation = _solutions(project, Split.TEST), _solutions(project, Split.VALIDATION)
+    scoring.score(attempt, model, test, "Scoring the test solutions")
     # Labels set the threshold and the temperature. Where there are none, right answers set the temperature.
-    by_steps = model.rates_steps and labels.filter(solution__in=test).exists()
+    stepwise = model.scores.filter(solution__in=test).exclude(step_scores=None)
+    by_steps = labels.filter(solution__in=stepwise.values("solution")).exists()
     tuning = Q(pk__in=uniform.values("solution"))
     validation = validation.filter(tuning if by_steps else tuning | ~Q(grade=Grade.UNDECIDED))
-
-    scoring.score(attempt, model, test, "Scoring the test solutions")
     scoring.score(attempt, model, validation, "Scoring the validation solutions")
     if orm:
         scoring.score(attempt, orm, test, "Scoring the test solutions with the ORM")

@@ -23,6 +23,11 @@ def typeset_answer(answer: str) -> str:
 
 
 @register.filter
+def opening(text: str, length: int = 110) -> str:
+    return typesetting.typeset_opening(text, length)
+
+
+@register.filter
 def excerpt(text: str, length: int = 110) -> str:
     return Truncator(" ".join(text[: 4 * length].split())).chars(length)
 

@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 from annotation.typesetting.dialect import CLOSE, OPEN, Fragment, make_parser, render
 from annotation.typesetting.formulas import count_symbols, to_mathml
 from rewardmodel.answers import HASH_ANSWER
-from rewardmodel.spans import Kind, Span, find_spans
+from rewardmodel.spans import FORMULAS, Kind, Span, find_spans
 
 _STEP_PARSER = make_parser(document=False)
 _DOCUMENT_PARSER = make_parser(document=True)
@@ -29,6 +29,22 @@ def typeset(text: str) -> SafeString:
 def typeset_document(text: str) -> SafeString:
     """An admin's own text, which may also have headings and http(s) links."""
     return _typeset(text, _DOCUMENT_PARSER)
+
+
+def typeset_opening(text: str, length: int) -> SafeString:
+    """The first words on one line, for a list. A formula is whole or left out, and a block ends it."""
+    html, position = "", 0
+    for span in find_spans(text[: 10 * length]):
+        if span.start >= length:
+            break
+        mathml = to_mathml(span.content, False) if span.kind in FORMULAS else None
+        if span.kind in (Kind.CODE_BLOCK, Kind.ASYMPTOTE) or span.end - span.start > length:
+            length = span.start
+            break
+        fits = mathml and count_symbols(mathml) <= 2 * _NARROW and "<mtable" not in mathml
+        html += escape(text[position : span.start]) + (mathml if mathml and fits else escape(span.content))
+        position = span.end
+    return SafeString(html + escape(text[position:length]) + "…" * (len(text) > max(position, length)) or "…")
 
 
 def _typeset(text: str, parser: MarkdownIt) -> SafeString:

@@ -40,6 +40,12 @@ def _listed_numbers(value: Any) -> Any:
     return [value] if isinstance(value, int | float) else value
 
 
+def _decimal_point(value: Any) -> Any:
+    """`0,5` is a half. `1,250` could be either thing, and is left to be refused."""
+    is_decimal = isinstance(value, str) and re.fullmatch(r"-?(0,\d+|\d+,(\d{1,2}|\d{4,}))", value)
+    return value.replace(",", ".") if is_decimal else value
+
+
 def _rating(value: Any) -> Any:
     if isinstance(value, bool):
         # False might mean neutral or negative.
@@ -76,7 +82,7 @@ class PlainRow(BaseModel):
     generator: ScalarText = None
     step_scores: StepScores | None = None
     step_probabilities: list[tuple[Chance, Chance, Chance]] | None = None
-    score: FiniteFloat | None = None
+    score: Annotated[FiniteFloat | None, BeforeValidator(_decimal_point)] = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

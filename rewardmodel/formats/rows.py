@@ -118,7 +118,7 @@ def _table(path: Path, is_header: Callable[[list[str]], bool], column: str) -> I
                 for i, (name, cell) in enumerate(zip(names, cells, strict=False))
                 if cell.strip()
             }
-            if row and cells != names:
+            if row and cells != names and cells != ["```"]:
                 yield line, row
             line = skipped + 2 + reader.line_num
     except csv.Error as error:

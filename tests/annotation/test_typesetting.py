@@ -9,7 +9,7 @@ from django.utils.safestring import SafeString
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from annotation.typesetting import typeset, typeset_document
+from annotation.typesetting import typeset, typeset_document, typeset_opening
 from tests.needs import shared_data
 
 SOURCE = '<code class="formula-source">'
@@ -225,3 +225,13 @@ def test_nearly_every_published_formula_is_typeset():
     done, failed = html.count("<math"), html.count(SOURCE)
     assert done > 70_000
     assert done / (done + failed) >= 0.995
+
+
+def test_an_opening_ends_outside_any_formula_and_adds_no_markup():
+    html = typeset_opening("<b> is $a<b$, or $c + d$ and so on", 19)
+    assert (html.startswith("&lt;b&gt; is <math"), html.count("<math"), html.endswith("</math>…")) == (
+        True,
+        2,
+        True,
+    )
+    assert typeset_opening("[asy]draw();[/asy] Look.", 50) == "…"

@@ -136,3 +136,8 @@ def test_a_mapping_with_a_typo_is_refused(read):
 def test_a_stated_format_is_not_guessed_again(read):
     with pytest.raises(Refusal, match="`question` is missing"):
         read(LINES, format=Format.PRM800K)
+
+
+def test_a_decimal_comma_and_a_closing_fence_are_understood(tmp_path):
+    (tmp_path / "rows.csv").write_text("```csv\nproblem;completion;score\np;c;0,125\n```\n")
+    assert [entry.samples[0].score for entry in Reader(tmp_path / "rows.csv")] == [0.125]
