@@ -113,6 +113,7 @@ def candidates(rows: Sequence[Row], scorer: Scorer, orm: Scorer | None = None) -
             steps=len(row.steps),
             grade=Grade.UNDECIDED if row.ratings else Grade.CORRECT if row.correct else Grade.WRONG,
             answer=vote_key(row.answer),
+            is_sample=not row.ratings,
             score=result.score,
             step_scores=result.step_scores,
             orm_score=outcome,

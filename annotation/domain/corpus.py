@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import BigIntegerField, Exists, OuterRef, Q, QuerySet
+from django.db.models.functions import Coalesce
 
 from annotation.domain import jobs, projects
 from annotation.domain.jobs import Attempt
@@ -81,18 +82,33 @@ def grade_pending(attempt: Attempt) -> dict[str, Any]:
     return {"graded": done}
 
 
-def untouched(solutions: QuerySet[Solution]) -> QuerySet[Solution]:
-    """Those that were never labelled, put in a batch or made gold, nor any sample identical to them."""
-    for table in (Annotation, Task, Gold):
-        for ours in ("pk", "duplicate_of"):
-            solutions = solutions.filter(~Exists(table._default_manager.filter(solution=OuterRef(ours))))
+def untouched(solutions: QuerySet[Solution], machines_too: bool = False) -> QuerySet[Solution]:
+    """Those that were never labelled, put in a batch or made gold, nor any sample identical to them.
+
+    A machine's label leaves a solution open to people, unless `machines_too`.
+    """
+    labels = (
+        Annotation.objects.all()
+        if machines_too
+        else Annotation.objects.exclude(source=Annotation.Source.MODEL)
+    )
+    for rows in (labels, Task.objects.all(), Gold.objects.all()):
+        solutions = solutions.filter(
+            ~Exists(
+                rows.filter(
+                    solution=Coalesce(
+                        OuterRef("duplicate_of"), OuterRef("pk"), output_field=BigIntegerField()
+                    )
+                )
+            )
+        )
     return solutions
 
 
 def splittable(project: Project) -> QuerySet[Solution]:
     scored = Score.objects.filter(solution=OuterRef("pk"), model__origin=ModelVersion.Origin.IMPORTED)
     from_text = Solution.objects.of(project).exclude(completion_digest="")
-    return untouched(from_text).exclude(Exists(scored.exclude(step_scores=None)))
+    return untouched(from_text, machines_too=True).exclude(Exists(scored.exclude(step_scores=None)))
 
 
 def resplit(attempt: Attempt) -> dict[str, Any]:
@@ -127,7 +143,7 @@ def _link_duplicates(problem_ids: set[int]) -> None:
     solutions = Solution.objects.filter(problem__in=problem_ids).only(
         "problem", "steps_digest", "duplicate_of"
     )
-    free = set(untouched(solutions).values_list("pk", flat=True))
+    free = set(untouched(solutions, machines_too=True).values_list("pk", flat=True))
     originals: dict[tuple[int, str], int] = {}
     # One that has tasks or labels stays the original.
     ordered = sorted(solutions, key=lambda s: (s.pk in free, s.duplicate_of_id is not None, s.pk))

@@ -12,7 +12,7 @@ from annotation.models.fields import in_chunks
 from rewardmodel.errors import Refusal
 from rewardmodel.evaluation.candidates import Candidate
 from rewardmodel.grading.plain import vote_key
-from rewardmodel.records import Grade, Kind, Split
+from rewardmodel.records import Grade, Kind, Mode, Rating, Split
 from rewardmodel.scores import Reduce
 
 SUBJECT_KEYS = ("subject", "type", "category")
@@ -95,7 +95,7 @@ def _candidates(
     solutions: QuerySet[Solution], labels: QuerySet[Annotation], model: ModelVersion, orm: ModelVersion | None
 ) -> Iterator[Candidate]:
     ratings = {
-        agreeing[0].solution_id: annotations.trajectory(agreeing).ratings
+        agreeing[0].solution_id: _ratings(agreeing[0])
         for agreeing in annotations.by_solution(labels.filter(solution__in=solutions))
     }
     for chunk in in_chunks(solutions.select_related("problem__origin").order_by("pk")):
@@ -120,6 +120,16 @@ def _candidates(
                 subject=_stated(solution, SUBJECT_KEYS),
                 data_set=_stated(solution, DATA_SET_KEYS) or (problem.origin.name if problem.origin else ""),
             )
+
+
+def _ratings(label: Annotation) -> list[Rating | None]:
+    """Unlike a training target, a flagged error still says that the solution is flawed."""
+    ratings = label.label.ratings()
+    return (
+        ratings
+        if label.first_error is None or label.mode == Mode.EVERY_STEP
+        else ratings[: label.first_error + 1]
+    )
 
 
 def _answer(solution: Solution) -> str | None:

@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
@@ -155,22 +154,24 @@ def _new_model(attempt: Attempt) -> ModelVersion:
             partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    _forget_other_runs(registry.workspace(project))
+    _forget_other_runs(attempt.job)
     attempt.log(f"Trained {model}.{' It now picks the batches.' * bool(model.promoted_at)}")
     return model
 
 
-def _forget_other_runs(workspace: Path) -> None:
+def _forget_other_runs(job: Job) -> None:
     """Checkpoints of runs that were cancelled, and not started again before this one."""
-    for checkpoint in workspace.glob("checkpoint-*"):
-        checkpoint.unlink()
+    if not job.project.jobs.filter(state=Job.State.QUEUED, attempt__gt=0).exists():
+        for checkpoint in registry.workspace(job.project).glob("checkpoint-*"):
+            checkpoint.unlink()
 
 
 def retrain(attempt: Attempt) -> dict[str, Any]:
     """One turn of the loop: train, score the pool, open a batch, then hold the labels against the model."""
     project = attempt.job.project
     result = train(attempt)
-    model = project.model_versions.get(pk=result["model"])
+    project.refresh_from_db(fields=["promoted_model"])
+    model = registry.find(project, None)
     plan = batches.Plan(**{**attempt.job.parameters["batch"], "model": model.pk})
     try:
         result |= batches.select_and_open(attempt, plan)

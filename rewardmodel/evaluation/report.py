@@ -23,7 +23,7 @@ def evaluate(
     progress: Progress | None = None,
 ) -> Report:
     """A part is absent where the data for it is. `validation` only sets the threshold and the temperature."""
-    labelled, tuning = ([s for s in part if s.ratings and s.step_scores] for part in (test, validation))
+    labelled, tuning = ([s for s in part if s.rated_steps()] for part in (test, validation))
     tuned = first_error.has_both(tuning)
     threshold = first_error.choose_threshold(tuning) if tuned else first_error.DEFAULT_THRESHOLD
     report: Report = {

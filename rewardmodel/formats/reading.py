@@ -14,7 +14,7 @@ from rewardmodel.formats import plain, prm800k, problems, processbench, scored_s
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.rows import read_rows
 from rewardmodel.labels import label_from_ratings, trajectory
-from rewardmodel.records import Trajectory
+from rewardmodel.records import Split, Trajectory
 from rewardmodel.steps import Splitter
 from rewardmodel.validation import MAX_STEPS, storable
 
@@ -142,11 +142,14 @@ def given_answer(sample: Sample) -> str | None:
     return sample.given_answer or final_answer(sample.completion or "\n\n".join(sample.steps or ()))
 
 
-def read_labels(path: str | Path) -> list[Trajectory]:
-    """The finished labels in a file of any supported format, without gold and screening answers."""
+def read_labels(path: str | Path, split: str = Split.TRAIN) -> list[Trajectory]:
+    """The finished labels in a file of any supported format, without gold and screening answers.
+
+    A row that names no split is in train.
+    """
     trajectories = []
     for entry in Reader(Path(path)):
-        for sample in entry.samples:
+        for sample in entry.samples if (entry.split or Split.TRAIN) == split else ():
             if (record := sample.record) and not (record.quality_control or record.screening):
                 label, mode = record.label, record.mode
             elif sample.ratings:

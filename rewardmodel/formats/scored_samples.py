@@ -22,4 +22,7 @@ def to_plain(row: dict[str, Any]) -> dict[str, Any]:
     steps: list[Any] = validated(ScoredRow, row).rating_probs
     probabilities = [StepProbabilities(*(step.get(str(r.value), 0.0) for r in Rating)) for step in steps]
     renamed = {_RENAMED.get(key, key): value for key, value in row.items() if key != "rating_probs"}
+    if not row.get("answer"):
+        # As an outcome, this would let a sample with no answer be chosen.
+        renamed.pop("correct", None)
     return {**renamed, "step_probabilities": probabilities}

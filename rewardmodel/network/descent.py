@@ -147,16 +147,22 @@ def _gradients(model: RewardModel, weights: list[Any]) -> Iterator[None]:
         weight.grad = torch.zeros_like(weight)
     # Otherwise each batch makes, and adds, a gradient the size of the whole vocabulary.
     embeddings.sparse = True
+    # Sharp attention gives numbers too small to matter, on which a CPU is very slow.
+    torch.set_flush_denormal(True)
     try:
         yield
     finally:
+        torch.set_flush_denormal(False)
         embeddings.sparse = False
         model.network.zero_grad()
 
 
 @contextmanager
-def adapters(model: RewardModel, rank: int) -> Iterator[None]:
-    """Within, only low-rank adapters and the classifier learn. They are merged on leaving."""
+def adapters(model: RewardModel, rank: int, *, last: bool) -> Iterator[None]:
+    """Within, only low-rank adapters and the classifier learn. They are merged on leaving.
+
+    After the `last` stage the model is only fit to be saved.
+    """
     # GPT-2 stores its matrices transposed.
     transposed = any(isinstance(module, Conv1D) for module in model.trunk.modules())
     config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules="all-linear", fan_in_fan_out=transposed)
@@ -165,4 +171,7 @@ def adapters(model: RewardModel, rank: int) -> Iterator[None]:
         if weight.requires_grad:
             weight.data = weight.data.float()
     yield
+    if last:
+        # In bf16 much of a small update would be rounded away, and a GPU may have no room for float32.
+        model.network.cpu().float()
     adapted.merge_and_unload()

@@ -19,6 +19,7 @@ from rewardmodel.records import Kind, Rating, StepProbabilities
 from rewardmodel.settings import Precision
 
 CLASSES = {Kind.PRM: tuple(Rating), Kind.ORM: (Rating.NEGATIVE, Rating.POSITIVE)}
+WINDOWS = ("sliding_window", "attention_chunk_size", "window_size", "attention_window", "local_attention")
 CLASS_NAMES = {Kind.PRM: ("negative", "neutral", "positive"), Kind.ORM: ("wrong", "correct")}
 
 
@@ -98,8 +99,12 @@ class RewardModel:
                 raise Refusal(f"This base cannot be made shallower. Set the layers to {self.layers}.")
             del stack[count:]
             config = self.network.config.get_text_config()
-            if getattr(config, "layer_types", None):
-                config.layer_types = config.layer_types[:count]
+            for name, value in list(vars(config).items()):
+                if "layer" in name and isinstance(value, list) and len(value) == self.layers:
+                    setattr(config, name, value[:count])
+            if hasattr(config, "attention_types"):
+                # GPT-Neo makes its list of layers from this again on loading.
+                config.attention_types = [[config.attention_layers, 1]]
             config.num_hidden_layers = count
             self._prune_last_block()
 
@@ -201,8 +206,10 @@ class RewardModel:
     def _packs_match_plain(self) -> bool:
         # A custom mask replaces a sliding window, which a short probe would not show.
         config = self.network.config.get_text_config()
-        windows = [getattr(config, name, None) for name in ("sliding_window", "attention_chunk_size")]
-        if any(window and window < self.tokenizer.model_max_length for window in windows):
+        windows = [getattr(config, name, None) for name in WINDOWS]
+        if any(
+            isinstance(window, int) and 0 < window < self.tokenizer.model_max_length for window in windows
+        ):
             return False
         tree, branches = self._probe()
         last = len(tree.tokens[branches[1][-1]])

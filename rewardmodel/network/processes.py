@@ -1,12 +1,15 @@
 """Sharing one training run between processes, through accelerate."""
 
 import os
+import pickle
 import signal
 import socket
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 from multiprocessing.queues import SimpleQueue
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from typing import Any, TypeVar
 
 import torch
@@ -18,6 +21,7 @@ from rewardmodel.errors import Refusal
 from rewardmodel.progress import Progress
 
 T = TypeVar("T")
+_GUARD = 'A script has to call `train` under `if __name__ == "__main__":`, since each process imports it.'
 
 
 class Processes:
@@ -59,7 +63,15 @@ def launch(work: Callable[[Progress], T], count: int, progress: Progress) -> T:
     messages = multiprocessing.get_context("spawn").SimpleQueue()
     threads = max(1, torch.get_num_threads() // count)
     progress.advance(f"Starting {count} processes")
-    group = multiprocessing.spawn(_run, (work, count, port, threads, messages), count, join=False)
+    # In a file, since a child that dies on starting would leave us writing into its pipe for ever.
+    with NamedTemporaryFile() as file:
+        pickle.dump(work, file)
+        file.flush()
+        group = multiprocessing.spawn(_run, (file.name, count, port, threads, messages), count, join=False)
+        return _follow(group, messages, progress)
+
+
+def _follow(group: Any, messages: SimpleQueue, progress: Progress) -> Any:
     results = []
 
     def listen() -> None:
@@ -77,7 +89,7 @@ def launch(work: Callable[[Progress], T], count: int, progress: Progress) -> T:
             listen()
     except multiprocessing.ProcessExitedException as error:
         listen()
-        cause = "The usual cause is too little memory." if error.signal_name == "SIGKILL" else str(error)
+        cause = "The usual cause is too little memory." if error.signal_name == "SIGKILL" else _GUARD
         raise Refusal(f"One of the training processes ended early. {cause}") from error
     except multiprocessing.ProcessRaisedException:
         # The others fail too when one refuses, and its message is the one to show.
@@ -105,9 +117,7 @@ class _Relay(Progress):
         self._messages.put(("log", message))
 
 
-def _run(
-    rank: int, work: Callable[[Progress], Any], count: int, port: int, threads: int, messages: SimpleQueue
-) -> None:
+def _run(rank: int, file: str, count: int, port: int, threads: int, messages: SimpleQueue) -> None:
     # torch sends this signal when the parent dies, and a background job inherits it as ignored.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": count, "LOCAL_WORLD_SIZE": count}
@@ -116,6 +126,7 @@ def _run(
     if sys.platform == "linux":
         os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
     torch.set_num_threads(threads)
+    work = pickle.loads(Path(file).read_bytes())
     try:
         result = work(_Relay(messages) if rank == 0 else Progress())
     except Refusal as refusal:

@@ -29,7 +29,8 @@ def read_features(
         progress.advance(stage, len(found), len(ours))
     if cache.hits > hits:
         progress.log(f"{stage}: {cache.hits - hits:,} of {len(ours):,} were in the cache.")
-    return processes.merge(found)
+    # A view would be sent with the whole batch that it came from.
+    return processes.merge({node: row.clone() for node, row in found.items()})
 
 
 def _problem_hash(labels: Labels, node: int) -> int:

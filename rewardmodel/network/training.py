@@ -64,7 +64,8 @@ def train(
         validation: More of the same, from other problems, to measure the model and to pick its best epoch.
         math_text: Documents for a first stage of language-model training.
         test_problems: A document that quotes one of these, or a validation problem, is left out.
-        warm_start: The folder of an earlier model, which takes the place of the base.
+        warm_start: The folder of an earlier model, which takes the place of the base. If that was a local
+            folder, `math_text` needs it named in the settings too.
         splitter: How the saved model will split a raw completion.
         workspace: A folder for cached features and for checkpoints. With it, the same call goes on from
             where a killed one stopped.
@@ -140,11 +141,7 @@ class _Run:
             if settings.preset is Preset.QUICK:
                 losses, predictions = self._fit_heads(descent, settings, labels, held_out)
             else:
-                losses = _fine_tune(descent, settings, labels, held_out)
-                predictions = _predict(descent, held_out)
-        # No loss has yet shown what the last update did to the weights.
-        for features in model.features(model.pack(labels.tree, labels.branches[:1])):
-            model.predict(features)
+                losses, predictions = _fine_tune(descent, settings, labels, held_out)
 
         result = TrainingResult(settings, _metrics(model, labels, held_out, predictions), _thinned(losses))
         if processes.is_main:
@@ -192,13 +189,13 @@ class _Run:
         if settings.base_model == TINY:
             head = loading.tied_head(model)
         else:
-            head = loading.load_language_head(str(settings.base_model), model)
+            head = loading.load_language_head(str(self.wanted.base_model or settings.base_model), model)
         loss = TextLoss(model, head, self.texts)
         if not loss.packs:
             return
         rate = settings.lm_learning_rate or 0.0
         stage = Stage("text", "Reading mathematics", loss.packs, loss.targets, loss, settings.lm_epochs, rate)
-        with _learning(model, settings):
+        with _learning(model, settings, last=False):
             losses = descent.run(stage, keep=True)
         descent.progress.log(
             f"Read {loss.targets:,} tokens. Their log loss went from {losses[0]:.2f} to {losses[-1]:.2f}."
@@ -226,14 +223,16 @@ class _Run:
         (self.folder / "README.md").write_text(text, encoding="utf-8")
 
 
-def _learning(model: RewardModel, settings: TrainingSettings) -> AbstractContextManager[None]:
+def _learning(model: RewardModel, settings: TrainingSettings, *, last: bool) -> AbstractContextManager[None]:
     if settings.preset is Preset.FULL:
         return nullcontext()
     torch.manual_seed(settings.seed)
-    return adapters(model, settings.lora_rank)
+    return adapters(model, settings.lora_rank, last=last)
 
 
-def _fine_tune(descent: Descent, settings: TrainingSettings, labels: Labels, held_out: Labels) -> list[float]:
+def _fine_tune(
+    descent: Descent, settings: TrainingSettings, labels: Labels, held_out: Labels
+) -> tuple[list[float], list[StepProbabilities]]:
     def validate() -> float:
         return measures.log_loss(held_out.all_ratings, _predict(descent, held_out)) or 0.0
 
@@ -242,8 +241,12 @@ def _fine_tune(descent: Descent, settings: TrainingSettings, labels: Labels, hel
     packs = model.pack(labels.tree, labels.branches)
     picks_epoch = epochs > 1 and len(held_out.all_ratings) >= RATINGS_TO_PICK_AN_EPOCH
     stage = Stage("labels", "Training", packs, loss.targets, loss, epochs, settings.learning_rate or 0.0)
-    with _learning(model, settings):
-        return descent.run(stage, validate if picks_epoch else None)
+    with _learning(model, settings, last=True):
+        losses = descent.run(stage, validate if picks_epoch else None)
+        # No loss has yet shown whether the last update left the weights finite.
+        for features in model.features(packs[:1]):
+            model.predict(features)
+        return losses, _predict(descent, held_out)
 
 
 def _predict(descent: Descent, labels: Labels) -> list[StepProbabilities]:

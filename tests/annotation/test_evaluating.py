@@ -88,3 +88,19 @@ def test_an_evaluation_that_would_say_nothing_is_refused(world, rows, reduce, me
         world.load(rows, split="test")
     with pytest.raises(Refusal, match=message):
         evaluate(world, reduce=reduce)
+
+
+def test_a_flagged_error_is_still_an_error(world):
+    world.load(sums(1, step_scores=[0.9, 0.1, 0.9]), split="test")
+    world.batch(strategy="uniform", within={})
+    world.label(world.labeler, steps=[{"ratings": [1]}, {"ratings": [-1], "flags": [0]}])
+    assert evaluate(world)["first_error"]["flawed_accuracy"] == 1
+
+
+def test_the_papers_samples_without_an_answer_cannot_win(world):
+    def row(answer, score):
+        stated = {"answer": answer, "ground_truth_answer": "1", "is_correct": bool(answer)}
+        return {"problem": "p", "steps": [str(score)], "rating_probs": [{"1": score}], **stated}
+
+    world.load([row(None, 0.99), row("1", 0.8)], split="test")
+    assert evaluate(world)["best_of_n"]["2"]["model"] == 1

@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from transformers import AutoModelForTokenClassification
 
-from annotation.domain import registry
+from annotation.domain import batches, registry
 from annotation.models import Job
 from rewardmodel import Scorer
 from rewardmodel.errors import Refusal
@@ -111,6 +111,7 @@ def test_someone_elses_prm_scores_selects_and_teaches(world, tmp_path):
     teach = {"way": "teacher", "model": theirs.pk}
     assert [world.run(Job.Kind.AUTOLABEL, **teach)["labelled"] for _ in range(2)] == [4, 0]
     assert (len(world.export()), len(world.export(source="model")), len(world.training_data())) == (1, 4, 1)
+    assert batches.pool(world.project).count() == 1
     # An untrained teacher is under 0.8 at once. The person's label stands.
     assert [t.ratings for t in world.training_data(ways=["teacher"])] == [(1, 1, 1), (-1,), (-1,), (-1,)]
     assert [o.correct for o in world.training_data(kind=Kind.ORM, ways=["teacher"])] == [False] * 3

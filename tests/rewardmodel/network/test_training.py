@@ -75,10 +75,15 @@ def test_a_preset_changes_only_its_own_weights(tmp_path, base, preset, changed):
     assert {part for part in ("mlp", "embed_tokens") if part in moved} == changed
 
 
-@pytest.mark.parametrize("architecture", ["gpt2", "bloom"])
-def test_lora_suits_other_architectures(tmp_path, architecture):
-    settings = on(save_base(tmp_path / "base", architecture), Preset.LORA, epochs=20, learning_rate=1e-2)
+@pytest.mark.parametrize("architecture", ["gpt2", "bloom", "gpt_neo", "qwen2"])
+def test_lora_and_fewer_layers_suit_other_architectures(tmp_path, architecture):
+    options = {"attention_types": [[["global", "local"], 1]]} if architecture == "gpt_neo" else {}
+    base = save_base(tmp_path / "base", architecture, **options)
+    settings = on(base, Preset.LORA, epochs=20, learning_rate=1e-2, layers=1)
     assert run(tmp_path / "model", verdicts(range(6)), settings, verdicts([7, 8])).metrics["auc"] == 1
+    scorer, short = Scorer(tmp_path / "model"), ("Problem 1", ["Well, hmm", "z"])
+    beside = scorer.score([("Problem 1", ["Well, hmm", "a" * 300]), short])[1]
+    assert beside.step_scores == pytest.approx(scorer.score([short])[0].step_scores, abs=1e-4)
 
 
 @pytest.mark.parametrize("kind", Kind)
