@@ -31,7 +31,7 @@ services:
 
   data-worker:
     <<: *stepmark
-    command: celery --app annotation.site.celery worker --queues data --pool threads --concurrency 2
+    command: celery --app annotation.site.celery worker --queues data --pool threads --concurrency 4
 
   model-worker:
     <<: *stepmark

@@ -1,6 +1,6 @@
 """Celery's way in. A message carries only a job's id."""
 
-from annotation.domain import jobs, work
+from annotation.domain import jobs, loop, work
 from annotation.site.celery import app
 
 
@@ -12,3 +12,4 @@ def run_job(job_id: int) -> None:
 @app.task(name="stepmark.sweep")
 def sweep() -> None:
     jobs.sweep()
+    loop.tick()

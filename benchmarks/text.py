@@ -1,4 +1,4 @@
-"""Measures splitting, grading and typesetting on the public data: python benchmarks/text.py [DATA]."""
+"""Measures splitting, grading and typesetting on the public data: `python -m benchmarks.text [DATA]`."""
 
 import json
 import statistics
@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from annotation.typesetting import typeset
+from benchmarks import DATA
 from rewardmodel.answers import final_answer
 from rewardmodel.grading import Grader
-from rewardmodel.records import Grade
+from rewardmodel.labelers import arithmetic
+from rewardmodel.records import Grade, first_error
 from rewardmodel.spans import mask_spans
 from rewardmodel.steps import Splitter
 
@@ -41,6 +43,8 @@ def report_samples(name: str, rows: list[dict[str, Any]]) -> None:
     pairs = [(final_answer(text), row["answer"]) for row in rows for text in completions(row)]
     grades: list[Grade] = []
     with Grader() as grader:
+        # Starts the process that does algebra.
+        grader.grade([("x + x", "2x")])
         start = time.perf_counter()
         for first in range(0, len(pairs), 500):
             grades += grader.grade(pairs[first : first + 500])
@@ -72,6 +76,19 @@ def report_typesetting(data: Path) -> None:
     print(f"200 ProcessBench steps: median {statistics.median(times) * 1000:.0f} ms")
 
 
+def report_arithmetic(path: Path) -> None:
+    rows = read(path)
+    found = [(first_error(arithmetic.ratings(row["steps"])), row["label"]) for row in rows]
+    reported = [(ours, theirs) for ours, theirs in found if ours is not None]
+    sound = sum(0 <= theirs <= ours for ours, theirs in reported)
+    exact = sum(theirs == ours for ours, theirs in reported)
+    flawed = sum(theirs >= 0 for _, theirs in found)
+    print(
+        f"{path.parent.name}: {len(reported)} errors reported, {sound} at or after the published one", end=""
+    )
+    print(f" and {exact} at it, of {flawed} flawed solutions")
+
+
 def report_hostile_input() -> None:
     for unit in ("$", "$1 ", "{", r"\boxed{", r"\[", r"\begin{a}", "`", "<<"):
         small, large = (seconds(mask_spans, unit * (n // len(unit))) for n in (10**5, 10**6))
@@ -79,10 +96,12 @@ def report_hostile_input() -> None:
 
 
 if __name__ == "__main__":
-    data = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).resolve().parents[2] / "shared/data"
+    data = Path(sys.argv[1]) if len(sys.argv) > 1 else DATA
     if not (data / "samples").is_dir():
         sys.exit(f"{data} does not hold the public data. Give its folder as the argument.")
     for name in SAMPLES:
         report_samples(name, read(data / f"samples/{name}.jsonl"))
+    for name in ("mr-gsm8k/first_errors.json", "processbench/gsm8k.json"):
+        report_arithmetic(data / name)
     report_typesetting(data)
     report_hostile_input()

@@ -82,3 +82,32 @@ def dispute(ratings: Sequence[Rating | None], step_scores: Sequence[float]) -> f
         if rating is not None
     )
     return max(against, default=0.0)
+
+
+@dataclass(frozen=True)
+class MachineAgreement:
+    compared: int
+    decided: float | None
+    same: float | None
+    """Of the decided ones, the share with the same first error, or with none on both sides."""
+    precision: float | None
+    """Of the errors that it reports, the share at or after the person's first."""
+    recall: float | None
+    """Of the person's first errors, the share that it finds exactly."""
+
+
+def machine_agreement(verdicts: Sequence[tuple[bool, int | None, int | None]]) -> MachineAgreement:
+    """Each verdict is whether the machine decided, its first error, and the person's."""
+
+    def share(marks: list[bool]) -> float | None:
+        return sum(marks) / len(marks) if marks else None
+
+    return MachineAgreement(
+        compared=len(verdicts),
+        decided=share([decided for decided, _, _ in verdicts]),
+        same=share([ours == theirs for decided, ours, theirs in verdicts if decided]),
+        precision=share(
+            [theirs is not None and ours >= theirs for _, ours, theirs in verdicts if ours is not None]
+        ),
+        recall=share([ours == theirs for _, ours, theirs in verdicts if theirs is not None]),
+    )

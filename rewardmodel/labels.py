@@ -84,7 +84,9 @@ def label_from_ratings(steps: Sequence[str], ratings: Sequence[Rating | None]) -
     if error is not None:
         finish = FinishReason.FOUND_ERROR
     else:
-        finish = FinishReason.SOLUTION if len(ratings) == len(steps) else FinishReason.GIVE_UP
+        # A solution whose last step is unrated has not been found free of errors.
+        whole = len(ratings) == len(steps) and None not in ratings[-1:]
+        finish = FinishReason.SOLUTION if whole else FinishReason.GIVE_UP
     rated = [
         LabelStep(completions=[Completion(text=text, rating=rating)], chosen_completion=0)
         for text, rating in zip(steps, ratings, strict=False)

@@ -44,7 +44,11 @@ class Kind(StrEnum):
 class Way(StrEnum):
     """How a machine labels."""
 
+    ARITHMETIC = "arithmetic"
     TEACHER = "teacher"
+    ROLLOUTS = "rollouts"
+    JUDGE = "judge"
+    CODE = "code"
 
 
 class FinishReason(StrEnum):

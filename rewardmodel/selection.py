@@ -1,10 +1,12 @@
 """Which solutions to label next."""
 
-import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from rewardmodel.records import Grade
 
@@ -40,45 +42,72 @@ class Pick(NamedTuple):
     reason: Reason
 
 
-def wrong_quota(size: int) -> int:
-    return round(size * WRONG_SHARE)
+# Gives the candidates from the best down, and is read only as far as needed. With a grade, only those.
+Ranking = Callable[[Grade | None], Iterable[Candidate]]
 
 
-def select(
-    pool: Iterable[Candidate], strategy: Strategy, size: int, *, per_problem: int | None = None, seed: int = 0
+def wrong_quota(size: int, share: float = WRONG_SHARE) -> int:
+    return round(size * share)
+
+
+def order(solutions: ArrayLike, scores: ArrayLike | None, seed: int) -> NDArray[np.intp]:
+    """Indices from the highest score down. The seed breaks ties, whatever order the solutions come in."""
+    by_id = np.argsort(solutions, kind="stable")
+    shuffled = np.random.default_rng(seed % 2**64).permutation(by_id)
+    return shuffled if scores is None else shuffled[np.argsort(-np.asarray(scores)[shuffled], kind="stable")]
+
+
+def take(
+    ranking: Ranking,
+    strategy: Strategy,
+    size: int,
+    *,
+    per_problem: int | None = None,
+    share: float = WRONG_SHARE,
 ) -> list[Pick]:
-    """Up to `size` picks, best first. The same pool and seed give the same picks."""
-    ranked = sorted(pool)
-    random.Random(seed).shuffle(ranked)
-    if strategy is not Strategy.UNIFORM:
-        # The sort is stable, so the seed breaks ties.
-        ranked.sort(key=lambda candidate: -candidate.score)
-
+    """Up to `size` picks, best first."""
     picks: dict[int, Pick] = {}
     taken: Counter[int] = Counter()
 
-    def fill(candidates: Iterable[Candidate], up_to: int, reason: Reason) -> None:
-        for candidate in candidates:
-            if len(picks) >= up_to:
-                return
+    def fill(grade: Grade | None, up_to: int, reason: Reason) -> None:
+        for candidate in ranking(grade) if len(picks) < up_to else ():
             if candidate.solution not in picks and taken[candidate.problem] < (per_problem or size):
                 picks[candidate.solution] = Pick(candidate, reason)
                 taken[candidate.problem] += 1
+                if len(picks) == up_to:
+                    return
 
     if strategy is Strategy.CONVINCING_WRONG:
-        fill((c for c in ranked if c.grade == Grade.WRONG), wrong_quota(size), Reason.CONVINCING_WRONG)
-        fill(ranked, size, Reason.TOP_SCORING)
+        fill(Grade.WRONG, wrong_quota(size, share), Reason.CONVINCING_WRONG)
+        fill(None, size, Reason.TOP_SCORING)
     else:
-        fill(ranked, size, Reason.UNIFORM if strategy is Strategy.UNIFORM else Reason.UNCERTAIN)
+        fill(None, size, Reason.UNIFORM if strategy is Strategy.UNIFORM else Reason.UNCERTAIN)
     return list(picks.values())
 
 
-def with_validation(
-    picks: Sequence[Pick], pool: Iterable[Candidate], *, per_problem: int | None = None, seed: int = 0
+def select(
+    pool: Iterable[Candidate],
+    strategy: Strategy,
+    size: int,
+    *,
+    per_problem: int | None = None,
+    share: float = WRONG_SHARE,
+    seed: int = 0,
 ) -> list[Pick]:
-    """A uniform pick from `pool` after every ten picks, so that a half-labelled batch has some too."""
-    extra = select(pool, Strategy.UNIFORM, len(picks) // 10, per_problem=per_problem, seed=seed)
+    """The same from a pool in memory. The same pool and seed give the same picks."""
+    pool = list(pool)
+    scores = None if strategy is Strategy.UNIFORM else [candidate.score for candidate in pool]
+    ranked = [pool[index] for index in order([candidate.solution for candidate in pool], scores, seed)]
+
+    def ranking(grade: Grade | None) -> Iterator[Candidate]:
+        return (candidate for candidate in ranked if grade in (None, candidate.grade))
+
+    return take(ranking, strategy, size, per_problem=per_problem, share=share)
+
+
+def with_validation(picks: Sequence[Pick], held_out: Ranking, per_problem: int | None = None) -> list[Pick]:
+    """One of `held_out`, which is in random order, after every ten picks. A half-done batch then has some."""
     mixed = list(picks)
-    for i, pick in enumerate(extra):
+    for i, pick in enumerate(take(held_out, Strategy.UNIFORM, len(picks) // 10, per_problem=per_problem)):
         mixed.insert(11 * i + 10, Pick(pick.candidate, Reason.VALIDATION))
     return mixed

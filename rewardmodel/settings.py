@@ -35,85 +35,114 @@ class Setting(NamedTuple):
     type: Any
     many: bool
     default: Any
+    lines: Any
+    optional: bool
 
 
-def _setting(default: Any, title: str, description: str, **limits: Any) -> Any:
+def setting(default: Any, title: str, description: str, **limits: Any) -> Any:
     return Field(default, title=title, description=description, **limits)
 
 
-class TrainingSettings(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
+class Settings(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True):
+    """Choices that describe themselves, and refuse a bad value in plain words."""
+
+    def __init__(self, /, **values: Any) -> None:
+        with in_plain_words():
+            super().__init__(**values)
+
+    @classmethod
+    def described(cls) -> list[Setting]:
+        settings = []
+        for name, field in cls.model_fields.items():
+            many = get_origin(field.annotation) is tuple
+            kind = (get_args(field.annotation) or [field.annotation])[0]
+            lines = field.json_schema_extra.get("lines") if isinstance(field.json_schema_extra, dict) else 1
+            default = None if field.is_required() else field.default
+            settings.append(
+                Setting(
+                    name,
+                    field.title or "",
+                    field.description or "",
+                    kind,
+                    many,
+                    default,
+                    lines,
+                    type(None) in get_args(field.annotation),
+                )
+            )
+        return settings
+
+    def but(self, **changes: Any) -> Self:
+        return type(self)(**{**self.model_dump(), **changes})
+
+
+class TrainingSettings(Settings, frozen=True):
     """The settings of one run. None stands for the default of the base, the preset and the machine."""
 
-    kind: Kind = _setting(
+    kind: Kind = setting(
         Kind.PRM, "Kind", "A PRM learns from step labels, an ORM from whether final answers are right."
     )
-    base_model: str | None = _setting(
+    base_model: str | None = setting(
         None,
         "Base model",
         f"A causal Hugging Face model, or {TINY} for a small one trained from scratch.",
         min_length=1,
         max_length=1000,
     )
-    preset: Preset | None = _setting(
+    preset: Preset | None = setting(
         None,
         "Preset",
         "quick trains only the classifier, lora adds adapters, and full trains every weight. "
         "The default is quick on a CPU and lora on a GPU.",
     )
-    epochs: int | None = _setting(
+    epochs: int | None = setting(
         None, "Epochs", "Passes over the labels. Default: 2, or 1 for an ORM, or 100 for quick.", ge=1
     )
-    learning_rate: float | None = _setting(
+    learning_rate: float | None = setting(
         None,
         "Learning rate",
         "The peak rate. Default: 0.01 for quick, 0.0003 for lora and 0.00002 for full.",
         gt=0,
         allow_inf_nan=False,
     )
-    batch_tokens: int | None = _setting(
+    batch_tokens: int | None = setting(
         None, "Tokens in an update", "Over all processes, for lora and full. Default: 4,096.", ge=1
     )
-    max_tokens: int | None = _setting(
+    max_tokens: int | None = setting(
         None,
         "Token limit",
         "The longest problem and solution, in training and scoring. Default: 2,048, or what the base reads.",
         ge=1,
     )
-    seed: int = _setting(0, "Seed", "Fixes new weights and the order of the batches.", ge=0, lt=2**63)
-    layers: int | None = _setting(
+    seed: int = setting(0, "Seed", "Fixes new weights and the order of the batches.", ge=0, lt=2**63)
+    layers: int | None = setting(
         None,
         "Layers",
         "How many of the base's first layers to keep. Default: half for quick, and otherwise all.",
         ge=1,
         le=256,
     )
-    heads: int = _setting(16, "Heads", "The size of quick's ensemble of classifiers.", ge=1, le=256)
-    lora_rank: int = _setting(16, "LoRA rank", "The rank of lora's adapters.", ge=1, le=1024)
-    lm_epochs: int = _setting(
-        1, "Epochs on text", "Passes over the mathematical text, if there is any.", ge=1
-    )
-    lm_learning_rate: float | None = _setting(
+    heads: int = setting(16, "Heads", "The size of quick's ensemble of classifiers.", ge=1, le=256)
+    lora_rank: int = setting(16, "LoRA rank", "The rank of lora's adapters.", ge=1, le=1024)
+    lm_epochs: int = setting(1, "Epochs on text", "Passes over the mathematical text, if there is any.", ge=1)
+    lm_learning_rate: float | None = setting(
         None,
         "Learning rate on text",
         "Default: that of full for the preset full, or else that of lora.",
         gt=0,
         allow_inf_nan=False,
     )
-    precision: Precision | None = _setting(
+    precision: Precision | None = setting(
         None, "Precision", "Default: bf16 on a GPU that has it, or else float32."
     )
-    gradient_checkpointing: bool | None = _setting(
+    gradient_checkpointing: bool | None = setting(
         None,
         "Gradient checkpointing",
         "Less memory for about a third more time. Default: on for a base of over 500 million weights.",
     )
-    processes: int = _setting(
+    processes: int = setting(
         1, "Processes", "How many share the work on this machine: one for each GPU to use.", ge=1, le=64
     )
-
-    def __init__(self, /, **values: Any) -> None:
-        with in_plain_words():
-            super().__init__(**values)
 
     @model_validator(mode="after")
     def _tiny_is_trained_whole(self) -> Self:
@@ -123,17 +152,3 @@ class TrainingSettings(BaseModel, frozen=True, extra="forbid", str_strip_whitesp
                 f"For {self.preset}, name a pretrained base model."
             )
         return self
-
-    @classmethod
-    def described(cls) -> list[Setting]:
-        settings = []
-        for name, field in cls.model_fields.items():
-            many = get_origin(field.annotation) is tuple
-            kind = (get_args(field.annotation) or [field.annotation])[0]
-            settings.append(
-                Setting(name, field.title or "", field.description or "", kind, many, field.default)
-            )
-        return settings
-
-    def but(self, **changes: Any) -> Self:
-        return type(self)(**{**self.model_dump(), **changes})

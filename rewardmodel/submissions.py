@@ -72,11 +72,18 @@ class Offer:
 
     mode: Mode
     paths: Sequence[Sequence[str]]
+    fresh: Sequence[Sequence[str]] = ()
+    """Sampled while the labeler worked. They come last, and need no rating: they may have come too late."""
 
-    def candidates(self, prefix: Sequence[str]) -> list[str]:
+    @property
+    def all_paths(self) -> list[Sequence[str]]:
+        return [*self.paths, *self.fresh]
+
+    def candidates(self, prefix: Sequence[str], fresh: bool = True) -> list[str]:
         """The different ways in which the solutions go on from `prefix`."""
         depth = len(prefix)
-        following = (p[depth] for p in self.paths if len(p) > depth and list(p[:depth]) == list(prefix))
+        paths = self.all_paths if fresh else self.paths
+        following = (p[depth] for p in paths if len(p) > depth and list(p[:depth]) == list(prefix))
         return list(dict.fromkeys(following))[:MAX_CANDIDATES]
 
     def label(self, submission: Submission) -> Label:
@@ -127,7 +134,13 @@ class Offer:
         prefix: list[str] = []
         written = False
         for position, answer in enumerate(answers):
-            texts = [] if written else self.candidates(prefix)
+            seen = max(
+                1,
+                len(self.candidates(prefix, fresh=False)),
+                len(answer.ratings),
+                *(i + 1 for i in answer.flags),
+            )
+            texts = [] if written else self.candidates(prefix)[:seen]
             step = LabelStep(completions=_completions(position, texts, answer))
             rated.append(step)
             last = position == len(answers) - 1
@@ -151,7 +164,7 @@ class Offer:
                 return rated, FinishReason.FOUND_ERROR
             else:
                 raise Refusal(f"Step {position + 1} has no good candidate. Write the step, or give up.")
-        if not (stopped or written or any(list(path) == prefix for path in self.paths)):
+        if not (stopped or written or any(list(path) == prefix for path in self.all_paths)):
             raise Refusal("The solution is not finished. Go on to its last step, or give up.")
         return rated, stopped or FinishReason.SOLUTION
 

@@ -4,6 +4,7 @@ import pytest
 from django.db import connections
 from playwright.sync_api import sync_playwright
 
+from tests.chat import ChatServer
 from tests.needs import missing
 from tests.world import World
 
@@ -33,3 +34,12 @@ def chromium():
         yield browser
         connections.close_all()
         browser.close()
+
+
+@pytest.fixture
+def chat(settings):
+    """A generator's server, which the operator has allowed."""
+    server = ChatServer()
+    settings.SERVERS = [server.url]
+    yield server
+    server.stop()

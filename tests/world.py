@@ -17,6 +17,7 @@ from annotation.domain import (
     labeling,
     leasing,
     projects,
+    sampling,
     snapshots,
     team,
     training,
@@ -39,6 +40,10 @@ def sums(n, start=0, **extra):
         }
         for i in range(start, start + n)
     ]
+
+
+def problems(n, start=0):
+    return [{"problem": row["problem"], "answer": row["answer"]} for row in sums(n, start)]
 
 
 def write_rows(path, rows):
@@ -87,7 +92,7 @@ class World:
 
     def run_queued(self):
         """Do what a worker would."""
-        queued = list(self.project.jobs.filter(state=Job.State.QUEUED).order_by("pk"))
+        queued = list(self.project.jobs.filter(state=Job.State.QUEUED, parent=None).order_by("pk"))
         results = [work.execute(jobs.claim(job.pk)) for job in queued]
         self.project.refresh_from_db()
         return results
@@ -104,6 +109,12 @@ class World:
             self.project, training.Recipe(**{"base_model": "tiny", "epochs": 1, **recipe}), None, None
         )
         return self.project.model_versions.get(pk=self.run_queued()[-1]["model"])
+
+    def sample(self, chat, **order):
+        sampling.start(
+            self.project, sampling.Order(generator_model="stand-in", generator_url=chat.url, **order), None
+        )
+        return self.run_queued()[-1]
 
     def batch(self, size=100, **plan):
         result = self.run(Job.Kind.BATCH, **asdict(batches.Plan(size, **{"seed": 0, **plan})))

@@ -8,7 +8,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotation.api.access import requires
-from annotation.domain import labeling, leasing, offers, permissions
+from annotation.domain import candidates, labeling, leasing, offers, permissions
 from annotation.domain.errors import Forbidden
 from annotation.models import Lease, Membership, Role, User
 from rewardmodel.records import Mode
@@ -19,16 +19,18 @@ def _lease(request: Request, lease_id: UUID) -> Lease:
 
 
 def _task(lease: Lease) -> dict[str, Any]:
-    question = offers.question(lease.task)
+    question = offers.question(lease)
     offer = question.offer
     body: dict[str, Any] = {"lease": lease.pk, "problem": question.problem, "answer": question.answer}
+    if question.has_fresh:
+        body["fresh"] = True
     if offer.mode is Mode.PHASE_1:
-        return body | {"steps": [], "mode": offer.mode, "paths": offer.paths}
+        return body | {"steps": [], "mode": offer.mode, "paths": offer.all_paths}
     steps = offer.paths[0]
     body |= {"steps": steps, "mode": offer.mode}
     if question.thinking:
         body["thinking"] = question.thinking
-    if len(offer.paths) > 1:
+    if len(offer.all_paths) > 1:
         body["alternatives"] = [offer.candidates(steps[:position])[1:] for position in range(len(steps))]
     return body
 
@@ -61,3 +63,8 @@ def correct(request: Request, lease_id: UUID) -> Response:
 def skip(request: Request, lease_id: UUID) -> Response:
     leasing.skip(_lease(request, lease_id))
     return Response(status=204)
+
+
+@api_view(["POST"])
+def fresh(request: Request, lease_id: UUID) -> Response:
+    return Response(candidates.ask(_lease(request, lease_id), request.data))

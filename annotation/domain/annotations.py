@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
-from django.db.models import Count, Q, QuerySet, Value
+from django.db.models import Count, Exists, IntegerField, OuterRef, Q, QuerySet, Value
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -110,10 +110,25 @@ def picked_blindly(labels: QuerySet[Annotation]) -> QuerySet[Annotation]:
     return labels.exclude(solution__in=chosen.filter(gold=None).values("solution"))
 
 
-def by_machines(project: Project, ways: Sequence[str]) -> QuerySet[Annotation]:
-    """Machines' labels of solutions that no person has judged."""
-    labels = current(project).filter(source=Annotation.Source.MODEL, solution__problem__retired=False)
-    return labels.filter(FINISHED, way__in=ways).exclude(solution__in=usable(project).values("solution"))
+def by_machines(
+    project: Project, ways: Sequence[str], agreed: bool = False, beside_people: bool = False
+) -> QuerySet[Annotation]:
+    """Machines' labels that decide, of solutions that no person has judged unless `beside_people`.
+
+    Ways that differ on a solution leave it out. With `agreed` a label needs a second way to give the same
+    first error, whatever the others say.
+    """
+    labels = current(project).filter(FINISHED, source=Annotation.Source.MODEL, way__in=ways)
+    labels = labels.exclude(standing=Annotation.Standing.SET_ASIDE).alias(
+        error=Coalesce("first_error", Value(-1))
+    )
+    others = labels.filter(solution=OuterRef("solution")).exclude(way=OuterRef("way"))
+    theirs = Coalesce(OuterRef("first_error"), Value(-1), output_field=IntegerField())
+    kept = labels.filter(
+        Exists(others.filter(error=theirs)) if agreed else ~Exists(others.exclude(error=theirs))
+    )
+    kept = kept.filter(solution__problem__retired=False)
+    return kept if beside_people else kept.exclude(solution__in=usable(project).values("solution"))
 
 
 def by_solution(rows: QuerySet[Annotation]) -> Iterator[list[Annotation]]:

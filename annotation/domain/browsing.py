@@ -58,9 +58,8 @@ def solutions(project: Project, filters: Filters) -> QuerySet[Solution]:
 
 
 def is_labelled(project: Project) -> Exists:
-    return Exists(
-        Annotation.objects.of(project).filter(solution=Coalesce(OuterRef("duplicate_of"), OuterRef("pk")))
-    )
+    by_people = Annotation.objects.of(project).exclude(source=Annotation.Source.MODEL)
+    return Exists(by_people.filter(solution=Coalesce(OuterRef("duplicate_of"), OuterRef("pk"))))
 
 
 def labels(project: Project, filters: Filters) -> QuerySet[Annotation]:

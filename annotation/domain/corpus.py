@@ -24,7 +24,8 @@ from annotation.models import (
 from annotation.models.fields import in_chunks
 from rewardmodel.answers import final_answer
 from rewardmodel.grading import Grader
-from rewardmodel.records import Split
+from rewardmodel.records import Grade, Split
+from rewardmodel.selection import Reason
 from rewardmodel.validation import MAX_STEPS, digest
 
 PHASE_1_GENERATOR = "phase 1"
@@ -45,22 +46,36 @@ def set_steps(solution: Solution, steps: Sequence[str]) -> None:
     solution.steps, solution.step_count, solution.steps_digest = list(steps), len(steps), digest(steps)
 
 
+def original(project: Project, problem: Problem, steps_digest: str) -> Solution | None:
+    return (
+        Solution.objects.of(project)
+        .filter(problem=problem, steps_digest=steps_digest, duplicate_of=None)
+        .first()
+    )
+
+
 def solution_for_path(project: Project, problem: Problem, steps: Sequence[str]) -> Solution:
     """The solution that a phase-1 label walked, made now if nobody sampled exactly that."""
-    same = Solution.objects.of(project).filter(problem=problem, steps_digest=digest(steps), duplicate_of=None)
-    if existing := same.first():
+    if existing := original(project, problem, digest(steps)):
         return existing
     answer = final_answer("\n\n".join(steps)) or ""
     solution = Solution(project=project, problem=problem, generator=PHASE_1_GENERATOR, given_answer=answer)
     set_steps(solution, steps)
     solution.save()
-    if answer and problem.answer and not project.jobs.filter(kind=Job.Kind.GRADE, state="queued").exists():
-        jobs.enqueue(project, Job.Kind.GRADE, Job.Lane.DATA, {}, None)
+    if answer and problem.answer:
+        grade_later(project)
     return solution
+
+
+def grade_later(project: Project) -> None:
+    if not project.jobs.filter(kind=Job.Kind.GRADE, state=Job.State.QUEUED).exists():
+        jobs.enqueue(project, Job.Kind.GRADE, Job.Lane.DATA, {}, None)
 
 
 def grade(solutions: Sequence[Solution], grader: Grader) -> None:
     """Set the grades of those that wait for one, without saving them."""
+    if solutions and not solutions[0].project.grades_answers:
+        return
     waiting = [s for s in solutions if s.grade_source == Solution.GradeSource.PENDING and s.problem.answer]
     grades = grader.grade([(s.given_answer or None, s.problem.answer) for s in waiting])
     for solution, given in zip(waiting, grades, strict=True):
@@ -70,15 +85,23 @@ def grade(solutions: Sequence[Solution], grader: Grader) -> None:
 def grade_pending(attempt: Attempt) -> dict[str, Any]:
     """Grade solutions that were written here, or whose problem has only now got its answer."""
     pending = Solution.objects.of(attempt.job.project).filter(grade_source=Solution.GradeSource.PENDING)
-    pending = pending.exclude(problem__answer="").select_related("problem")
+    pending = (
+        pending.filter(project__grades_answers=True).exclude(problem__answer="").select_related("problem")
+    )
     done, total = 0, pending.count()
     with Grader() as grader:
         for chunk in in_chunks(pending):
             attempt.advance("Grading", done, total)
             grade(chunk, grader)
             with attempt.writing():
-                Solution.objects.bulk_update(chunk, ["grade", "grade_source"])
+                # An admin may have corrected one of them, or its problem's answer, in the meantime.
+                projects.lock(attempt.job.project)
+                still = set(pending.filter(pk__in=[s.pk for s in chunk]).values_list("pk", "problem__answer"))
+                fresh = [solution for solution in chunk if (solution.pk, solution.problem.answer) in still]
+                Solution.objects.bulk_update(fresh, ["grade", "grade_source"])
             done += len(chunk)
+    if done:
+        withdraw_right_answers(attempt.job.project)
     return {"graded": done}
 
 
@@ -164,6 +187,11 @@ def move_problems(project: Project, problems: QuerySet[Problem], split: Split) -
         # Held-out labels must come from uniform picks, not from what a model found convincing.
         close_slots(Q(task__problem__in=movable, batch__selector__isnull=False))
     return movable.update(split=split), stuck
+
+
+def withdraw_right_answers(project: Project) -> None:
+    """Tasks that were picked for a wrong answer that has turned out right are not worth a labeler's time."""
+    close_slots(Q(project=project, task__reason=Reason.CONVINCING_WRONG, task__solution__grade=Grade.CORRECT))
 
 
 def close_slots(which: Q) -> None:

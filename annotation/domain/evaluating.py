@@ -134,7 +134,7 @@ def _ratings(label: Annotation) -> list[Rating | None]:
 
 def _answer(solution: Solution) -> str | None:
     # Where outcomes come from elsewhere, such as unit tests, a solution needs no marked answer to count.
-    judged_elsewhere = solution.grade_source == Solution.GradeSource.IMPORTED
+    judged_elsewhere = solution.grade_source in (Solution.GradeSource.IMPORTED, Solution.GradeSource.ADMIN)
     return vote_key(solution.given_answer) or (f"#{solution.original_id}" if judged_elsewhere else None)
 
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from enum import StrEnum
 from itertools import chain
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
 from annotation.domain import annotations
 from annotation.models import Annotation, ModelVersion, Problem, Project, Solution
 from annotation.models.fields import in_chunks
 from rewardmodel.formats import plain, prm800k, trl
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.records import Grade, Mode, Split
+from rewardmodel.records import Grade, Mode, Split, Way
 from rewardmodel.selection import Reason
 
 ALL_SOURCES = "all"
@@ -24,17 +24,30 @@ class Format(StrEnum):
 
 
 def lines(
-    project: Project, format: Format, source: str = Annotation.Source.HUMAN, resolved: bool = False
+    project: Project,
+    format: Format,
+    source: str = Annotation.Source.HUMAN,
+    resolved: bool = False,
+    agreed: bool = False,
 ) -> Iterator[str]:
-    """With `resolved`, the one label of each solution that training would use. TRL rows always are."""
+    """With `resolved`, the one label of each solution that training would use. TRL rows always are.
+
+    With `agreed`, a machine's label is written only if another way gives the same first error.
+    """
     if format is Format.SOLUTIONS:
         return _solutions(project)
     if resolved or format is Format.TRL:
-        agreeing = annotations.by_solution(_from(annotations.settled(project), source))
+        alone = source == Annotation.Source.MODEL
+        machines = annotations.by_machines(project, list(Way), agreed, beside_people=alone)
+        parts = (_from(part, source) for part in (annotations.settled(project), machines))
+        agreeing = chain.from_iterable(map(annotations.by_solution, parts))
         if format is Format.TRL:
             return chain.from_iterable(trl.write(annotations.trajectory(group)) for group in agreeing)
         return (_record(group[0]) for group in agreeing)
     labels = _from(annotations.current(project), source).exclude(member__labels_excluded=True)
+    if agreed:
+        seconded = annotations.by_machines(project, list(Way), agreed, beside_people=True)
+        labels = labels.filter(Q(pk__in=seconded.values("pk")) | ~Q(source=Annotation.Source.MODEL))
     ordered = labels.select_related("solution__problem", "member__user", "lease__task").order_by("pk")
     return map(_record, chain.from_iterable(in_chunks(ordered)))
 
@@ -56,6 +69,7 @@ def _record(row: Annotation) -> str:
         labeler = str(row.member.user.pseudonym)
     else:
         labeler = prm800k.UNKNOWN_LABELER if row.source == Annotation.Source.HUMAN else row.source
+        labeler += f":{row.way}" * bool(row.way)
     task = row.lease.task if row.lease else None
     header = prm800k.header(
         labeler=labeler,
@@ -84,6 +98,7 @@ def _solutions(project: Project) -> Iterator[str]:
             sample = Sample(
                 steps=solution.steps,
                 thinking=solution.thinking,
+                truncated=solution.truncated,
                 generator=solution.generator,
                 external_id=solution.external_id,
                 given_answer=solution.given_answer or None,

@@ -83,6 +83,7 @@ def import_entries(
         origin.report = {"rows": rows, **stager.counts, "notes": [*notes, *stager.notes()]}
         with attempt.writing():
             Problem.objects.bulk_update(stager.completed, ["answer", "reference_solution"], batch_size=CHUNK)
+            Solution.objects.bulk_update(stager.decided, ["grade", "grade_source"], batch_size=CHUNK)
             origin.published = True
             origin.save()
     except Exception:
@@ -100,7 +101,7 @@ def import_entries(
 def summary(report: dict[str, Any]) -> str:
     counts = [(report[key], noun) for key, noun in Stager.ADDED.items()]
     if not any(count for count, _ in counts):
-        return "Added nothing: all of it was already here."
+        return "Added no problems, solutions or labels: they were all here already."
     return "Added {}, {} and {}.".format(*(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts))
 
 

@@ -36,16 +36,23 @@ class Superseded(BaseException):
 
 
 def enqueue(
-    project: Project, kind: Job.Kind, lane: Job.Lane, parameters: dict[str, Any], by: User | None
+    project: Project,
+    kind: Job.Kind,
+    lane: Job.Lane,
+    parameters: dict[str, Any],
+    by: User | None,
+    **marks: Any,
 ) -> Job:
-    job = Job.objects.create(project=project, kind=kind, lane=lane, parameters=parameters, created_by=by)
+    job = Job.objects.create(
+        project=project, kind=kind, lane=lane, parameters=parameters, created_by=by, **marks
+    )
     transaction.on_commit(lambda: _send(job))
     return job
 
 
 def _send(job: Job) -> None:
     Job.objects.filter(pk=job.pk).update(sent_at=timezone.now())
-    queue = MODEL_QUEUE if job.lane == Job.Lane.MODEL else DATA_QUEUE
+    queue = MODEL_QUEUE if (job.parent or job).lane == Job.Lane.MODEL else DATA_QUEUE
     try:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
@@ -79,8 +86,23 @@ def heartbeat(job: Job) -> bool:
 
 
 def _end(job: Job, rows: QuerySet[Job], state: Job.State, **fields: Any) -> None:
-    if rows.update(state=state, finished_at=timezone.now(), **fields) and "upload" in job.parameters:
-        default_storage.delete(job.parameters["upload"])
+    if rows.update(state=state, finished_at=timezone.now(), **fields):
+        dismiss_helpers(job)
+        if "upload" in job.parameters:
+            default_storage.delete(job.parameters["upload"])
+
+
+def dismiss_helpers(job: Job) -> None:
+    job.helpers.filter(state__in=ACTIVE).update(state=Job.State.CANCELLED, finished_at=timezone.now())
+    job.shards.all().delete()
+
+
+def listed(project: Project) -> QuerySet[Job]:
+    return project.jobs.exclude(lane=Job.Lane.OPEN)
+
+
+def running(project: Project) -> QuerySet[Job]:
+    return listed(project).filter(state__in=ACTIVE).order_by("pk")
 
 
 def finish(job: Job, result: dict[str, Any]) -> None:

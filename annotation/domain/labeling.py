@@ -91,7 +91,7 @@ def correct(lease: Lease, data: Any) -> Receipt:
 
 def _annotation(lease: Lease, submission: Submission) -> Annotation:
     task, project = lease.task, lease.member.project
-    offer = offers.question(task).offer
+    offer = offers.question(lease).offer
     label = offer.label(submission)
     annotation = annotations.build_for(
         lease.member,

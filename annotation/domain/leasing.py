@@ -55,7 +55,7 @@ def lock_member(member: Membership) -> None:
 
 def lock_lease(lease: Lease) -> None:
     lock_member(lease.member)
-    lease.refresh_from_db(fields=["state", "fingerprint", "draft", "slot"])
+    lease.refresh_from_db(fields=["state", "fingerprint", "draft", "slot", "fresh_paths", "requests"])
 
 
 @transaction.atomic

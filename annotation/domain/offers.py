@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from annotation.models import Batch, Solution, Task
+from annotation.models import Batch, Lease, Solution, Task
 from rewardmodel.records import Mode
 from rewardmodel.submissions import MAX_CANDIDATES, Offer
 
@@ -18,20 +18,26 @@ class Question:
     answer: str | None
     thinking: str
     offer: Offer
+    has_fresh: bool = False
 
 
-def question(task: Task) -> Question:
+def question(lease: Lease) -> Question:
+    task = lease.task
     mode = Mode(task.batch.mode) if task.batch else Mode.PHASE_2
-    offer = Offer(mode, task.paths or [task.solution.steps])
+    offer = Offer(mode, task.paths or [task.solution.steps], lease.fresh_paths)
     thinking = "" if mode is Mode.PHASE_1 else task.solution.thinking
-    return Question(task.problem.text, task.problem.answer or None, thinking, offer)
+    return Question(
+        task.problem.text, task.problem.answer or None, thinking, offer, bool(task.batch and task.batch.fresh)
+    )
 
 
 def freeze_paths(batch: Batch, tasks: Sequence[Task]) -> None:
     """Copy into each task the solutions that give its candidates, which may be split again later."""
     if batch.mode != Mode.PHASE_1 and not batch.alternatives:
         return
-    solutions = Solution.objects.of(batch.project).filter(duplicate_of=None, step_count__gt=0)
+    solutions = Solution.objects.of(batch.project).filter(
+        duplicate_of=None, step_count__gt=0, truncated=False
+    )
     by_problem: dict[int, dict[int, list[str]]] = defaultdict(dict)
     rows = solutions.filter(problem__in={task.problem_id for task in tasks}).order_by("pk")
     for problem_id, solution_id, steps in rows.values_list("problem", "pk", "steps"):

@@ -7,11 +7,12 @@ from django.db.models import Count
 
 from annotation.domain import annotations, batches, jobs, registry
 from annotation.models import Annotation, Job, Problem, Project, Slot, Solution
-from rewardmodel.records import Split
+from rewardmodel.records import Kind, Split
 
 
 class Step(StrEnum):
     IMPORT = "import"
+    SAMPLE = "sample"
     BATCH = "batch"
     LABEL = "label"
     RETRAIN = "retrain"
@@ -35,8 +36,10 @@ class Status:
     models: int
     promoted_model: int | None
     new_labels: int
-    """Usable labels on train problems that the promoted model has not seen."""
+    """Usable labels on train problems that the newest PRM has not seen."""
     next_step: Step
+    loop: bool
+    loop_note: str
 
 
 def open_tasks(project: Project) -> int:
@@ -48,21 +51,23 @@ def status(project: Project) -> Status:
     grades = dict(Solution.objects.of(project).values_list("grade").annotate(Count("pk")))
     sources = dict(annotations.current(project).values_list("source").annotate(Count("pk")))
     new = annotations.usable(project).filter(solution__problem__split=Split.TRAIN)
-    model = project.promoted_model
+    model = project.model_versions.filter(kind=Kind.PRM).exclude(snapshot=None).order_by("pk").last()
     if model and model.snapshot:
         new = new.filter(created_at__gt=model.snapshot.created_at)
     waiting, pool, new_labels = open_tasks(project), batches.pool(project).count(), new.count()
 
     if waiting:
         step = Step.LABEL
-    elif project.jobs.filter(state__in=jobs.ACTIVE).exclude(kind=Job.Kind.GRADE).exists():
+    elif project.loop_since or jobs.running(project).exclude(kind=Job.Kind.GRADE).exists():
         step = Step.WAIT
     elif new_labels:
         step = Step.RETRAIN
     elif pool:
         step = Step.BATCH
+    elif sources.get(Annotation.Source.HUMAN):
+        step = Step.EXPORT
     else:
-        step = Step.EXPORT if sources.get(Annotation.Source.HUMAN) else Step.IMPORT
+        step = Step.SAMPLE if splits and not grades else Step.IMPORT
     return Status(
         project=project.slug,
         problems=sum(splits.values()),
@@ -78,4 +83,6 @@ def status(project: Project) -> Status:
         promoted_model=project.promoted_model_id,
         new_labels=new_labels,
         next_step=step,
+        loop=bool(project.loop_since),
+        loop_note=project.loop_note,
     )

@@ -113,7 +113,8 @@ def add_named(attempt: Attempt) -> dict[str, Any]:
     model.kind = scorer(model).kind
     with attempt.writing():
         model.save()
-        promote_if_first(model)
+        if Project.objects.filter(pk=project.pk, promoted_model=None).exists():
+            promote(model)
     attempt.log(f"{model.base} is now {model}.")
     return {"model": model.pk}
 
@@ -126,9 +127,10 @@ def promote(model: ModelVersion) -> None:
     model.project.save(update_fields=["promoted_model"])
 
 
-def promote_if_first(model: ModelVersion) -> None:
-    if Project.objects.filter(pk=model.project_id, promoted_model=None).exists():
-        promote(model)
+def pin(project: Project, pinned: bool) -> None:
+    """While it is pinned, no new model takes over by itself."""
+    project.selector_pinned = pinned
+    project.save(update_fields=["selector_pinned"])
 
 
 def previous(project: Project) -> ModelVersion | None:

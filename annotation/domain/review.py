@@ -25,7 +25,8 @@ class Cause(StrEnum):
 
 
 def reviewable(project: Project) -> QuerySet[Annotation]:
-    return annotations.current(project).filter(kind__in=[Annotation.Kind.WORK, Annotation.Kind.RULING])
+    by_people = annotations.current(project).exclude(source=Annotation.Source.MODEL)
+    return by_people.filter(kind__in=[Annotation.Kind.WORK, Annotation.Kind.RULING])
 
 
 def queue(project: Project, cause: Cause) -> QuerySet[Solution]:

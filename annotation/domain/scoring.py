@@ -1,13 +1,14 @@
 """Running a model over solutions, and storing what it says."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
 from pydantic import BaseModel, Field, model_validator
 
-from annotation.domain import annotations, jobs, registry
+from annotation.domain import annotations, jobs, registry, shards
 from annotation.domain.jobs import Attempt
 from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution
 from annotation.models.fields import in_chunks
@@ -17,8 +18,15 @@ from rewardmodel.scores import Reduce, ScoredSolution, uncertainty
 from rewardmodel.validation import MAX_STEPS, Text, validated
 
 CHUNK = 64
+SHARD = 512
 MAX_PASTED = 1000
 MAX_PASTED_LENGTH = 200_000
+
+
+class Scored(NamedTuple):
+    now: int
+    without: int
+    """How many are left without a score."""
 
 
 def build(
@@ -49,36 +57,53 @@ def _row(model: ModelVersion, solution: Solution, result: ScoredSolution) -> Sco
     return row
 
 
-def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], stage: str) -> int:
-    """Score those of `solutions` that the model has not scored yet, and say how many that was."""
+def unscored(model: ModelVersion, solutions: QuerySet[Solution]) -> QuerySet[Solution]:
+    # Asked first, since it is cheap and leaves few for the other conditions.
     scored = Score.objects.filter(model=model, solution=OuterRef("pk"))
-    waiting = solutions.filter(~Exists(scored), step_count__gt=0).select_related("problem")
-    total = waiting.count() if model.runs else 0
-    if not total:
-        return 0
-    attempt.advance(stage, 0, total)
-    scorer = registry.scorer(model)
-    done = stored = 0
-    for chunk in in_chunks(waiting.order_by("problem", "pk"), CHUNK):
-        results = scorer.score((solution.problem.text, solution.steps) for solution in chunk)
-        rows = [
-            _row(model, s, result) for s, result in zip(chunk, results, strict=True) if result.probabilities
-        ]
-        with attempt.writing():
-            # Some may have been split again while the model ran.
-            now = Solution.objects.filter(pk__in=[solution.pk for solution in chunk]).select_for_update(
-                no_key=True
-            )
-            digests = dict(now.values_list("pk", "steps_digest"))
-            Score.objects.bulk_create(r for r in rows if digests[r.solution_id] == r.solution.steps_digest)
-        done, stored = done + len(chunk), stored + len(rows)
-        attempt.advance(stage, done, total)
+    rest = Solution.objects.filter(~Exists(scored), project=model.project_id)
+    return solutions.filter(pk__in=rest.values("pk"), step_count__gt=0, truncated=False)
+
+
+def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], stage: str) -> Scored:
+    """Score those of `solutions` that the model has not scored yet."""
+    if not model.runs:
+        return Scored(0, unscored(model, solutions).count())
+    ids = list(unscored(model, solutions).order_by("problem", "pk").values_list("pk", flat=True))
+    if not ids:
+        return Scored(0, 0)
+    before = model.scores.count()
+    parts = [ids[start : start + SHARD] for start in range(0, len(ids), SHARD)]
+    shards.share(attempt, Job.Kind.SCORE_SHARDS, scorer, {"model": model.pk}, parts, stage, len(ids))
+    stored = model.scores.count() - before
     attempt.log(f"Solutions scored by {model}: {stored:,}.")
-    if stored < total:
-        attempt.log(
-            f"Over its limit of {scorer.max_tokens:,} tokens, and so without a score: {total - stored:,}."
-        )
-    return stored
+    if stored < len(ids):
+        attempt.log(f"Over its token limit, and so without a score: {len(ids) - stored:,}.")
+    return Scored(stored, len(ids) - stored)
+
+
+@contextmanager
+def scorer(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
+    model = registry.find(attempt.job.project, given["model"])
+    loaded = registry.scorer(model)
+
+    def do(ids: list[int]) -> Iterator[int]:
+        # An earlier holder of the shard may have done some.
+        waiting = Solution.objects.filter(pk__in=ids).exclude(scores__model=model).select_related("problem")
+        for chunk in in_chunks(waiting.order_by("problem", "pk"), CHUNK):
+            results = loaded.score((solution.problem.text, solution.steps) for solution in chunk)
+            rows = [
+                _row(model, s, found) for s, found in zip(chunk, results, strict=True) if found.probabilities
+            ]
+            with attempt.writing():
+                # Some may have been split again while the model ran.
+                now = Solution.objects.filter(pk__in=[solution.pk for solution in chunk])
+                digests = dict(now.select_for_update(no_key=True).values_list("pk", "steps_digest"))
+                Score.objects.bulk_create(
+                    r for r in rows if digests[r.solution_id] == r.solution.steps_digest
+                )
+            yield len(chunk)
+
+    yield do
 
 
 def start(member: Membership, model: ModelVersion, solution: Solution | None = None) -> Job:
@@ -95,7 +120,7 @@ def score_project(attempt: Attempt) -> dict[str, Any]:
         solutions, labels = solutions.filter(pk=only), labels.filter(solution=only)
     scored = score(attempt, model, solutions, "Scoring")
     measure_disputes(project, labels)
-    return {"model": model.pk, "scored": scored}
+    return {"model": model.pk, "scored": scored.now}
 
 
 class Pasted(BaseModel, extra="forbid"):

@@ -28,11 +28,12 @@ class Supervision:
     project: Project
     kind: Kind = Kind.PRM
     ways: Sequence[str] = ()
+    agreed: bool = False
 
     def labels(self) -> list[QuerySet[Annotation]]:
         """Machines only teach: validation stays with people's labels and with the answer check."""
         train = Q(solution__problem__split=Split.TRAIN)
-        taught = annotations.by_machines(self.project, self.ways).filter(train)
+        taught = annotations.by_machines(self.project, self.ways, self.agreed).filter(train)
         if self.kind is Kind.ORM:
             return [taught]
         settled = annotations.settled(self.project)

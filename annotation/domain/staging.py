@@ -12,7 +12,7 @@ from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
 from rewardmodel.grading import Grader
 from rewardmodel.labels import label_from_ratings
-from rewardmodel.records import Grade, Mode, Split
+from rewardmodel.records import Grade, Mode, Split, Way
 from rewardmodel.validation import digest
 
 
@@ -38,6 +38,8 @@ class Stager:
         self.counts = dict.fromkeys([*self.ADDED, *(grade.value for grade in Grade)], 0)
         self.completed: list[Problem] = []
         """Stored problems that gain an answer or a reference solution when the import is published."""
+        self.decided: list[Solution] = []
+        """Stored solutions without a grade, which gain the file's outcome when it is published."""
         self._met: set[str] = set()
         self._copies: Counter[Hashable] = Counter()
         self._kept: Counter[str] = Counter()
@@ -110,7 +112,15 @@ class Stager:
         by_id = {problem.pk: problem for problem in problems.values() if problem.pk}
         known: dict[Hashable, list[Solution]] = defaultdict(list)
         originals: dict[tuple[str, str], Solution] = {}
-        columns = ("problem", "steps_digest", "completion_digest", "generator", "external_id", "duplicate_of")
+        columns = (
+            "problem",
+            "steps_digest",
+            "completion_digest",
+            "generator",
+            "external_id",
+            "duplicate_of",
+            "grade",
+        )
         for stored in Solution.objects.filter(problem__in=by_id).only(*columns).order_by("pk"):
             key = by_id[stored.problem_id].digest
             if stored.duplicate_of_id is None:
@@ -138,6 +148,10 @@ class Stager:
                 elif sample.ratings and match.steps_digest != solution.steps_digest:
                     self._kept["Rows whose ratings are left out, as their text was split differently"] += 1
                     sample = Sample()
+                if match and match.pk and match.grade == Grade.UNDECIDED and sample.correct is not None:
+                    match.grade, match.grade_source = solution.grade, solution.grade_source
+                    self.decided.append(match)
+                    self._kept["Stored solutions that get their outcome from the file"] += 1
                 placed.append((sample, match or solution, match is None))
         return placed
 
@@ -155,6 +169,7 @@ class Stager:
             completion=sample.completion,
             completion_digest=digest(sample.completion) if sample.completion else "",
             thinking=sample.thinking,
+            truncated=sample.truncated,
             generator=corpus.PHASE_1_GENERATOR if phase_1 else sample.generator,
             external_id=sample.external_id,
             metadata=entry.metadata,
@@ -182,11 +197,13 @@ class Stager:
             label, mode = label_from_ratings(sample.steps or [], sample.ratings)
             return annotations.build(label, mode=mode, source=self.source, **common)
         if record := sample.record:
+            source, _, way = (record.labeler or "").partition(":")
             kind = Annotation.Kind.GOLD if record.quality_control else Annotation.Kind.WORK
             return annotations.build(
                 record.label,
                 mode=record.mode,
-                source=record.labeler if record.labeler in prm800k.NOT_PEOPLE else self.source,
+                source=source if source in prm800k.NOT_PEOPLE else self.source,
+                way=way if source == Annotation.Source.MODEL and way in list(Way) else "",
                 kind=Annotation.Kind.SCREENING if record.screening else kind,
                 generation=record.generation,
                 document=record.document,

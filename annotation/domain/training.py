@@ -10,7 +10,18 @@ from django.core.files import File
 from django.db import transaction
 from pydantic import Field
 
-from annotation.domain import annotations, batches, jobs, projects, registry, scoring, snapshots, uploads
+from annotation.domain import (
+    annotations,
+    batches,
+    jobs,
+    projects,
+    promotion,
+    registry,
+    scoring,
+    selecting,
+    snapshots,
+    uploads,
+)
 from annotation.domain.errors import Conflict
 from annotation.domain.jobs import Attempt
 from annotation.models import Annotation, Job, ModelVersion, Problem, Project, Solution, User
@@ -34,6 +45,9 @@ class Recipe(TrainingSettings, frozen=True):
         title="Machines' labels",
         description="Also learn from these where no person has labelled. They give an ORM its outcomes.",
     )
+    agreed: bool = Field(
+        False, title="Only where two ways agree", description="On the first error, or that there is none."
+    )
     reference_solutions: bool = Field(
         False,
         title="Read the reference solutions first",
@@ -44,7 +58,7 @@ class Recipe(TrainingSettings, frozen=True):
         return TrainingSettings(**self.model_dump(include=set(TrainingSettings.model_fields)))
 
     def supervision(self, project: Project) -> snapshots.Supervision:
-        return snapshots.Supervision(project, self.kind, self.machine_labels)
+        return snapshots.Supervision(project, self.kind, self.machine_labels, self.agreed)
 
 
 def default_base(project: Project) -> str | None:
@@ -65,30 +79,36 @@ def _warm_start(project: Project, recipe: Recipe) -> ModelVersion | None:
     return registry.require_runnable(registry.find(project, recipe.warm_start)) if recipe.warm_start else None
 
 
+def require_allowed(project: Project, base: str | None) -> None:
+    # A folder is fine if the operator chose it for an earlier model, from the command line.
+    if base and base != TINY and not project.model_versions.exclude(snapshot=None).filter(base=base).exists():
+        registry.require_hub_name(base)
+
+
 def start(
     project: Project,
     recipe: Recipe,
     batch: batches.Plan | None,
     by: User | None,
     math_text: File | None = None,
+    **marks: Any,
 ) -> Job:
     """From a page or the API. With a `batch`, the job goes on to open it."""
-    # A folder is fine if the operator chose it for the last model, from the command line.
-    if recipe.base_model not in (None, TINY, default_base(project)):
-        registry.require_hub_name(str(recipe.base_model))
+    require_allowed(project, recipe.base_model)
     given = parameters(project, recipe) | ({"batch": asdict(batch)} if batch else {})
     kind = Job.Kind.RETRAIN if batch else Job.Kind.TRAIN
     with uploads.kept(math_text) as upload, transaction.atomic():
         projects.lock(project)
         if batch and project.jobs.filter(kind=kind, state__in=jobs.ACTIVE).exists():
             raise Conflict("A retrain is already under way. Wait for it, or cancel it.")
-        return jobs.enqueue(project, kind, Job.Lane.MODEL, given | upload, by)
+        return jobs.enqueue(project, kind, Job.Lane.MODEL, given | upload, by, **marks)
 
 
 def train(attempt: Attempt) -> dict[str, Any]:
     # An earlier attempt may have got as far as the model.
     model = ModelVersion.objects.filter(job=attempt.job).first() or _new_model(attempt)
-    return {"model": model.pk, "path": str(model.path), "metrics": model.metrics}
+    promotion.consider(attempt, model)
+    return {"model": model.pk, "path": str(model.path), "metrics": model.metrics, **model.verdict}
 
 
 def _math_text(attempt: Attempt, recipe: Recipe) -> list[str]:
@@ -150,12 +170,11 @@ def _new_model(attempt: Attempt) -> ModelVersion:
                 metrics=result.metrics,
                 losses=result.losses,
             )
-            (registry.promote if model.rates_steps else registry.promote_if_first)(model)
             partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
     _forget_other_runs(attempt.job)
-    attempt.log(f"Trained {model}.{' It now picks the batches.' * bool(model.promoted_at)}")
+    attempt.log(f"Trained {model}.")
     return model
 
 
@@ -174,7 +193,7 @@ def retrain(attempt: Attempt) -> dict[str, Any]:
     model = registry.find(project, None)
     plan = batches.Plan(**{**attempt.job.parameters["batch"], "model": model.pk})
     try:
-        result |= batches.select_and_open(attempt, plan)
+        result |= selecting.select_and_open(attempt, plan)
     except batches.NothingToPick as refusal:
         attempt.log(f"No batch was opened. {refusal}")
     if model.rates_steps:

@@ -15,13 +15,16 @@ from django.db import DatabaseError, connection
 
 from annotation.domain import (
     autolabeling,
-    batches,
+    candidates,
     corpus,
     evaluating,
     importing,
     jobs,
     registry,
+    sampling,
     scoring,
+    selecting,
+    shards,
     training,
 )
 from annotation.domain.jobs import Attempt, Superseded
@@ -44,7 +47,12 @@ HANDLERS: dict[str, Handler] = {
     Job.Kind.EVALUATE: evaluating.evaluate,
     Job.Kind.ADD_MODEL: registry.add_named,
     Job.Kind.AUTOLABEL: autolabeling.autolabel,
-    Job.Kind.BATCH: batches.open_batch,
+    Job.Kind.SAMPLE: sampling.sample,
+    Job.Kind.CANDIDATES: candidates.sample,
+    Job.Kind.SCORE_SHARDS: shards.help_with(scoring.scorer),
+    Job.Kind.SAMPLE_SHARDS: shards.help_with(sampling.sampler),
+    Job.Kind.PREVIEW: selecting.preview,
+    Job.Kind.BATCH: selecting.open_batch,
 }
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from annotation.domain import batches
 from annotation.forms.learning import REDUCTIONS
 from annotation.models import Project
 from rewardmodel.records import Mode
-from rewardmodel.selection import Strategy
+from rewardmodel.selection import WRONG_SHARE, Strategy
 
 MODES = [
     (Mode.PHASE_2, "Phase 2: rate up to the first error"),
@@ -19,10 +19,13 @@ class BatchForm(forms.Form):
     size = forms.IntegerField(label="Solutions", min_value=1, max_value=batches.MAX_SIZE)
     strategy = forms.ChoiceField(
         choices=[
-            (Strategy.CONVINCING_WRONG, "Convincing wrong answers (80%), then the best of the rest"),
+            (Strategy.CONVINCING_WRONG, "Convincing wrong answers, then the best of the rest"),
             (Strategy.UNIFORM, "Uniform"),
             (Strategy.UNCERTAINTY, "Where the model is least sure"),
         ]
+    )
+    wrong_share = forms.FloatField(
+        label="Share of wrong answers", min_value=0, max_value=1, initial=WRONG_SHARE, required=False
     )
     again = forms.BooleanField(
         label="Include solutions that were labelled or in a batch before", required=False
@@ -32,6 +35,11 @@ class BatchForm(forms.Form):
         label="In phase 2, offer alternatives to the first error",
         required=False,
         help_text="They come from other solutions that begin the same way.",
+    )
+    fresh = forms.BooleanField(
+        label="Sample fresh candidates while people label",
+        required=False,
+        help_text="For each step in phase 1, and for the first error in phase 2.",
     )
     overlap = forms.IntegerField(
         label="Labels for each solution",
@@ -62,6 +70,9 @@ class BatchForm(forms.Form):
         self.fields["assignees"].choices = members.values_list("pk", "user__username")  # type: ignore[attr-defined]
         if within is None:
             del self.fields["again"]
+        if not project.generator:
+            del self.fields["fresh"]
 
     def plan(self) -> batches.Plan:
-        return batches.Plan(within=self.within, **self.cleaned_data)
+        given = {name: value for name, value in self.cleaned_data.items() if value is not None}
+        return batches.Plan(within=self.within, **given)

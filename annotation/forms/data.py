@@ -6,7 +6,8 @@ from annotation.domain import exporting, importing
 from annotation.models import Annotation, Gold, Solution
 from annotation.models.fields import choices
 from rewardmodel.formats.reading import Format
-from rewardmodel.records import Split
+from rewardmodel.grading.plain import LONGEST_ANSWER
+from rewardmodel.records import Grade, Split
 
 
 class UploadForm(forms.Form):
@@ -46,6 +47,7 @@ class ExportForm(forms.Form):
         label="Labels by",
         choices=[
             (Annotation.Source.HUMAN, "People"),
+            (Annotation.Source.MODEL, "Machines"),
             (Annotation.Source.SIMULATED, "Simulation"),
             (exporting.ALL_SOURCES, "Any source"),
         ],
@@ -56,6 +58,14 @@ class ExportForm(forms.Form):
         required=False,
         help_text="Follows rulings, and leaves out gold answers, unfinished labels and unsettled conflicts.",
     )
+    agreed = forms.BooleanField(
+        label="Of machines' labels, only those on which two ways agree", required=False
+    )
+
+
+class CorrectionForm(forms.Form):
+    answer = forms.CharField(max_length=LONGEST_ANSWER, required=False)
+    grade = forms.ChoiceField(choices=choices(Grade), required=False)
 
 
 class MoveForm(forms.Form):

@@ -1,15 +1,14 @@
 """Forms that start a model's work."""
 
-from enum import EnumType
 from typing import Any
 
 from django import forms
 
 from annotation.domain import batches, registry, scoring, training
+from annotation.forms.described import DescribedForm
 from annotation.models import ModelVersion, Project
 from rewardmodel.records import Kind
 from rewardmodel.scores import Reduce
-from rewardmodel.settings import Setting
 
 REDUCTIONS = [
     ("", "Product of its step scores"),
@@ -17,24 +16,6 @@ REDUCTIONS = [
     (Reduce.MEAN, "Mean step score"),
     (Reduce.LAST, "Last step's score"),
 ]
-_PLAIN_FIELDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
-_NAMES = {"prm": "PRM", "orm": "ORM", "lora": "LoRA", "bf16": "bf16", "float32": "float32"}
-
-
-def _field(setting: Setting) -> forms.Field:
-    common: dict[str, Any] = {"label": setting.title, "help_text": setting.description, "required": False}
-    if isinstance(setting.type, EnumType):
-        choices = [(value, _NAMES.get(value, value.capitalize())) for value in map(str, setting.type)]
-        if setting.many:
-            return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **common)
-        return forms.ChoiceField(
-            choices=choices if setting.default else [("", "Default"), *choices], **common
-        )
-    if setting.type is bool and setting.default is None:
-        return forms.ChoiceField(choices=[("", "Default"), (True, "On"), (False, "Off")], **common)
-    if setting.type is bool:
-        return forms.BooleanField(**common)
-    return _PLAIN_FIELDS[setting.type](initial=setting.default, **common)
 
 
 def _named(models: Any) -> list[tuple[int, str]]:
@@ -43,7 +24,8 @@ def _named(models: Any) -> list[tuple[int, str]]:
     ]
 
 
-class TrainForm(forms.Form):
+class TrainForm(DescribedForm):
+    DESCRIBED = training.Recipe
     MAIN = ("kind", "base_model", "preset", "size")
 
     size = forms.IntegerField(
@@ -62,7 +44,6 @@ class TrainForm(forms.Form):
 
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields = {setting.name: _field(setting) for setting in training.Recipe.described()} | self.fields
         self.fields["base_model"].widget.attrs["placeholder"] = "The default for the worker's hardware"
         self.fields["warm_start"] = forms.ChoiceField(
             label="Warm start",
@@ -70,23 +51,6 @@ class TrainForm(forms.Form):
             required=False,
             help_text="Go on from an earlier model's weights, in place of the base.",
         )
-
-    def main(self) -> list[forms.BoundField]:
-        return [self[name] for name in self.MAIN]
-
-    def more(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in self.MAIN]
-
-    def has_more(self) -> bool:
-        """Whether a setting beyond the main ones is in use, and so should not be hidden."""
-        return any(
-            field.errors or field.field.has_changed(field.field.initial, field.value())
-            for field in self.more()
-        )
-
-    def recipe(self) -> training.Recipe:
-        given = {name: self.cleaned_data[name] for name in training.Recipe.model_fields}
-        return training.Recipe(**{name: value for name, value in given.items() if value not in (None, "")})
 
 
 class AddModelForm(forms.Form):

@@ -23,6 +23,7 @@ class SettingsForm(forms.ModelForm):
     SECTIONS = {
         "Project": ["name"],
         "Splitting into steps": ["split_by", "separator", "min_step_length", "rate_thinking"],
+        "Grading": ["grades_answers"],
         "Labeling": ["allow_first_error_jump", "lease_minutes"],
         "Quality": ["screening_size", "pass_percent", "gold_per_generation", "gold_before_pause"],
     }
@@ -39,6 +40,7 @@ class SettingsForm(forms.ModelForm):
             "separator",
             "min_step_length",
             "rate_thinking",
+            "grades_answers",
             "allow_first_error_jump",
             "lease_minutes",
             "screening_size",
@@ -49,6 +51,7 @@ class SettingsForm(forms.ModelForm):
         labels = {
             "min_step_length": "Shortest step, in characters",
             "rate_thinking": "Rate a model's thinking as steps",
+            "grades_answers": "Grade final answers against the reference",
             "allow_first_error_jump": "Allow “first error here”",
             "lease_minutes": "Minutes that an idle labeler keeps a task",
             "screening_size": "Screening questions",
@@ -60,6 +63,7 @@ class SettingsForm(forms.ModelForm):
             "split_by": "Auto chooses among headings, blank lines and lines for each solution.",
             "min_step_length": "A shorter piece joins its neighbour.",
             "rate_thinking": "Otherwise it is shown folded above the steps.",
+            "grades_answers": "Outside mathematics, turn this off and import each outcome as “correct”.",
             "allow_first_error_jump": "For long traces: one key marks a step negative, and unrated steps "
             "before it positive.",
             "screening_size": "Screening starts once the project has this many screening questions.",

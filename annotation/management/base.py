@@ -3,8 +3,10 @@
 import json
 import os
 import sys
+from argparse import BooleanOptionalAction
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import EnumType
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -19,6 +21,7 @@ from annotation.models import Job, ModelVersion, Project
 from annotation.site import database
 from rewardmodel.errors import Refusal
 from rewardmodel.progress import Progress
+from rewardmodel.settings import Settings
 
 
 class TerminalProgress(Progress):
@@ -49,6 +52,22 @@ def terminal_progress() -> Iterator[TerminalProgress]:
         *columns, console=Console(stderr=True), transient=True, disable=quiet, redirect_stdout=False
     ) as bars:
         yield TerminalProgress(bars)
+
+
+def add_settings(parser: CommandParser, described: type[Settings]) -> None:
+    for setting in described.described():
+        how: dict[str, Any] = {"type": setting.type, "metavar": "TEXT" if setting.type is str else "N"}
+        if setting.type is bool:
+            how = {"action": BooleanOptionalAction}
+        elif isinstance(setting.type, EnumType):
+            how = {"choices": list(map(str, setting.type)), "nargs": "+" if setting.many else None}
+        default = f" Default: {setting.default}." if type(setting.default) in (int, float) else ""
+        text = f"{setting.title}. {setting.description}{default}"
+        parser.add_argument(f"--{setting.name.replace('_', '-')}", help=text, **how)
+
+
+def given_settings(options: dict[str, Any], described: type[Settings]) -> dict[str, Any]:
+    return {name: options[name] for name in described.model_fields if options[name] is not None}
 
 
 class StepmarkCommand(BaseCommand):

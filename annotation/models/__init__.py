@@ -1,7 +1,7 @@
 """The tables, one file a subject. They hold data and constraints; the rules are in `domain`."""
 
-from annotation.models.corpus import Import, Problem, Solution
-from annotation.models.jobs import Job
+from annotation.models.corpus import Import, Problem, Sampling, Solution
+from annotation.models.jobs import Job, Shard
 from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
 from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot
 from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, User
@@ -23,7 +23,9 @@ __all__ = [
     "Project",
     "Review",
     "Role",
+    "Sampling",
     "Score",
+    "Shard",
     "Slot",
     "Snapshot",
     "Solution",

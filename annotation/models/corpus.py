@@ -25,6 +25,18 @@ class Import(models.Model):
         return self.name
 
 
+class Sampling(models.Model):
+    """One run of a generator."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="samplings")
+    job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="+")
+    settings = JSONTextField()
+    tokens = models.BigIntegerField(default=0)
+
+    def __str__(self) -> str:
+        return f"Sampling {self.pk}"
+
+
 class ImportedRows(models.QuerySet[Row]):
     def of(self, project: Project) -> Self:
         """The project's rows, without those of an import that is under way or was abandoned."""
@@ -58,25 +70,29 @@ class Solution(models.Model):
         PENDING = "pending"
         GRADER = "grader"
         IMPORTED = "imported"
+        ADMIN = "admin"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
     problem = models.ForeignKey(Problem, models.PROTECT, related_name="solutions")
     origin = models.ForeignKey(Import, models.PROTECT, null=True, related_name="solutions")
-    # Empty for a solution that came already split, which is never split again.
-    completion = models.TextField(blank=True)
-    completion_digest = models.CharField(max_length=32, blank=True)
-    thinking = models.TextField(blank=True)
-    steps = JSONTextField()
-    step_count = models.PositiveIntegerField()
-    steps_digest = models.CharField(max_length=32)
+    sampling = models.ForeignKey(Sampling, models.PROTECT, null=True, related_name="solutions")
     # Identical samples each count in a vote, but tasks and labels all go to the first of them.
     duplicate_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="duplicates")
-    generator = models.TextField(blank=True)
-    external_id = JSONTextField(null=True)
-    metadata = JSONTextField(default=dict)
-    given_answer = models.TextField(blank=True)
+    step_count = models.PositiveIntegerField()
+    # Its generator ran out of tokens, so it has no answer and gets no score.
+    truncated = models.BooleanField(default=False)
     grade = models.CharField(max_length=20, choices=choices(Grade), default=Grade.UNDECIDED.value)
     grade_source = models.CharField(max_length=20, choices=GradeSource, default=GradeSource.PENDING)
+    steps_digest = models.CharField(max_length=32)
+    completion_digest = models.CharField(max_length=32, blank=True)
+    generator = models.TextField(blank=True)
+    external_id = JSONTextField(null=True)
+    given_answer = models.TextField(blank=True)
+    metadata = JSONTextField(default=dict)
+    steps = JSONTextField()
+    # Empty for a solution that came already split, which is never split again.
+    completion = models.TextField(blank=True)
+    thinking = models.TextField(blank=True)
 
     objects = ImportedRows["Solution"].as_manager()
 

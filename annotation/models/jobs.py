@@ -22,13 +22,22 @@ class Job(models.Model):
         EVALUATE = "evaluate", "Evaluate"
         ADD_MODEL = "add-model", "Add a model"
         AUTOLABEL = "autolabel", "Label by machine"
+        SAMPLE = "sample", "Sample"
+        PREVIEW = "preview", "Preview a batch"
+        CANDIDATES = "candidates", "Sample candidates"
+        SCORE_SHARDS = "score-shards", "Help to score"
+        SAMPLE_SHARDS = "sample-shards", "Help to sample"
         BATCH = "batch", "Open a batch"
 
     class Lane(models.TextChoices):
-        """A project runs one job at a time in each lane."""
+        """A project runs one job at a time in each lane but the open one."""
 
         DATA = "data"
         MODEL = "model"
+        # Long work that needs no model on the worker, such as calls to a generator's server.
+        SERVER = "server"
+        # Helpers and candidates, which no list of jobs shows.
+        OPEN = "open"
 
     class State(models.TextChoices):
         QUEUED = "queued"
@@ -42,6 +51,8 @@ class Job(models.Model):
     lane = models.CharField(max_length=20, choices=Lane)
     parameters = JSONTextField(default=dict)
     created_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    by_loop = models.BooleanField(default=False)
+    parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="helpers")
     # Run by the command that made it, and never sent to a worker.
     inline = models.BooleanField(default=False)
     state = models.CharField(max_length=20, choices=State, default=State.QUEUED, db_index=True)
@@ -61,7 +72,9 @@ class Job(models.Model):
     class Meta:
         constraints = [
             models.UniqueConstraint(
-                fields=["project", "lane"], condition=Q(state="running"), name="one_running_job_a_lane"
+                fields=["project", "lane"],
+                condition=Q(state="running") & ~Q(lane="open"),
+                name="one_running_job_a_lane",
             )
         ]
 
@@ -75,3 +88,17 @@ class Job(models.Model):
     @property
     def elapsed(self) -> timedelta | None:
         return (self.finished_at or timezone.now()) - self.started_at if self.started_at else None
+
+
+class Shard(models.Model):
+    """A part of a job's work. It is held for as long as that attempt of `holder` runs."""
+
+    job = models.ForeignKey(Job, models.CASCADE, related_name="shards")
+    holder = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+", db_index=False)
+    attempt = models.PositiveIntegerField(default=0)
+    done = models.PositiveIntegerField(default=0)
+    finished = models.BooleanField(default=False)
+    items = JSONTextField()
+
+    def __str__(self) -> str:
+        return f"Shard {self.pk}"

@@ -25,6 +25,8 @@ class Batch(models.Model):
     generation = models.PositiveIntegerField()
     mode = models.CharField(max_length=20, choices=choices(Mode))
     alternatives = models.BooleanField(default=False)
+    # Whether the project's generator adds candidates while a labeler works.
+    fresh = models.BooleanField(default=False)
     strategy = models.CharField(max_length=20, choices=choices(Strategy))
     selector = models.ForeignKey("ModelVersion", models.PROTECT, null=True, related_name="batches")
     reduce = models.CharField(max_length=20, choices=choices(Reduce), blank=True)
@@ -104,6 +106,9 @@ class Lease(models.Model):
     # Work in progress, and afterwards the submitted answer, from which a correction starts.
     draft = JSONTextField(null=True)
     fingerprint = models.CharField(max_length=32, blank=True)
+    # Solutions that were sampled for this labeler, and the job for each place at which they were asked for.
+    fresh_paths = JSONTextField(default=list)
+    requests = JSONTextField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
 
     class Meta:
@@ -142,9 +147,9 @@ class Annotation(models.Model):
     lease = models.ForeignKey(Lease, models.PROTECT, null=True, related_name="annotations")
     slot = models.ForeignKey(Slot, models.PROTECT, null=True, related_name="+", db_index=False)
     source = models.CharField(max_length=10, choices=Source, default=Source.HUMAN)
-    # For a machine's label: how it was made, and by which model where that is one of the project's.
+    # For a machine's label: how it was made, and by which model.
     way = models.CharField(max_length=20, choices=choices(Way), blank=True)
-    teacher = models.ForeignKey("ModelVersion", models.PROTECT, null=True, related_name="+", db_index=False)
+    maker = models.TextField(blank=True)
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.WORK)
     mode = models.CharField(max_length=20, choices=choices(Mode))
     generation = models.IntegerField(null=True)

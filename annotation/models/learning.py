@@ -49,6 +49,8 @@ class ModelVersion(models.Model):
     metrics = JSONTextField(default=dict)
     losses = models.JSONField(default=list)
     created_at = models.DateTimeField(auto_now_add=True)
+    # Whether it took over when it was trained, and why.
+    verdict = JSONTextField(default=dict)
     # When it last took over; cleared when it is rolled back.
     promoted_at = models.DateTimeField(null=True)
 

@@ -6,7 +6,7 @@ from django.contrib.auth.models import AbstractUser
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from annotation.models.fields import choices
+from annotation.models.fields import JSONTextField, choices
 from rewardmodel.steps import SplitBy, Splitter
 
 
@@ -33,6 +33,16 @@ class Project(models.Model):
     is_practice = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
     promoted_model = models.ForeignKey("ModelVersion", models.SET_NULL, null=True, related_name="+")
+    selector_pinned = models.BooleanField(default=False)
+    grades_answers = models.BooleanField(default=True)
+
+    # The settings of the generator that last sampled, and the servers and folders that commands have named.
+    generator = JSONTextField(default=dict)
+    operators_generators = JSONTextField(default=list)
+    policy = JSONTextField(default=dict)
+    # Null while the loop is off; the note then says why it stopped.
+    loop_since = models.DateTimeField(null=True)
+    loop_note = models.TextField(blank=True)
 
     split_by = models.CharField(max_length=20, choices=choices(SplitBy), default=SplitBy.AUTO.value)
     separator = models.CharField(max_length=100, blank=True)

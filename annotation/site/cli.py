@@ -12,6 +12,8 @@ COMMANDS = (
     "adduser",
     "import",
     "status",
+    "sample",
+    "loop",
     "batch",
     "train",
     "score",

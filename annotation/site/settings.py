@@ -34,6 +34,9 @@ DEBUG = env.bool("STEPMARK_DEBUG", False)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("STEPMARK_ALLOWED_HOSTS", default=[])]
 # Models whose own Python code may run, by name or by a folder's full path.
 TRUST_REMOTE_CODE = env.list("STEPMARK_TRUST_REMOTE_CODE", default=[])
+# Each is URL, or URL=VARIABLE where that variable holds the server's key.
+SERVERS = env.list("STEPMARK_SERVERS", default=[])
+SANDBOX = env.str("STEPMARK_SANDBOX", "")
 SCORING_PRECISION = env.str("STEPMARK_SCORING_PRECISION", "")
 
 INSTALLED_APPS = [

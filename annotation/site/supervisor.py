@@ -16,7 +16,7 @@ import waitress
 from django.db import DatabaseError, connection
 from kombu.exceptions import OperationalError as BrokerError
 
-from annotation.domain import jobs
+from annotation.domain import jobs, loop
 from annotation.domain.uploads import MAX_UPLOAD
 from annotation.site.celery import DATA_QUEUE, MODEL_QUEUE, app
 from annotation.site.wsgi import application
@@ -89,6 +89,7 @@ def run(listener: socket.socket, ready: Callable[[], None]) -> None:
                     workers[queue] = _start_worker(queue)
             try:
                 jobs.sweep()
+                loop.tick()
             except DatabaseError as error:
                 logger.warning("The sweeper cannot reach the database: %s", error)
                 connection.close()

@@ -9,6 +9,6 @@ if __name__ == "__main__":
     exit_with_parent()
     queue = sys.argv[1]
     # Threads will do, since each only waits for its job's process.
-    options = ["--pool=threads", f"--concurrency={2 if queue == DATA_QUEUE else 1}", f"--queues={queue}"]
+    options = ["--pool=threads", f"--concurrency={4 if queue == DATA_QUEUE else 1}", f"--queues={queue}"]
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel=ERROR"]
     app.start(["--quiet", "worker", f"--hostname={queue}@%h", *options, *quiet])

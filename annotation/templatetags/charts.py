@@ -67,7 +67,7 @@ class Plot:
 def plot(chart: Plot) -> dict[str, Any]:
     """Lines on shared axes. Text is HTML and lines are a stretched SVG, so that it reads at any width."""
     values = [y for line in chart.series for y in (*(y for _, y in line.points), *chain(*line.band))]
-    y_ticks = _round_ticks(*(chart.y_range or (min(values), max(values))))
+    y_ticks = round_ticks(*(chart.y_range or (min(values), max(values))))
     left, right = min(chart.x_ticks), max(chart.x_ticks)
 
     def across(x: float) -> float:
@@ -95,7 +95,7 @@ def plot(chart: Plot) -> dict[str, Any]:
     }
 
 
-def _round_ticks(low: float, high: float) -> list[float]:
+def round_ticks(low: float, high: float) -> list[float]:
     least = max(high - low, 0.04) / 5
     power = 10 ** math.floor(math.log10(least))
     step = next(power * size for size in (1, 2, 5, 10) if power * size >= least * 0.999)

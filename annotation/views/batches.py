@@ -7,8 +7,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotation.domain import batches, browsing, registry, statistics
 from annotation.forms.batches import BatchForm
 from annotation.forms.filters import LabelFilter, SolutionFilter
-from annotation.models import Membership, Role, Slot
+from annotation.models import Job, Membership, Role, Slot
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires
+from rewardmodel.errors import Refusal
 from rewardmodel.selection import Strategy
 
 
@@ -38,9 +39,18 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
     form = BatchForm(project, within, posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            return redirect("job", project.slug, batches.start(member, form.plan()).pk)
+            kind = Job.Kind.PREVIEW if "preview" in request.POST else Job.Kind.BATCH
+            return redirect("job", project.slug, batches.start(member, form.plan(), kind).pk)
     context = {"form": form, "available": available, "filtered": filtered, "model": model}
     return render(request, "batches/create.html", context)
+
+
+@requires(Role.RESEARCHER, POST)
+def open_previewed(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
+    job = get_object_or_404(member.project.jobs, pk=job_id)
+    if "plan" not in job.result:
+        raise Refusal("That job is not a finished preview.")
+    return redirect("job", member.project.slug, batches.start(member, batches.Plan(**job.result["plan"])).pk)
 
 
 @requires(Role.RESEARCHER)

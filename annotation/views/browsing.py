@@ -85,6 +85,6 @@ def solution(request: HttpRequest, member: Membership, solution_id: int) -> Http
         "score": score,
         "models": project.model_versions.order_by("-pk").only("origin"),
         "gold": Gold.objects.filter(solution=shown.original_id, active=True).first(),
-        "reviewable": any(label.kind == Annotation.Kind.WORK for label in labels),
+        "reviewable": any(label.kind == Annotation.Kind.WORK and not label.way for label in labels),
     }
     return render(request, "browsing/solution.html", context)

@@ -37,7 +37,9 @@ def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
     if form.is_valid():
         format = exporting.Format(form.cleaned_data["format"] or exporting.Format.PRM800K)
         source = form.cleaned_data["source"] or Annotation.Source.HUMAN
-        lines = exporting.lines(project, format, source, form.cleaned_data["resolved"])
+        lines = exporting.lines(
+            project, format, source, form.cleaned_data["resolved"], form.cleaned_data["agreed"]
+        )
         return attachment(_blocks(lines), f"{project.slug}-{format}.jsonl", "application/jsonl")
     labels = annotations.current(project)
     context = {

@@ -1,11 +1,13 @@
 """Jobs: their progress and log, and cancelling them."""
 
+from typing import Any
+
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain import jobs, permissions
-from annotation.models import Job, Membership, Role
-from annotation.views import comparison
+from annotation.models import Job, Membership, Role, Solution
+from annotation.views import comparison, plots
 from annotation.views.access import POST, page_of, requires
 from annotation.views.errors import is_script
 
@@ -16,7 +18,10 @@ SHOWN = 10
 @requires(Role.RESEARCHER)
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
     rows = (
-        member.project.jobs.select_related("created_by").defer("log", "parameters", "result").order_by("-pk")
+        jobs.listed(member.project)
+        .select_related("created_by")
+        .defer("log", "parameters", "result")
+        .order_by("-pk")
     )
     context = {"page": page_of(request, rows), "busy": rows.filter(state__in=jobs.ACTIVE).exists()}
     return render(request, "jobs/index.html", context)
@@ -26,7 +31,7 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
 def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job = get_object_or_404(member.project.jobs, pk=job_id)
     ahead = member.project.jobs.filter(state=Job.State.RUNNING, lane=job.lane).exclude(pk=job.pk).first()
-    context = {"job": job, "ahead": ahead, "may_cancel": permissions.may_cancel(member, job)}
+    context: dict[str, Any] = {"job": job, "ahead": ahead, "may_cancel": permissions.may_cancel(member, job)}
     if job.kind == Job.Kind.TRY and job.state == Job.State.DONE:
         context["pasted"] = [
             (given["problem"], result, comparison.rows(result["steps"], [], result["step_scores"]))
@@ -34,6 +39,12 @@ def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
                 job.parameters["solutions"][:SHOWN], job.result["solutions"], strict=False
             )
         ]
+    if job.kind == Job.Kind.PREVIEW and job.state == Job.State.DONE:
+        picks = job.result["picks"]
+        solutions = Solution.objects.select_related("problem").in_bulk([pick["solution"] for pick in picks])
+        context["preview"] = plots.survey(job.result) | {
+            "picks": [(p, solutions[p["solution"]]) for p in picks]
+        }
     return render(request, "jobs/state.html" if is_script(request) else "jobs/show.html", context)
 
 

@@ -3,12 +3,12 @@
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
-from annotation.domain import labeling, leasing, offers, standing, statistics
+from annotation.domain import candidates, labeling, leasing, offers, standing, statistics
 from annotation.models import Lease, Membership, Role
 from annotation.typesetting import typeset
 from annotation.views import workbench
@@ -25,12 +25,14 @@ def _next_task(request: HttpRequest, member: Membership, **notice: Any) -> HttpR
     context: dict[str, Any] = {"no_task": taken}
     if isinstance(taken, Lease):
         context = workbench.context(
-            offers.question(taken.task),
+            offers.question(taken),
             reverse("submit", args=[taken.pk]),
             key=taken.pk,
             draft=taken.draft,
             draft_url=reverse("draft", args=[taken.pk]),
         )
+        if context["question"].has_fresh:
+            context["fresh_url"] = reverse("candidates", args=[taken.pk])
         if standing.is_screening(taken.task):
             context["screening_number"] = standing.screening_answers(member).count() + 1
         else:
@@ -56,6 +58,11 @@ def submit(request: HttpRequest, lease: Lease) -> HttpResponse:
 def draft(request: HttpRequest, lease: Lease) -> HttpResponse:
     leasing.save_draft(lease, workbench.answer(request))
     return HttpResponse(status=204)
+
+
+@holds_lease()
+def fresh(request: HttpRequest, lease: Lease) -> HttpResponse:
+    return JsonResponse(candidates.ask(lease, workbench.answer(request)))
 
 
 @holds_lease()
@@ -91,7 +98,7 @@ def show(request: HttpRequest, lease: Lease) -> HttpResponse:
     stored = lease.annotations.filter(superseded=False).first()
     if stored is None:
         return redirect("label", lease.member.project.slug)
-    question = offers.question(lease.task)
+    question = offers.question(lease)
     if reason := labeling.why_final(lease):
         return render(
             request, "labeling/final.html", {"question": question, "stored": stored, "reason": reason}

@@ -7,7 +7,7 @@ from annotation.domain import annotations, autolabeling, batches, registry, scor
 from annotation.forms.learning import AddModelForm, PasteForm, TrainForm
 from annotation.models import Job, Membership, Role, Solution
 from annotation.views.access import FORM, POST, posted, refusals_on, requires
-from rewardmodel.records import Kind, Split
+from rewardmodel.records import Kind, Split, Way
 
 
 def _number(text: str | None) -> int:
@@ -29,7 +29,7 @@ def train(request: HttpRequest, member: Membership) -> HttpResponse:
         with refusals_on(form):
             size = form.cleaned_data["size"] or batches.default_size(project)
             plan = None if "only" in request.POST else batches.Plan(size)
-            job = training.start(project, form.recipe(), plan, member.user, form.cleaned_data["math_text"])
+            job = training.start(project, form.settings(), plan, member.user, form.cleaned_data["math_text"])
             return redirect("job", project.slug, job.pk)
     context = {
         "form": form,
@@ -75,5 +75,5 @@ def score(request: HttpRequest, member: Membership, model_id: int) -> HttpRespon
 
 @requires(Role.RESEARCHER, POST)
 def teach(request: HttpRequest, member: Membership, model_id: int) -> HttpResponse:
-    job = autolabeling.start(member, registry.find(member.project, model_id))
+    job = autolabeling.start(member, autolabeling.Order(Way.TEACHER, registry.find(member.project, model_id)))
     return redirect("job", member.project.slug, job.pk)

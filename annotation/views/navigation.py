@@ -16,8 +16,10 @@ SECTIONS = {
     "Labeling": {"label": "Label", "my-work": "My work", "instructions": "Instructions"},
     "The loop": {
         "import": "Import",
+        "sample": "Sample",
         "batches": "Batches",
         "models": "Models",
+        "loop": "Generations",
         "export": "Export",
         "jobs": "Jobs",
     },
@@ -26,6 +28,7 @@ SECTIONS = {
         "solutions": "Browse",
         "review": "Review",
         "gold": "Gold questions",
+        "machines": "Machine labels",
     },
     "Project": {"team": "Team", "settings": "Settings"},
 }

@@ -1,11 +1,12 @@
-"""Models' losses and reports, laid out for charts and tables."""
+"""Losses, reports and previews, laid out for charts and tables."""
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from typing import Any
 
 from annotation.models import Evaluation, ModelVersion
-from annotation.templatetags.charts import REFERENCE_STYLE, Plot, Series
+from annotation.templatetags.charts import REFERENCE_STYLE, Plot, Series, round_ticks
 
 Report = dict[str, Any]
 
@@ -91,3 +92,40 @@ def reliability(report: Report) -> Plot | None:
     series.append(Series("Perfect", [(0, 0), (1, 1)], style=REFERENCE_STYLE))
     ticks = {share: f"{share:g}" for share in _SHARES}
     return Plot("Share that came true, by score", series, "Score", ticks, y_range=(0, 1))
+
+
+def quality(models: Sequence[ModelVersion]) -> Plot | None:
+    spent = [model.metrics["train_solutions"] for model in models]
+    if len(set(spent)) < 2:
+        return None
+    series = [
+        Series(name, [(x, model.metrics[key]) for x, model in zip(spent, models, strict=True)], style=style)
+        for name, key, style in (("Model", "auc", 0), ("By position alone", "baseline_auc", REFERENCE_STYLE))
+    ]
+    ticks = {x: f"{x:,.0f}" for x in round_ticks(spent[0], max(spent[-1], spent[0] + 5))}
+    return Plot("Step AUC, by labelled solutions", series, "Labelled solutions trained on", ticks, "{:.2f}")
+
+
+def _shares(name: str, places: Sequence[float], counts: Sequence[int], style: int) -> list[Series]:
+    total = sum(counts)
+    points = [(place, count / (total or 1)) for place, count in zip(places, counts, strict=True)]
+    return [Series(f"{name} ({total:,})", points, style=style)] if total else []
+
+
+def survey(result: dict[str, Any]) -> dict[str, Plot | None]:
+    """A preview's charts."""
+    edges, scores, lengths = result["edges"], result["scores"], result["lengths"]
+    middles = [(low + high) / 2 for low, high in pairwise(edges)]
+    by_grade = _shares("Right answers", middles, scores["correct"], 2) + _shares(
+        "Wrong answers", middles, scores["wrong"], 1
+    )
+    steps = range(1, len(lengths["pool"]) + 1)
+    by_length = _shares("Picks", steps, lengths["picks"], 0) + _shares(
+        "Pool sample", steps, lengths["pool"], 5
+    )
+    step_ticks: dict[float, str] = {n: f"{n}{'+' * (n == steps[-1])}" for n in steps[::2]}
+    score_ticks = {edge: f"{edge:.2g}" for edge in edges[::2]}
+    return {
+        "scores": Plot("Share of answers, by score", by_grade, "Score", score_ticks) if by_grade else None,
+        "lengths": Plot("Share of solutions, by length", by_length, "Steps", step_ticks),
+    }

@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotation.domain import corpus, jobs, overview, permissions, projects, review, standing
+from annotation.domain import corpus, corrections, jobs, overview, permissions, projects, review, standing
 from annotation.domain.errors import Forbidden
 from annotation.forms.projects import NewProjectForm, SettingsForm
 from annotation.models import Job, Membership, Role, User
@@ -49,7 +49,7 @@ def home(request: HttpRequest, member: Membership) -> HttpResponse:
         "projects/home.html",
         {
             "status": overview.status(project),
-            "running": project.jobs.filter(state__in=jobs.ACTIVE).order_by("pk"),
+            "running": jobs.running(project),
             "batch": project.batches.order_by("generation").last(),
             "to_review": sum(review.waiting(project).values()) if is_admin else 0,
             "paused": project.members.filter(paused=True, active=True).count() if is_admin else 0,
@@ -64,6 +64,8 @@ def settings(request: HttpRequest, member: Membership) -> HttpResponse:
     if form.is_valid():
         # Only these fields: a job may have promoted a model since the project was read.
         form.instance.save(update_fields=list(form.fields))
+        if "grades_answers" in form.changed_data:
+            corrections.grader_switched(form.instance)
         messages.success(request, "The settings are saved.")
         return redirect("settings", member.project.slug)
     context = {"form": form, "splittable": corpus.splittable(member.project).count()}

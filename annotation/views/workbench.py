@@ -21,6 +21,7 @@ class Card(NamedTuple):
     text: str
     ends: bool
     shown: bool
+    optional: bool
 
 
 def _cards(offer: Offer) -> Iterator[Card]:
@@ -30,10 +31,11 @@ def _cards(offer: Offer) -> Iterator[Card]:
     while level:
         following = []
         for parent, prefix in level:
+            needed = max(1, len(offer.candidates(prefix, fresh=False)))
             for index, text in enumerate(offer.candidates(prefix)):
                 path = [*prefix, text]
                 own = offer.mode is not Mode.PHASE_1 and index == 0
-                yield Card(number, parent, len(prefix), text, path in offer.paths, own)
+                yield Card(number, parent, len(prefix), text, path in offer.all_paths, own, index >= needed)
                 if own or offer.mode is Mode.PHASE_1:
                     following.append((number, path))
                 number += 1

@@ -29,6 +29,7 @@ class Sample:
     steps: list[str] | None = None
     completion: str = ""
     thinking: str = ""
+    truncated: bool = False
     generator: str = ""
     external_id: str | int | None = None
     given_answer: str | None = None

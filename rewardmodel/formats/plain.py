@@ -74,6 +74,7 @@ class PlainRow(BaseModel):
     completion: ScalarText = None
     completions: Texts = None
     thinking: Text | None = None
+    truncated: bool | None = None
     ratings: Ratings | None = None
     correct: bool | None = None
     given_answer: ScalarText = None
@@ -114,6 +115,7 @@ def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
             steps=row.steps,
             completion=(row.completion or "") if row.steps is None else "",
             thinking=row.thinking or "",
+            truncated=bool(row.truncated),
             given_answer=row.given_answer,
             correct=row.correct,
             step_scores=[step.score for step in probabilities] or row.step_scores or None,
@@ -142,6 +144,7 @@ def write(entry: Entry, sample: Sample, grade: Grade) -> str:
         ("id", sample.external_id),
         ("generator", sample.generator or None),
         ("thinking", sample.thinking or None),
+        ("truncated", sample.truncated or None),
         ("step_scores", sample.step_scores),
         ("score", sample.score),
     )

@@ -13,7 +13,8 @@ from rewardmodel.records import Mode
 from rewardmodel.validation import MAX_STEPS, Text, digest, validated
 
 SCREENING_GENERATION = -1
-# For a person's label that came without a name. Other labels give their source as the labeler.
+# For a person's label that came without a name. Other labels give their source as the labeler, such as
+# `simulated` or `model:judge`.
 UNKNOWN_LABELER = "00000000-0000-0000-0000-000000000000"
 NOT_PEOPLE = ("model", "simulated")
 
@@ -64,7 +65,7 @@ def read(data: dict[str, Any]) -> Entry:
 
 def fingerprint(labeler: str | None, timestamp: str | None, document: str) -> str:
     """Records have no id, so this is how one is known again. A nameless label's time is only its import's."""
-    nameless = labeler in (UNKNOWN_LABELER, *NOT_PEOPLE)
+    nameless = (labeler or "").partition(":")[0] in (UNKNOWN_LABELER, *NOT_PEOPLE)
     return digest(document) if nameless else digest(labeler, timestamp, document)
 
 

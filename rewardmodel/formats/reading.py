@@ -139,6 +139,8 @@ class Reader:
 
 def given_answer(sample: Sample) -> str | None:
     """The final answer that a sample states, or else that its text ends on."""
+    if sample.truncated:
+        return None
     return sample.given_answer or final_answer(sample.completion or "\n\n".join(sample.steps or ()))
 
 

@@ -4,6 +4,7 @@ import re
 from fractions import Fraction
 
 from rewardmodel.grading.notation import WORD, Answer, measures, read_answer, read_number
+from rewardmodel.grading.numeric import compare_by_value
 from rewardmodel.records import Grade
 
 LONGEST_ANSWER = 2000
@@ -25,19 +26,20 @@ def compare_plainly(given: Answer, reference: Answer) -> Grade | None:
         return Grade.UNDECIDED  # The number may be what that choice says.
     if _is_words(given) or _is_words(reference):
         return _compare_words(given.latex.casefold(), reference.latex.casefold())
-    return None
+    same_unit = "%" not in (given.unit, reference.unit) or given.unit == reference.unit
+    return compare_by_value(given.latex, reference.latex) if same_unit else None
 
 
-def compare_numbers(given: Answer, reference: Answer, value: Fraction, expected: Fraction) -> Grade:
+def compare_numbers(given: Answer, reference: Answer, number: Fraction, expected: Fraction) -> Grade:
     """Exact, except that 50% is both 50 and 0.5."""
-    if value == expected:
+    if number == expected:
         return Grade.CORRECT
     if given.unit == "%" and not reference.unit:
-        return _grade(value / 100 == expected)
+        return _grade(number / 100 == expected)
     if reference.unit == "%" and not given.unit:
-        return _grade(value == expected / 100)
+        return _grade(number == expected / 100)
     if _is_rounding(given.latex, expected, reference.latex) or _is_rounding(
-        reference.latex, value, given.latex
+        reference.latex, number, given.latex
     ):
         return Grade.UNDECIDED
     return Grade.WRONG

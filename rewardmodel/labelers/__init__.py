@@ -1,1 +1,23 @@
 """Labels from machines. Each gives ratings of leading steps, with None where it cannot decide."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rewardmodel.records import Rating
+
+Ratings = list[Rating | None]
+
+
+class Subject(NamedTuple):
+    """A solution to label."""
+
+    problem: str
+    steps: Sequence[str]
+    answer: str = ""
+    """The reference."""
+
+
+def up_to(first_error: int | None, steps: int) -> Ratings:
+    if first_error is None:
+        return [Rating.POSITIVE] * steps
+    return [*[Rating.POSITIVE] * first_error, Rating.NEGATIVE]

@@ -107,7 +107,7 @@ def save(model: RewardModel, folder: Path, record: dict[str, Any]) -> None:
     heads = len(model.ensemble["bias"]) if model.ensemble else 0
     model.network.config.stepmark = {"format": FORMAT, "kind": model.kind.value, "heads": heads, **record}
     try:
-        with _quiet():
+        with quiet():
             model.network.cpu().float().save_pretrained(folder)
             model.tokenizer.save_pretrained(folder)
         if model.ensemble:
@@ -150,7 +150,7 @@ def load(
 def loading(refusal: str) -> Iterator[None]:
     """Keeps transformers quiet, and turns its errors into `refusal` and their cause."""
     try:
-        with _quiet():
+        with quiet():
             yield
     except (OSError, ValueError, ImportError, SafetensorError) as error:
         raise Refusal(f"{refusal}: {_first_line(error)}") from error
@@ -161,7 +161,7 @@ def _first_line(error: Exception) -> str:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet() -> Iterator[None]:
     levels, bars = (logging.get_verbosity(), hub_logging.get_verbosity()), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     hub_logging.set_verbosity_error()

@@ -4,10 +4,11 @@
 export const POSITIVE = 1, NEUTRAL = 0, NEGATIVE = -1;
 
 const blank = () => ({ ratings: [], flags: [], chosen: null, written: "", note: "" });
+const touched = (step) => step.ratings.length || step.flags.length || step.written || step.note;
 const judged = (step, index) => (step.ratings[index] ?? null) !== null || step.flags.includes(index);
 
 export class Answer {
-  // `cards` are {parent, ends}: a tree of candidate steps. `steps` are as the API takes them.
+  // `cards` are {parent, ends, optional}: a tree of candidate steps. `steps` are as the API takes them.
   constructor(mode, cards, steps = []) {
     this.mode = mode;
     this.cards = cards;
@@ -49,10 +50,25 @@ export class Answer {
     return complete ? { error } : null;
   }
 
+  // Fresh candidates that came after the labeler had gone on are left out.
+  onOffer(card, depth) {
+    const step = this.step(depth), passed = step.written || this.steps.slice(depth + 1).some(touched);
+    const seen = Math.max(step.ratings.length, ...step.flags.map((index) => index + 1));
+    return this.following(card).filter((each, index) => !(passed && this.cards[each].optional && index >= seen));
+  }
+
+  // Where more candidates would be of use: the step in hand in phase 1, and otherwise the first error.
+  frontier() {
+    const isTree = this.mode === "phase-1";
+    const row = isTree ? this.rows.findLast(({ cards }) => cards.length) : this.rows[this.ending?.error];
+    if (!row) return null;
+    return { path: this.rows.slice(0, row.depth).map(({ chosen }) => chosen ?? 0), offered: row.cards.length };
+  }
+
   walkTree() {
     let card = -1, written = false;
     for (let depth = 0; ; depth++) {
-      const cards = written ? [] : this.following(card), step = this.step(depth);
+      const step = this.step(depth), cards = written ? [] : this.onOffer(card, depth);
       const mayEnd = written || Boolean(this.cards[card]?.ends);
       if (!cards.length && !written) return { error: null };
       const row = { depth, step, cards };
@@ -145,7 +161,6 @@ export class Answer {
       written: editor ? step.written : "",
       note: step.note,
     }));
-    const touched = (step) => step.ratings.length || step.flags.length || step.written || step.note;
     return steps.slice(0, steps.findLastIndex(touched) + 1);
   }
 }

@@ -8,7 +8,7 @@ const KEYS = {
   1: "positive", 2: "neutral", 3: "negative", enter: "submit",
   arrowdown: "next", j: "next", arrowup: "previous", k: "previous",
   u: "undo", backspace: "undo", e: "jump", f: "flag", n: "note", m: "comment", c: "choose", w: "write",
-  s: "source", x: "skip", g: "giveUp", b: "badProblem", "?": "help",
+  r: "showFresh", s: "source", x: "skip", g: "giveUp", b: "badProblem", "?": "help",
 };
 // A held key must not rate, or submit, what nobody has read.
 const MAY_REPEAT = new Set(["next", "previous", "undo"]);

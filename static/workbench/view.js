@@ -24,7 +24,7 @@ export class View {
   }
 
   tree() {
-    return this.cards.map(({ dataset }) => ({ parent: Number(dataset.parent), ends: "ends" in dataset }));
+    return this.cards.map(({ dataset }) => ({ parent: Number(dataset.parent), ends: "ends" in dataset, optional: "optional" in dataset }));
   }
 
   show(answer, current) {

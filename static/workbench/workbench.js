@@ -3,6 +3,7 @@
 import { Answer, NEGATIVE } from "./answer.js";
 import { Clock } from "./clock.js";
 import { Drafts, newestDraft } from "./drafts.js";
+import { Fresh } from "./fresh.js";
 import { csrfHeader } from "./requests.js";
 import { announce, announceRating, RATINGS, View } from "./view.js";
 
@@ -14,6 +15,7 @@ export class Workbench {
     const { mode, key, draftUrl } = root.dataset, { signal } = this.life;
     const draft = newestDraft(key, JSON.parse(root.querySelector("#draft").textContent));
     this.answer = new Answer(mode, this.view.tree(), draft?.steps);
+    this.fresh = new Fresh(root, signal);
     this.clock = new Clock(draft?.total_time ?? 0, signal);
     this.commentBox = root.querySelector("#comment");
     this.commentBox.value = draft?.comment ?? "";
@@ -46,6 +48,7 @@ export class Workbench {
     this.current = (this.target ?? this.answer.targets.at(-1))?.card;
     this.view.show(this.answer, this.current);
     this.view.focus(this.view.cards[this.current]);
+    this.fresh.watch(this.answer.frontier());
   }
 
   // After a change: on to the next card that needs a rating, or to the box for writing a step.
@@ -167,6 +170,15 @@ export class Workbench {
   source() {
     announce(document.body.classList.toggle("show-source") ? "Showing the source." : "Showing typeset text.");
     this.moveTo(this.current);
+  }
+
+  // The page comes again with the new cards, and the draft brings back the ratings.
+  async showFresh() {
+    if (!this.fresh.ready) return;
+    this.sending = {};
+    this.drafts.changed();
+    await this.drafts.send();
+    location.reload();
   }
 
   help() {

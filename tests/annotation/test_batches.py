@@ -130,3 +130,25 @@ def test_problems_move_between_splits_until_they_are_trained_on(world):
     world.training_data()
     assert corpus.move_problems(world.project, Problem.objects.all(), Split.TEST) == (1, 1)
     assert list(Problem.objects.order_by("pk").values_list("split", flat=True)) == ["train", "test"]
+
+
+def test_a_preview_opens_nothing_and_then_opens_exactly_what_it_showed(world):
+    world.load(sums(10, correct=False, step_scores=[0.5] * 3) + sums(10, 10, step_scores=[0.9] * 3))
+    client = world.client(world.researcher)
+    form = {"size": 6, "strategy": "convincing-wrong", "wrong_share": 0.5, "mode": "phase-2", "overlap": 1}
+    page = client.post(world.url("new-batch"), form | {"preview": ""}).url
+    [preview] = world.run_queued()
+    assert (preview["reasons"], world.project.batches.count()) == (
+        {"convincing-wrong": 3, "top-scoring": 3},
+        0,
+    )
+    assert (
+        preview["scores"]["wrong"][1],
+        preview["scores"]["correct"][7],
+        preview["lengths"]["picks"][2],
+    ) == (10, 10, 6)
+    assert client.get(page).text.count('class="plot"') == 2
+    client.post(world.url("open-previewed", page.split("/")[-2]))
+    world.run_queued()
+    tasks = world.project.batches.get().tasks.order_by("rank")
+    assert [task.solution_id for task in tasks] == [pick["solution"] for pick in preview["picks"]]

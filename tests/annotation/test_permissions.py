@@ -26,13 +26,15 @@ RULES = {
     "signed in": "start projects change-password",
     "an admin of any project": "new-project",
     "labeler": "home label preview my-work instructions instructions-version tutorial api-next",
-    "the lease's holder": "lease draft submit skip correct api-submit api-correct api-skip",
+    "the lease's holder": "lease draft submit skip correct candidates api-submit api-correct api-skip "
+    "api-candidates",
     "researcher": "batches new-batch batch close-batch models promote jobs job cancel-job dashboard "
     "problems solutions solution labels train add-model compare-models try model roll-back download-model "
     "score teach evaluate evaluation evaluation-json evaluation-csv api-models api-model api-promote "
-    "api-roll-back api-download-model api-score api-evaluate api-evaluation api-job api-cancel-job",
+    "api-roll-back api-download-model api-score api-evaluate api-evaluation api-job api-cancel-job "
+    "sample loop stop-loop pin machines open-previewed api-sample api-loop",
     "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold "
-    "retire-gold team withdraw-invitation member password-link settings resplit",
+    "retire-gold team withdraw-invitation member password-link settings resplit correct-grade",
 }
 RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
 

@@ -108,7 +108,7 @@ def test_someone_elses_prm_scores_selects_and_teaches(world, tmp_path):
     assert (world.project.promoted_model, add(world, folder, "")) == (theirs, theirs)
     assert world.batch(2).selector == theirs
 
-    teach = {"way": "teacher", "model": theirs.pk}
+    teach = {"way": "teacher", "model": theirs.pk, "maker": str(theirs)}
     assert [world.run(Job.Kind.AUTOLABEL, **teach)["labelled"] for _ in range(2)] == [4, 0]
     assert (len(world.export()), len(world.export(source="model")), len(world.training_data())) == (1, 4, 1)
     assert batches.pool(world.project).count() == 1

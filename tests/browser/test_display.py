@@ -4,8 +4,9 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from annotation.domain import evaluating, jobs, scoring, team
+from annotation.domain import autolabeling, batches, evaluating, jobs, scoring, team
 from annotation.models import Job, Role
+from rewardmodel.records import Way
 from tests.pages import press, submit
 from tests.world import sums
 
@@ -68,11 +69,15 @@ def every_page(world):
         )
     evaluating.start(world.admin, model, other, "")
     pasted = scoring.start_pasted(world.admin, model, [{"problem": "p", "completion": "$a$\nb"}])
+    world.load(sums(3, 40))
+    previewed = batches.start(world.admin, batches.Plan(2), Job.Kind.PREVIEW)
+    autolabeling.start(world.admin, autolabeling.Order(Way.ARITHMETIC))
     evaluation = world.run_queued()[0]["evaluation"]
     running = world.start(Job.Kind.RETRAIN, Job.Lane.MODEL)
     jobs.Attempt(running).log("Started.")
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
     plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"
+    plain += " sample loop machines"
     with_an_id = {
         "tutorial": 1,
         "batch": 1,
@@ -88,6 +93,7 @@ def every_page(world):
         *(world.url(name) for name in plain.split()),
         *(world.url(name, id_) for name, id_ in with_an_id.items()),
         world.url("job", pasted.pk),
+        world.url("job", previewed.pk),
         f"{world.url('compare-models')}?model={model.pk}&model={other.pk}",
         world.url("overrule", own.solution_id, 0),
         *("/projects/", "/new-project/", "/password/", "/sign-in/", "/nowhere/", f"/leases/{own.lease_id}/"),

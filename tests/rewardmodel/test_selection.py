@@ -48,7 +48,9 @@ def test_the_seed_and_not_the_pools_order_decides_uniform_picks():
 
 
 def test_a_validation_pick_follows_every_ten():
-    mixed = with_validation(select(pool(["wrong"] * 25), Strategy.UNIFORM, 25), pool(["correct"] * 9))
+    mixed = with_validation(
+        select(pool(["wrong"] * 25), Strategy.UNIFORM, 25), lambda _: pool(["correct"] * 9)
+    )
     assert [i for i, pick in enumerate(mixed) if pick.reason is Reason.VALIDATION] == [10, 21]
 
 

@@ -2,9 +2,11 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import autolabeling, projects, work
-from annotation.management.base import ModelCommand
+from annotation.domain import autolabeling, generators, projects, work
+from annotation.management.base import ModelCommand, add_settings, given_settings
 from annotation.models import Job
+from rewardmodel.generators.settings import GeneratorSettings
+from rewardmodel.labelers.rollouts import ROLLOUTS
 from rewardmodel.progress import Progress
 from rewardmodel.records import Way
 
@@ -14,9 +16,31 @@ class Command(ModelCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        parser.add_argument("--with", dest="way", required=True, choices=list(map(str, Way)))
+        add = parser.add_argument
+        add("--with", dest="way", required=True, choices=list(map(str, Way)))
+        add("--limit", type=int, metavar="N", help="label at most this many solutions")
+        add("--labelled-only", action="store_true", help="only what people have labelled, to test the way")
+        add(
+            "--rollouts",
+            type=int,
+            default=ROLLOUTS,
+            metavar="N",
+            help=f"from each prefix; default {ROLLOUTS}",
+        )
+        add_settings(parser, GeneratorSettings)
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        project = projects.find(options["project"])
-        parameters = autolabeling.parameters(self.model(project, options, progress))
-        return work.run_inline(project, Job.Kind.AUTOLABEL, Job.Lane.MODEL, parameters, progress)
+        project, way = projects.find(options["project"]), Way(options["way"])
+        generator = None
+        if way in autolabeling.WITH_A_GENERATOR:
+            given = given_settings(options, GeneratorSettings)
+            generator = (
+                GeneratorSettings(**given)
+                if "generator_model" in given
+                else generators.of(project).but(**given)
+            )
+            generators.trust(project, generator)
+        teacher = self.model(project, options, progress) if way is Way.TEACHER else None
+        scope = {name: options[name] for name in ("rollouts", "limit", "labelled_only")}
+        lane, parameters = autolabeling.job_for(project, autolabeling.Order(way, teacher, generator, **scope))
+        return work.run_inline(project, Job.Kind.AUTOLABEL, lane, parameters, progress)

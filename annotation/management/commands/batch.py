@@ -32,6 +32,13 @@ class Command(ModelCommand):
         add("--per-problem", type=int, metavar="K", help="at most this many solutions of one problem")
         add("--seed", type=int, metavar="K", help="the same seed gives the same batch")
         add("--overlap", type=int, metavar="K", help="labels wanted for each solution; default 1")
+        add("--wrong-share", type=float, metavar="F", help="of convincing-wrong's picks; default 0.8")
+        add(
+            "--fresh",
+            action="store_true",
+            help="let the project's generator add candidates while people label",
+        )
+        add("--preview", action="store_true", help="only say what would be picked")
         add("--mode", choices=list(map(str, Mode)), help="default phase-2")
         add(
             "--alternatives",
@@ -41,9 +48,20 @@ class Command(ModelCommand):
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
-        names = ("size", "strategy", "reduce", "per_problem", "seed", "overlap", "mode", "alternatives")
+        names: tuple[str, ...] = (
+            "size",
+            "strategy",
+            "reduce",
+            "per_problem",
+            "seed",
+            "overlap",
+            "mode",
+            "alternatives",
+        )
+        names += ("wrong_share", "fresh")
         model = self.model(project, options, progress).pk if options["model"] else None
         plan = batches.Plan(
             model=model, **{name: options[name] for name in names if options[name] is not None}
         )
-        return work.run_inline(project, Job.Kind.BATCH, batches.lane(project, plan), asdict(plan), progress)
+        kind = Job.Kind.PREVIEW if options["preview"] else Job.Kind.BATCH
+        return work.run_inline(project, kind, batches.lane(project, plan), asdict(plan), progress)

@@ -20,12 +20,17 @@ class Command(ProjectCommand):
         add("--format", choices=list(map(str, exporting.Format)), default="prm800k", help="default prm800k")
         add("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
         add("--source", choices=[*Annotation.Source.values, exporting.ALL_SOURCES], default="human")
+        add("--agreed", action="store_true", help="of machines' labels, only those on which two ways agree")
         add("--resolved", action="store_true", help="only the one label of each solution that training uses")
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project, path = projects.find(options["project"]), options["output"]
         lines = exporting.lines(
-            project, exporting.Format(options["format"]), options["source"], options["resolved"]
+            project,
+            exporting.Format(options["format"]),
+            options["source"],
+            options["resolved"],
+            options["agreed"],
         )
         if path is None or str(path) == "-":
             if options["json"]:

@@ -1,12 +1,10 @@
-from argparse import BooleanOptionalAction
-from enum import EnumType
 from pathlib import Path
 from typing import Any
 
 from django.core.management.base import CommandParser
 
 from annotation.domain import projects, training, work
-from annotation.management.base import ProjectCommand
+from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.models import Job
 from rewardmodel.progress import Progress
 from rewardmodel.settings import TINY
@@ -17,20 +15,14 @@ class Command(ProjectCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        for setting in training.Recipe.described():
-            how: dict[str, Any] = {"type": setting.type, "metavar": "M" if setting.type is str else "N"}
-            if setting.type is bool:
-                how = {"action": BooleanOptionalAction}
-            elif isinstance(setting.type, EnumType):
-                how = {"choices": list(map(str, setting.type)), "nargs": "+" if setting.many else None}
-            parser.add_argument(f"--{setting.name.replace('_', '-')}", help=setting.description, **how)
+        add_settings(parser, training.Recipe)
         parser.add_argument(
             "--math-text", type=Path, metavar="FILE", help="Rows of mathematical text, to be read first."
         )
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
-        given = {name: options[name] for name in training.Recipe.model_fields if options[name] is not None}
+        given = given_settings(options, training.Recipe)
         # A worker must find the same folder when it retrains from it.
         if (base := given.get("base_model", TINY)) != TINY and Path(base).is_dir():
             given["base_model"] = str(Path(base).resolve())

@@ -1,0 +1,194 @@
+"""The loop that runs itself: a project's policy, and the tick that starts whatever it calls for."""
+
+from dataclasses import asdict, replace
+from enum import StrEnum
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from annotation.domain import annotations, batches, generators, jobs, projects, sampling, training
+from annotation.models import Batch, Job, ModelVersion, Project, Slot
+from rewardmodel.errors import Refusal
+from rewardmodel.records import Kind, Split
+from rewardmodel.selection import WRONG_SHARE, Strategy
+from rewardmodel.settings import Settings, setting
+
+
+class Trigger(StrEnum):
+    BATCH = "batch"
+    LABELS = "labels"
+    MANUAL = "manual"
+
+
+class Policy(Settings, frozen=True):
+    retrain: Trigger = setting(
+        Trigger.BATCH,
+        "Retrain after",
+        "Each batch that is nearly done, a number of new labels, or only by hand.",
+    )
+    new_labels: int = setting(200, "New labels", "How many it takes, where that is the trigger.", ge=1)
+    nearly_done: int = setting(
+        80, "Nearly done, in per cent", "The next batch is prepared from here on.", ge=1, le=100
+    )
+    size: int = setting(
+        batches.DEFAULT_SIZE, "Batch size", "Solutions in a batch.", ge=1, le=batches.MAX_SIZE
+    )
+    strategy: Strategy = setting(Strategy.CONVINCING_WRONG, "Strategy", "Uniform until there is a model.")
+    wrong_share: float = setting(WRONG_SHARE, "Share of wrong answers", "For convincing-wrong.", ge=0, le=1)
+    per_problem: int | None = setting(None, "At most this many of one problem", "Default: no cap.", ge=1)
+    samples: int = setting(
+        4,
+        "Samples to add for each problem",
+        "When the pool holds less than two batches, from the generator that last sampled. 0 never samples.",
+        ge=0,
+        le=1000,
+    )
+    generations: int | None = setting(10, "Stop at this generation", "Empty for no limit.", ge=1)
+    label_budget: int | None = setting(
+        None, "Stop at this many labels", "Over all of the project's batches.", ge=1
+    )
+    base_model: str | None = setting(
+        None,
+        "Base model",
+        "For the first model. Later ones use the settings of the newest PRM.",
+        max_length=200,
+    )
+
+    def plan(self) -> batches.Plan:
+        shared = self.model_dump(
+            mode="json", include={"size", "strategy", "wrong_share", "per_problem", "label_budget"}
+        )
+        return batches.Plan(**shared)
+
+
+def policy_of(project: Project) -> Policy:
+    return Policy(**project.policy)
+
+
+def start(project: Project, policy: Policy) -> None:
+    training.require_allowed(project, policy.base_model)
+    project.policy, project.loop_since, project.loop_note = policy.model_dump(mode="json"), timezone.now(), ""
+    project.save(update_fields=["policy", "loop_since", "loop_note"])
+
+
+def stop(project: Project, note: str = "It was stopped by hand.") -> None:
+    """Jobs that are under way go on, and so does labeling."""
+    project.loop_since, project.loop_note = None, note
+    project.save(update_fields=["loop_since", "loop_note"])
+
+
+def state(project: Project) -> dict[str, Any]:
+    policy = policy_of(project).model_dump(mode="json")
+    return {"on": bool(project.loop_since), "note": project.loop_note, "policy": policy}
+
+
+def tick() -> None:
+    for project in list(Project.objects.exclude(loop_since=None)):
+        # With the lock, triggers that come together, and two sweepers, start one job.
+        with transaction.atomic():
+            projects.lock(project)
+            project.refresh_from_db()
+            try:
+                if project.loop_since:
+                    _Turn(project).take()
+            except Refusal as refusal:
+                stop(project, str(refusal))
+
+
+class _Turn:
+    def __init__(self, project: Project) -> None:
+        self.project, self.policy = project, policy_of(project)
+        self.own_jobs = project.jobs.filter(by_loop=True, created_at__gte=project.loop_since)
+        self.batch: Batch | None = project.batches.order_by("generation").last()
+        self.open = project.slots.filter(state=Slot.State.OPEN).count()
+        trained = project.model_versions.filter(kind=Kind.PRM, origin=ModelVersion.Origin.TRAINED)
+        self.newest = trained.order_by("pk").last()
+
+    def take(self) -> None:
+        project, policy = self.project, self.policy
+        if ended := self.own_jobs.filter(state__in=[Job.State.FAILED, Job.State.CANCELLED]).first():
+            raise Refusal(f"{ended} {'failed' if ended.error else 'was cancelled'}. {ended.error}".strip())
+        active = project.jobs.filter(state__in=jobs.ACTIVE).exclude(lane=Job.Lane.OPEN)
+        if active.filter(Q(by_loop=True) | ~Q(lane=Job.Lane.DATA) | Q(kind=Job.Kind.BATCH)).exists():
+            if not active.filter(kind=Job.Kind.BATCH, lane=Job.Lane.DATA).exists():
+                self._top_up()
+            return
+
+        limit = self._limit()
+        wants_batch = not limit and self._nearly_done()
+        if not limit and self._should_sample():
+            self._sample()
+        elif self._should_retrain(last=bool(limit)):
+            plan = policy.plan() if wants_batch else None
+            training.start(project, self._recipe(), plan, None, by_loop=True)
+        elif wants_batch and batches.pool(project).exists():
+            self._open(policy.plan())
+        elif not self.open:
+            raise Refusal(limit or "The pool is used up. Import or sample more solutions.")
+
+    def _limit(self) -> str:
+        """Why no further batch is to open, if that is so."""
+        policy = self.policy
+        if policy.generations and self.batch and self.batch.generation >= policy.generations:
+            return f"It has finished generation {self.batch.generation}."
+        if policy.label_budget and batches.labels_spent(self.project) >= policy.label_budget:
+            return f"It has spent its budget of {policy.label_budget:,} labels."
+        return ""
+
+    def _nearly_done(self) -> bool:
+        return not self.batch or 100 * self.open <= (100 - self.policy.nearly_done) * self.batch.slots.count()
+
+    def _since_batch(self, kind: Job.Kind) -> bool:
+        later = Q(created_at__gt=self.batch.created_at) if self.batch else Q()
+        return self.own_jobs.filter(later, kind=kind).exists()
+
+    def _should_sample(self) -> bool:
+        """Once a batch at most, since a generator may have nothing new to say."""
+        if not (self.project.generator and self.policy.samples) or self._since_batch(Job.Kind.SAMPLE):
+            return False
+        return batches.pool(self.project)[: 2 * self.policy.size].count() < 2 * self.policy.size
+
+    def _sample(self) -> None:
+        generator = generators.of(self.project)
+        have = max(sampling.counts(self.project, generator.generator_model).values(), default=0)
+        wanted = {"n": have + self.policy.samples, "splits": (Split.TRAIN, Split.VALIDATION)}
+        sampling.start(self.project, sampling.Order(**generator.model_dump(), **wanted), None, by_loop=True)
+
+    def _should_retrain(self, last: bool) -> bool:
+        """After the `last` batch, one more model learns from all of it."""
+        new = annotations.settled(self.project).filter(solution__problem__split=Split.TRAIN)
+        if self.newest and self.newest.snapshot:
+            new = new.filter(created_at__gt=self.newest.snapshot.created_at)
+        if self.policy.retrain is Trigger.MANUAL:
+            return False
+        if last and not self.open:
+            return new.exists()
+        if self.policy.retrain is Trigger.LABELS:
+            return new[: self.policy.new_labels].count() == self.policy.new_labels
+        again = self._since_batch(Job.Kind.RETRAIN) and self.open
+        return not last and not again and self._nearly_done() and new.exists()
+
+    def _recipe(self) -> training.Recipe:
+        if self.newest and self.newest.job:
+            return training.Recipe(**self.newest.job.parameters["training"])
+        return training.Recipe(base_model=self.policy.base_model)
+
+    def _top_up(self) -> None:
+        """While the next batch is being prepared, add to the present one before its labelers run dry."""
+        policy, reserve = self.policy, 2 * batches.labelers(self.project)
+        if not self.batch or self.batch.closed or self.open >= reserve or self._limit():
+            return
+        last = (
+            self.own_jobs.filter(kind=Job.Kind.BATCH, created_at__gt=self.batch.created_at)
+            .order_by("pk")
+            .last()
+        )
+        if not (last and last.result.get("added") == 0):
+            self._open(replace(policy.plan(), size=max(2 * reserve, policy.size // 4), top_up=self.batch.pk))
+
+    def _open(self, plan: batches.Plan) -> None:
+        jobs.enqueue(
+            self.project, Job.Kind.BATCH, batches.lane(self.project, plan), asdict(plan), None, by_loop=True
+        )

@@ -1,0 +1,68 @@
+"""A form with a field for each setting that a `Settings` class describes."""
+
+from enum import EnumType
+from typing import Any, ClassVar
+
+from django import forms
+
+from rewardmodel.settings import Setting, Settings
+
+_PLAIN_FIELDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
+_NAMES = {
+    "prm": "PRM",
+    "orm": "ORM",
+    "lora": "LoRA",
+    "bf16": "bf16",
+    "float32": "float32",
+    "batch": "Each batch",
+    "labels": "New labels",
+    "manual": "Only by hand",
+}
+
+
+def _field(setting: Setting) -> forms.Field:
+    common: dict[str, Any] = {"label": setting.title, "help_text": setting.description, "required": False}
+    if isinstance(setting.type, EnumType):
+        choices = [(value, _NAMES.get(value, value.capitalize())) for value in map(str, setting.type)]
+        if setting.many:
+            return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **common)
+        return forms.ChoiceField(
+            choices=choices if setting.default else [("", "Default"), *choices], **common
+        )
+    if setting.type is bool and setting.default is None:
+        return forms.ChoiceField(choices=[("", "Default"), (True, "On"), (False, "Off")], **common)
+    if setting.type is bool:
+        return forms.BooleanField(**common)
+    widget = forms.Textarea({"rows": setting.lines}) if setting.lines > 1 else None
+    return _PLAIN_FIELDS[setting.type](initial=setting.default, widget=widget, **common)
+
+
+class DescribedForm(forms.Form):
+    """`MAIN` are in plain view, and the others are folded away."""
+
+    DESCRIBED: ClassVar[type[Settings]]
+    MAIN: ClassVar[tuple[str, ...]]
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields = {setting.name: _field(setting) for setting in self.DESCRIBED.described()} | self.fields
+
+    def main(self) -> list[forms.BoundField]:
+        return [self[name] for name in self.MAIN]
+
+    def more(self) -> list[forms.BoundField]:
+        return [field for field in self if field.name not in self.MAIN]
+
+    def has_more(self) -> bool:
+        """Whether a setting beyond the main ones is in use, and so should not be hidden."""
+        return any(f.errors or f.field.has_changed(f.field.initial, f.value()) for f in self.more())
+
+    def settings(self) -> Any:
+        """An empty field means None where that is allowed, and otherwise the default."""
+        given = {}
+        for setting in self.DESCRIBED.described():
+            if (value := self.cleaned_data[setting.name]) not in (None, ""):
+                given[setting.name] = value
+            elif setting.optional:
+                given[setting.name] = None
+        return self.DESCRIBED(**given)

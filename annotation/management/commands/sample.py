@@ -1,0 +1,26 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotation.domain import generators, projects, sampling, work
+from annotation.management.base import ProjectCommand, add_settings, given_settings
+from annotation.models import Job
+from rewardmodel.progress import Progress
+
+
+class Command(ProjectCommand):
+    help = "Sample solutions from a local model or a chat-completions server."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        super().add_arguments(parser)
+        add_settings(parser, sampling.Order)
+
+    def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        project = projects.find(options["project"])
+        given = given_settings(options, sampling.Order)
+        order = sampling.Order(
+            **given if "generator_model" in given else generators.of(project).model_dump() | given
+        )
+        generators.trust(project, order)
+        parameters = sampling.parameters(project, order)
+        return work.run_inline(project, Job.Kind.SAMPLE, generators.lane(order), parameters, progress)

@@ -1,0 +1,120 @@
+"""Replies from a chat-completions server."""
+
+import queue
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import openai
+
+from rewardmodel.errors import Refusal
+from rewardmodel.generators.interface import Reply, Request
+from rewardmodel.generators.settings import GeneratorSettings
+from rewardmodel.validation import storable
+
+# The client waits as `Retry-After` says, or else ever longer.
+RETRIES = 6
+# Servers limit `n`, and a smaller request loses less when it fails.
+MOST_AT_ONCE = 16
+CHARACTERS_A_TOKEN = 3
+
+
+class ChatServer:
+    def __init__(self, settings: GeneratorSettings, api_key: str = "", retries: int = RETRIES) -> None:
+        self._settings, self._api_key = settings, api_key
+        self._most = MOST_AT_ONCE
+        self._client = openai.OpenAI(
+            base_url=settings.generator_url,
+            # Never empty, or the client would send OPENAI_API_KEY to whatever server this is.
+            api_key=api_key or "none",
+            timeout=settings.timeout,
+            max_retries=retries,
+            # A redirect could lead to a server that the operator has not allowed.
+            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+        )
+
+    def generate(self, requests: Iterable[Request]) -> Iterator[tuple[Request, list[Reply]]]:
+        waiting = iter(requests)
+        done: queue.SimpleQueue[tuple[Request, Request, list[Reply] | Exception]] = queue.SimpleQueue()
+        running: list[Request] = []
+        failure = None
+
+        def start(request: Request, rest: Request) -> None:
+            def call() -> None:
+                try:
+                    done.put((request, rest, self._call(rest)))
+                except Exception as error:
+                    done.put((request, rest, error))
+
+            running.append(request)
+            # A daemon, so that a request that hangs cannot keep a cancelled job alive.
+            threading.Thread(target=call, daemon=True).start()
+
+        while True:
+            for request in () if failure else islice(waiting, self._settings.concurrency - len(running)):
+                start(request, request)
+            if not running:
+                break
+            try:
+                request, rest, replies = done.get(timeout=1)
+            except queue.Empty:
+                yield running[0], []
+                continue
+            running.remove(request)
+            if isinstance(replies, Exception):
+                # What is under way is paid for, so it is still handed over.
+                failure = failure or replies
+                continue
+            yield request, replies
+            if len(replies) < rest.n and not failure:
+                start(request, replace(rest, n=rest.n - len(replies), seed=rest.seed + len(replies)))
+        if failure:
+            raise failure
+
+    def _call(self, request: Request) -> list[Reply]:
+        """At least one reply. Some servers ignore `n`, and some refuse it."""
+        settings, n = self._settings, min(request.n, self._most)
+        begun = request.messages[-1]["role"] == "assistant"
+        messages: Any = request.messages
+        try:
+            completion = self._client.chat.completions.create(
+                model=settings.generator_model,
+                messages=messages,
+                temperature=settings.temperature,
+                top_p=settings.top_p,
+                max_tokens=settings.max_tokens,
+                seed=request.seed,
+                extra_body={"continue_final_message": True, "add_generation_prompt": False}
+                if begun
+                else None,
+                **({"n": n} if n > 1 else {}),  # type: ignore[call-overload]
+            )
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            if n == 1:
+                raise self._refusal(error) from None
+            self._most = 1
+            return self._call(request)
+        except (openai.OpenAIError, ValueError) as error:
+            raise self._refusal(error) from None
+        choices = [c for c in getattr(completion, "choices", None) or () if getattr(c, "message", None)][:n]
+        if not choices:
+            raise Refusal(f"{settings.generator_url} did not answer as a chat-completions server does.")
+        used = getattr(completion.usage, "completion_tokens", None)
+        return [_reply(choice, used and -(-used // len(choices))) for choice in choices]
+
+    def _refusal(self, error: Exception) -> Refusal:
+        # A server may quote the key that it refuses.
+        said = str(error).replace(self._api_key, "[key]") if self._api_key else str(error)
+        if isinstance(error, openai.AuthenticationError):
+            said = "It refused the key, or wants one. The operator names its variable in STEPMARK_SERVERS."
+        return Refusal(f"The request to {self._settings.generator_url} failed. {said:.500}")
+
+
+def _reply(choice: Any, tokens: int | None) -> Reply:
+    message = choice.message
+    thinking = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None)
+    text, thinking = (storable(part) if isinstance(part, str) else "" for part in (message.content, thinking))
+    estimate = len(text + thinking) // CHARACTERS_A_TOKEN + 1
+    return Reply(text, thinking, choice.finish_reason == "length", tokens or estimate)

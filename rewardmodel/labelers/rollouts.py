@@ -1,0 +1,66 @@
+"""A step is wrong when no completion from it reaches the answer, as in Math-Shepherd and OmegaPRM."""
+
+from collections import defaultdict
+from collections.abc import Generator as Coroutine
+from collections.abc import Iterator, Sequence
+
+from rewardmodel.answers import final_answer
+from rewardmodel.generators import prompts
+from rewardmodel.generators.interface import Generator
+from rewardmodel.generators.settings import GeneratorSettings
+from rewardmodel.grading import Grader
+from rewardmodel.labelers import Ratings, Subject, up_to
+from rewardmodel.records import Grade
+
+ROLLOUTS = 8
+
+# Yields how many steps to keep, and is sent the best grade that completions from there reach.
+Search = Coroutine[int, Grade, Ratings]
+
+
+def search(steps: int) -> Search:
+    """Halves the range between a prefix that can reach the answer and one that cannot."""
+    grade = yield steps
+    if grade is Grade.CORRECT:
+        return up_to(None, steps)
+    good, bad = 0, steps
+    while bad - good > 1 and grade is not Grade.UNDECIDED:
+        middle = (good + bad) // 2
+        grade = yield middle
+        good, bad = (middle, bad) if grade is Grade.CORRECT else (good, middle)
+    # A generator that cannot solve the problem at all says nothing about the first step.
+    if grade is Grade.UNDECIDED or (good == 0 and (yield 0) is not Grade.CORRECT):
+        return [*up_to(None, good), *[None] * (steps - good)]
+    return up_to(bad - 1, steps)
+
+
+def label(
+    subjects: Sequence[Subject],
+    generator: Generator,
+    settings: GeneratorSettings,
+    grader: Grader,
+    rollouts: int = ROLLOUTS,
+) -> Iterator[tuple[int, Ratings | None]]:
+    """Each subject's index with its ratings. All the searches take their next step together."""
+    searches = {index: search(len(subject.steps)) for index, subject in enumerate(subjects)}
+    prefixes = {index: subjects[index].steps[: next(running)] for index, running in searches.items()}
+    while prefixes:
+        answers: dict[int, list[str | None]] = defaultdict(list)
+        requests = []
+        for index, prefix in prefixes.items():
+            if len(prefix) == len(subjects[index].steps) and (given := final_answer("\n\n".join(prefix))):
+                answers[index].append(given)
+            else:
+                requests.append(prompts.solve(settings, index, subjects[index].problem, rollouts, prefix))
+        for request, replies in generator.generate(requests):
+            answers[request.key] += [
+                None if reply.truncated else final_answer(reply.text) for reply in replies
+            ]
+        for index in list(prefixes):
+            grades = grader.grade([(given, subjects[index].answer) for given in answers[index]])
+            best = next(grade for grade in (Grade.CORRECT, Grade.WRONG, Grade.UNDECIDED) if grade in grades)
+            try:
+                prefixes[index] = subjects[index].steps[: searches[index].send(best)]
+            except StopIteration as end:
+                del prefixes[index]
+                yield index, end.value

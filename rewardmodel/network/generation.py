@@ -1,0 +1,81 @@
+"""Replies from a local causal language model, a batch at a time."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
+
+import torch
+from transformers import AutoModelForCausalLM
+
+from rewardmodel.errors import Refusal
+from rewardmodel.generators.interface import Messages, Reply, Request
+from rewardmodel.generators.settings import GeneratorSettings
+from rewardmodel.network import loading
+from rewardmodel.network.encoding import encodable
+from rewardmodel.network.model import default_device, default_precision, memory_advice
+from rewardmodel.validation import storable
+
+
+class LocalModel:
+    def __init__(self, settings: GeneratorSettings) -> None:
+        self._settings, name, device = settings, settings.generator_model, default_device()
+        advice = f"The generator {name} could not be loaded. Check its name, or name the server that runs it"
+        with loading.loading(advice), memory_advice("Choose a smaller generator."):
+            dtype = loading.DTYPES[default_precision(device)]
+            network, self._tokenizer = loading.load(name, None, dtype, architecture=AutoModelForCausalLM)
+            self._network = network.to(device).eval()
+        stops = network.generation_config.eos_token_id
+        self._stops = {*(stops if isinstance(stops, list) else [stops]), self._tokenizer.eos_token_id} - {
+            None
+        }
+        self._context = loading.context_length(network.config)
+
+    def generate(self, requests: Iterable[Request]) -> Iterator[tuple[Request, list[Reply]]]:
+        rows = ((request, i) for request in requests for i in range(request.n))
+        while batch := list(islice(rows, self._settings.concurrency)):
+            first, number = batch[0]
+            torch.manual_seed(first.seed + number)
+            with memory_advice("Lower the concurrency, or the tokens in a reply."):
+                replies = self._batch([self._prompt(request.messages) for request, _ in batch])
+            pairs = zip((request for request, _ in batch), replies, strict=True)
+            for request, part in groupby(pairs, key=lambda pair: pair[0]):
+                yield request, [reply for _, reply in part]
+
+    def _prompt(self, messages: Messages) -> list[int]:
+        begun = messages[-1]["role"] == "assistant"
+        asked, prefix = (messages[:-1], messages[-1]["content"]) if begun else (messages, "")
+        tokenizer = self._tokenizer
+        if tokenizer.chat_template:
+            text = tokenizer.apply_chat_template(asked, tokenize=False, add_generation_prompt=True)
+        else:
+            text = "".join(f"{message['content']}\n\n" for message in asked)
+        tokens = tokenizer.encode(encodable(text + prefix), add_special_tokens=not tokenizer.chat_template)
+        if self._context and len(tokens) >= self._context:
+            raise Refusal(f"A prompt has {len(tokens):,} tokens, and the generator reads {self._context:,}.")
+        return tokens
+
+    @torch.inference_mode()
+    def _batch(self, prompts: list[list[int]]) -> list[Reply]:
+        settings, width = self._settings, max(map(len, prompts))
+        filler = min(self._stops, default=0)
+        tokens, mask = (
+            torch.tensor([[pad] * (width - len(row)) + row for row in rows], device=self._network.device)
+            for pad, rows in ((filler, prompts), (0, [[1] * len(row) for row in prompts]))
+        )
+        sampling = {"temperature": settings.temperature, "top_p": settings.top_p, "top_k": 0}
+        with loading.quiet():
+            output = self._network.generate(
+                input_ids=tokens,
+                attention_mask=mask,
+                max_new_tokens=min(settings.max_tokens, (self._context or 10**9) - width),
+                do_sample=settings.temperature > 0,
+                eos_token_id=list(self._stops) or None,
+                pad_token_id=filler,
+                **(sampling if settings.temperature else {}),
+            )
+        return [self._reply(row) for row in output[:, width:].tolist()]
+
+    def _reply(self, tokens: list[int]) -> Reply:
+        end = next((i for i, token in enumerate(tokens) if token in self._stops), None)
+        # Special tokens stay, since the thinking tags may be among them.
+        text = storable(self._tokenizer.decode(tokens[:end]))
+        return Reply(text, truncated=end is None, tokens=len(tokens[:end]))
