@@ -22,9 +22,8 @@ def add_up(body):
     for i in range(body.get("n", 1)):
         random = Random(body["seed"] + i)
         first = start + 2 + random.choice([0, 0, 1, 2])
-        texts.append(
-            f"Try {random.randrange(10**6)}: ${start} + 2 = {first}$\n${first} + 3 = {first + 3}$\nSo \\boxed{{{first + 3}}}"
-        )
+        opening = f"Try {random.randrange(10**6)}: ${start} + 2 = {first}$"
+        texts.append(f"{opening}\n${first} + 3 = {first + 3}$\nSo \\boxed{{{first + 3}}}")
     return reply(*texts)
 
 

@@ -47,11 +47,8 @@ def set_steps(solution: Solution, steps: Sequence[str]) -> None:
 
 
 def original(project: Project, problem: Problem, steps_digest: str) -> Solution | None:
-    return (
-        Solution.objects.of(project)
-        .filter(problem=problem, steps_digest=steps_digest, duplicate_of=None)
-        .first()
-    )
+    whole = Solution.objects.of(project).filter(problem=problem, truncated=False)
+    return whole.filter(steps_digest=steps_digest, duplicate_of=None).first()
 
 
 def solution_for_path(project: Project, problem: Problem, steps: Sequence[str]) -> Solution:

@@ -105,8 +105,11 @@ class ChatServer:
         return [_reply(choice, used and -(-used // len(choices))) for choice in choices]
 
     def _refusal(self, error: Exception) -> Refusal:
+        said = str(error)
+        if isinstance(error, openai.APIStatusError):
+            said = f"It answered {error.status_code}: {error.response.text}"
         # A server may quote the key that it refuses.
-        said = str(error).replace(self._api_key, "[key]") if self._api_key else str(error)
+        said = said.replace(self._api_key, "[key]") if self._api_key else said
         if isinstance(error, openai.AuthenticationError):
             said = "It refused the key, or wants one. The operator names its variable in STEPMARK_SERVERS."
         return Refusal(f"The request to {self._settings.generator_url} failed. {said:.500}")

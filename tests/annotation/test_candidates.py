@@ -31,7 +31,7 @@ def test_phase_2_gets_alternatives_to_the_first_error(world, chat, task, prefill
         "candidates": ["$2 + 3 = 5$", "Other.", "Another."],
     }
     last = chat.requests[-1]["messages"][-1]
-    assert (last["role"] == "assistant", last["content"].endswith("$0 + 2 = 2$\n")) == (prefill, True)
+    assert (last["role"] == "assistant", last["content"].strip().endswith("$0 + 2 = 2$")) == (prefill, True)
     send("submit", steps=[{"ratings": [1]}, {"ratings": [-1, 1]}])
     assert [other.text for other in world.training_data()[0].alternatives] == ["Other."]
 

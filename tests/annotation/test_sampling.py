@@ -50,15 +50,15 @@ def test_a_reply_that_is_cut_off_is_kept_without_an_answer_and_thinking_is_kept_
     replies = [
         reply(None, finish="length", reasoning=r"Perhaps \boxed{5}"),
         reply("It is\nA: 5\nor", finish="length"),
-        reply(r"So \boxed{5}", reasoning_content=r"Not \boxed{4}"),
-        reply(r"Hmm \boxed{4}</think>So \boxed{6}"),
+        reply(r"So \boxed{6}", reasoning_content=r"Not \boxed{4}"),
+        reply(r"Hmm \boxed{4}</think>Thus \boxed{6}"),
     ]
     chat.answer = lambda body: replies.pop(0)
     assert sample(n=2, concurrency=1)["truncated"] == 2
     assert [(s.truncated, s.given_answer, s.grade, s.thinking) for s in world.solutions()] == [
         (True, "", "undecided", r"Perhaps \boxed{5}"),
         (True, "", "undecided", ""),
-        (False, "5", "correct", r"Not \boxed{4}"),
+        (False, "6", "correct", r"Not \boxed{4}"),
         (False, "6", "correct", r"Hmm \boxed{4}"),
     ]
     assert batches.pool(world.project).count() == 2

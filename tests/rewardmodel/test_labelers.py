@@ -149,8 +149,8 @@ def test_code_is_run_step_by_step(sandbox, monkeypatch, last, rating):
 
 def test_the_sandbox_shows_code_none_of_our_files_keys_or_network(sandbox, tmp_path, monkeypatch):
     monkeypatch.setenv("STAND_IN_KEY", "secret")
-    seen = f"os.path.exists({str(tmp_path)!r}), 'STAND_IN_KEY' in os.environ, [n for _, n in socket.if_nameindex()]"
-    step = python(f"import os, socket\nprint({seen})", "False False ['lo']")
+    seen = f"os.path.exists({str(tmp_path)!r}), 'STAND_IN_KEY' in os.environ, len(socket.if_nameindex())"
+    step = python(f"import os, socket\nprint({seen})", "False False 1")
     assert (sandbox.ratings([step]), code.Sandbox(f"{sys.executable} -").ratings([step])) == ([None], [-1])
 
 

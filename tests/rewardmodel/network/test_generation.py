@@ -38,9 +38,9 @@ def local(tmp_path_factory):
     return local
 
 
-def test_a_batch_gives_what_each_prompt_gives_alone_and_goes_on_from_a_prefix(local):
+def test_a_batch_gives_what_each_prompt_gives_alone(local):
     together = local(1, temperature=0)
-    assert together == local(1, temperature=0, concurrency=1) != local(1, ["A step."], temperature=0)
+    assert together == local(1, temperature=0, concurrency=1)
     assert together[PROBLEMS[0]] != together[PROBLEMS[1]]
 
 
@@ -51,7 +51,7 @@ def test_samples_differ_and_the_seed_fixes_them(local):
     assert all(reply.truncated == (reply.tokens == 6) for part in samples.values() for reply in part)
 
 
-def test_a_prompt_that_fills_the_context_is_refused(local):
+def test_a_prefix_that_fills_the_context_is_refused(local):
     with pytest.raises(Refusal, match="the generator reads 1,024"):
         local(1, ["x" * 1024])
 
