@@ -6,9 +6,6 @@ memory of `stepmark score` on a pool and on ten times that pool.
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -21,6 +18,7 @@ import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
 from benchmarks import DATA
+from benchmarks.commands import stepmark
 from rewardmodel.formats.reading import Reader, read_labels
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import train
@@ -76,25 +74,15 @@ def speed(folder: Path, solutions: int, precisions: Sequence[str]) -> None:
 
 
 def memory(folder: Path) -> None:
-    labels = read_labels(DATA / "mr-gsm8k/first_errors.json")
+    labels = read_labels(DATA / "mr-gsm8k/first_errors.json")[::10]
     train(labels, folder / "model", TrainingSettings(base_model="tiny", epochs=1))
-    rows = [json.loads(line) for line in POOL.read_text().splitlines()]
-    environment = {**os.environ, "STEPMARK_HOME": str(folder / "home")}
-
-    def peak(*arguments: object) -> int:
-        command = [sys.executable, "-m", "annotation.site.cli", *map(str, arguments)]
-        process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit(status)
-        return usage.ru_maxrss
-
+    rows = [json.loads(line) for line in POOL.read_text().splitlines()[:2000]]
     for copies in (1, 10):
         pool = (row | {"problem": f"{i}. {row['problem']}"} for i in range(copies) for row in rows)
         (folder / "pool.jsonl").write_text("".join(json.dumps(row) + "\n" for row in pool))
-        peak("import", folder / "pool.jsonl", "--project", copies)
-        kilobytes = peak("score", "--project", copies, "--model", folder / "model")
-        print(f"{copies * len(rows):,} solutions: {kilobytes / 1024:.0f} MB", flush=True)
+        stepmark(folder / str(copies), "import", folder / "pool.jsonl")
+        _, megabytes = stepmark(folder / str(copies), "score", "--model", folder / "model")
+        print(f"{copies * len(rows):,} solutions: {megabytes:.0f} MB", flush=True)
 
 
 def main() -> None:

@@ -1,0 +1,44 @@
+"""Choosing 1,000 from a million scored solutions: `python -m benchmarks.selection`.
+
+It times the whole `stepmark batch` command on SQLite, beside `stepmark batch` on a pool a hundredth the size.
+"""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchmarks.commands import stepmark
+
+PROBLEMS = 1000
+# Importing a million rows would take minutes, so one sample of each problem is copied, with random scores.
+COPY = """
+WITH RECURSIVE copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n < {samples})
+INSERT INTO annotation_solution ({columns}, grade)
+SELECT {columns}, iif(random() % 2, 'wrong', 'correct') FROM annotation_solution CROSS JOIN copies;
+INSERT INTO annotation_score (model_id, solution_id, score, product, step_scores)
+SELECT 1, id, abs(random()) / 9.3e18, 0.5, '[0.9, 0.9, 0.9]' FROM annotation_solution WHERE id > {problems};
+"""
+
+
+def fill(home: Path, samples: int) -> None:
+    steps = ["A step of the usual length, with a sum such as 12 + 30 = 42 in it."] * 4
+    rows = ({"problem": f"Problem {i}", "steps": steps, "score": 0.5} for i in range(PROBLEMS))
+    (home / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    stepmark(home, "import", home / "rows.jsonl")
+    with closing(sqlite3.connect(home / "stepmark.sqlite3")) as database:
+        names = [row[1] for row in database.execute("PRAGMA table_info(annotation_solution)")]
+        columns = ", ".join(name for name in names if name not in ("id", "grade"))
+        database.executescript(COPY.format(samples=samples, columns=columns, problems=PROBLEMS))
+
+
+if __name__ == "__main__":
+    for samples in (10, 1000):
+        with TemporaryDirectory() as folder:
+            fill(Path(folder), samples)
+            for strategy in ("convincing-wrong", "uniform"):
+                seconds, megabytes = stepmark(Path(folder), "batch", "--size", 1000, "--strategy", strategy)
+                print(
+                    f"{strategy} from {samples * PROBLEMS:,}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True
+                )
