@@ -51,7 +51,7 @@ def _verdict(attempt: Attempt, model: ModelVersion) -> dict[str, Any]:
         group[0].solution_id: annotations.trajectory(group).ratings
         for group in annotations.by_solution(labels)
     }
-    scores = []
+    scores: list[dict[int, Any]] = []
     if len(ratings) >= ENOUGH_SOLUTIONS and present.rates_steps:
         solutions = Solution.objects.filter(pk__in=labels.values("solution"))
         for each in (model, present):

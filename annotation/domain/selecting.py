@@ -59,7 +59,7 @@ def preview(attempt: Attempt) -> dict[str, Any]:
 
 def _top_up(attempt: Attempt, plan: Plan) -> dict[str, Any]:
     batch = attempt.job.project.batches.get(pk=plan.top_up or 0)
-    same = {
+    same: dict[str, Any] = {
         "model": batch.selector_id,
         "strategy": batch.strategy,
         "reduce": batch.reduce,

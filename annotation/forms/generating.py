@@ -72,8 +72,8 @@ class AutolabelForm(forms.Form):
         label="Only what people have labelled, to test the way", required=False
     )
 
-    def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, initial=project.generator, **kwargs)
+    def __init__(self, project: Project, data: Any) -> None:
+        super().__init__(data, initial=project.generator)
         self.project = project
         self.fields["generator_url"] = _server_field(project)
         teachers = [

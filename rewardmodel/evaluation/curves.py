@@ -35,7 +35,7 @@ def measure(test: Sequence[Candidate], reduce: Reduce | None, progress: Progress
     rankers = _rankers(everything, reduce)
     # A vote needs weights of one sign, and an imported score may be a logit.
     is_logit = any((sample.scored_by(reduce) or 0) < 0 for sample in everything)
-    curves = []
+    curves: list[Curves] = []
     for samples in pools:
         progress.advance("Choosing the best of N", len(curves), len(pools))
         pool = Pool(samples)

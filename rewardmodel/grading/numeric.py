@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from typing import Any
 
 from rewardmodel.expressions import letters, point, value
 from rewardmodel.records import Grade
@@ -56,7 +57,7 @@ def _compare(given: str, reference: str, is_part: bool) -> Grade | None:
     pairs = [
         (value(given, at), value(reference, at)) for at in (point(names, i) for i in range(3 if names else 1))
     ]
-    values = [(a, b) for a, b in pairs if a is not None and b is not None]
+    values: list[tuple[Any, Any]] = [(a, b) for a, b in pairs if a is not None and b is not None]
     if len(values) < len(pairs):
         return None
     if all(isinstance(a, Fraction) and isinstance(b, Fraction) and a == b for a, b in values):
@@ -74,5 +75,6 @@ def _compare(given: str, reference: str, is_part: bool) -> Grade | None:
 
 
 def _is_same(first: Fraction | float, second: Fraction | float) -> bool:
-    is_rounded = isinstance(first, float) and isinstance(second, float)
-    return is_rounded and _FLOOR < abs(first) < 1 / _FLOOR and abs(first - second) < 1e-14 * abs(first)
+    if not (isinstance(first, float) and isinstance(second, float)):
+        return False
+    return _FLOOR < abs(first) < 1 / _FLOOR and abs(first - second) < 1e-14 * abs(first)

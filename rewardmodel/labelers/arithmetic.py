@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
-from rewardmodel.expressions import Number, letters, point, value
+from rewardmodel.expressions import letters, point, value
 from rewardmodel.records import Rating
 from rewardmodel.spans import FORMULAS, Kind, find_spans
 
@@ -121,7 +122,7 @@ def _contradicts(left: str, right: str) -> bool:
     return not (first and _agree(readings[0][0], Fraction(first[0]), first[0]))
 
 
-def _agree(exact: Number, stated: Number, written: str) -> bool:
+def _agree(exact: Any, stated: Any, written: str) -> bool:
     """A number may be rounded or cut at its last digit, and may be in cents or per cent."""
     if plain := _PLAIN_NUMBER.fullmatch(written):
         last_digit = Fraction(1, 10 ** len(plain[1] or ""))

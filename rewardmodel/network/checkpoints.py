@@ -26,7 +26,7 @@ class Checkpoints:
     def load(self, stage: str) -> dict[str, Any] | None:
         def read() -> dict[str, Any] | None:
             try:
-                return self._folder and torch.load(self._file(stage), "cpu", weights_only=True)
+                return torch.load(self._file(stage), "cpu", weights_only=True) if self._folder else None
             except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
                 # Absent, or cut short by a power failure. Either way the stage starts again.
                 return None

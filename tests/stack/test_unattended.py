@@ -1,13 +1,16 @@
 """From problems alone, through three generations, with real workers and simulated labelers."""
 
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
 
+from annotation.domain.sampling import SHARD_SAMPLES
 from rewardmodel.labelers import arithmetic
+from tests.chat import reply
 from tests.world import problems
 
 WORKED_ON = """
@@ -75,3 +78,27 @@ def test_three_generations_run_unattended_though_a_worker_is_killed(stack, chat)
     status = stack.json("status")
     assert status["annotations"] == len(labelled) == len(set(labelled)) >= 30
     assert status["solutions"] == sum(request.get("n", 1) for request in chat.requests) > 36
+
+
+@pytest.mark.slow
+def test_workers_share_a_samplings_shards_and_grade_at_once(stack, chat):
+    """One request at a time for each worker, so only a second worker can release the first."""
+    both = threading.Barrier(2)
+
+    def answer(body):
+        if len(chat.requests) <= 2:
+            both.wait(100)
+        return reply(*(rf"Try {body['seed'] + i}: \boxed{{\cot x}}" for i in range(body["n"])))
+
+    chat.answer, stack.environment["STEPMARK_SERVERS"] = answer, chat.url
+    stack.load([{"problem": name, "answer": r"\frac{\cos x}{\sin x}"} for name in "ab"])
+    token = stack.json("adduser", "researcher", "--role", "researcher")["token"]
+    stack.serve()
+    order = {"generator_model": "m", "generator_url": chat.url, "n": SHARD_SAMPLES, "concurrency": 1}
+    job = stack.request("POST", "/api/v1/projects/P/sample/", token, order)[2]["Location"]
+    result = stack.eventually(lambda: stack.request("GET", job, token)[1]["result"], 240)
+    assert (result["sampled"], result["correct"], both.broken) == (
+        2 * SHARD_SAMPLES,
+        2 * SHARD_SAMPLES,
+        False,
+    )
