@@ -74,9 +74,18 @@ def grade(solutions: Sequence[Solution], grader: Grader) -> None:
     if solutions and not solutions[0].project.grades_answers:
         return
     waiting = [s for s in solutions if s.grade_source == Solution.GradeSource.PENDING and s.problem.answer]
+    rulings = Solution.objects.filter(
+        problem__in={s.problem_id for s in waiting}, grade_source=Solution.GradeSource.ADMIN
+    )
+    ruled = {
+        row[:2]: row[2]
+        for row in rulings.exclude(given_answer="").values_list("problem", "given_answer", "grade")
+    }
     grades = grader.grade([(s.given_answer or None, s.problem.answer) for s in waiting])
     for solution, given in zip(waiting, grades, strict=True):
-        solution.grade, solution.grade_source = given, Solution.GradeSource.GRADER
+        ruling = ruled.get((solution.problem_id, solution.given_answer))
+        solution.grade = ruling or given
+        solution.grade_source = Solution.GradeSource.ADMIN if ruling else Solution.GradeSource.GRADER
 
 
 def grade_pending(attempt: Attempt) -> dict[str, Any]:

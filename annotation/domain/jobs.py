@@ -52,7 +52,8 @@ def enqueue(
 
 def _send(job: Job) -> None:
     Job.objects.filter(pk=job.pk).update(sent_at=timezone.now())
-    queue = MODEL_QUEUE if (job.parent or job).lane == Job.Lane.MODEL else DATA_QUEUE
+    # Helpers would otherwise take every place on the data queue, which labelers depend on.
+    queue = MODEL_QUEUE if job.parent_id or job.lane == Job.Lane.MODEL else DATA_QUEUE
     try:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)

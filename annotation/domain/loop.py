@@ -2,14 +2,15 @@
 
 from dataclasses import asdict, replace
 from enum import StrEnum
+from statistics import median_low
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from annotation.domain import annotations, batches, generators, jobs, projects, sampling, training
-from annotation.models import Batch, Job, ModelVersion, Project, Slot
+from annotation.models import Batch, Job, Lease, ModelVersion, Problem, Project, Role, Slot
 from rewardmodel.errors import Refusal
 from rewardmodel.records import Kind, Split
 from rewardmodel.selection import WRONG_SHARE, Strategy
@@ -67,8 +68,9 @@ def policy_of(project: Project) -> Policy:
     return Policy(**project.policy)
 
 
-def start(project: Project, policy: Policy) -> None:
-    training.require_allowed(project, policy.base_model)
+def start(project: Project, policy: Policy, by_operator: bool = False) -> None:
+    if not by_operator:
+        training.require_allowed(project, policy.base_model)
     project.policy, project.loop_since, project.loop_note = policy.model_dump(mode="json"), timezone.now(), ""
     project.save(update_fields=["policy", "loop_since", "loop_note"])
 
@@ -97,12 +99,23 @@ def tick() -> None:
                 stop(project, str(refusal))
 
 
+def _takeable(project: Project) -> int:
+    """Open slots, without those that every labeler has skipped, which would hold the loop up for ever."""
+    slots = project.slots.filter(state=Slot.State.OPEN)
+    labelers = batches.labelers(project)
+    passed = Lease.objects.filter(state=Lease.State.SKIPPED, task__in=slots.values("task"))
+    if labelers:
+        passed = passed.filter(member__role=Role.LABELER, member__active=True, member__paused=False)
+    by_all = passed.values("task").annotate(count=Count("pk")).filter(count__gte=labelers).values("task")
+    return slots.exclude(task__in=by_all).count()
+
+
 class _Turn:
     def __init__(self, project: Project) -> None:
         self.project, self.policy = project, policy_of(project)
         self.own_jobs = project.jobs.filter(by_loop=True, created_at__gte=project.loop_since)
         self.batch: Batch | None = project.batches.order_by("generation").last()
-        self.open = project.slots.filter(state=Slot.State.OPEN).count()
+        self.open = _takeable(project)
         trained = project.model_versions.filter(kind=Kind.PRM, origin=ModelVersion.Origin.TRAINED)
         self.newest = trained.order_by("pk").last()
 
@@ -152,8 +165,11 @@ class _Turn:
 
     def _sample(self) -> None:
         generator = generators.of(self.project)
-        have = max(sampling.counts(self.project, generator.generator_model).values(), default=0)
-        wanted = {"n": have + self.policy.samples, "splits": (Split.TRAIN, Split.VALIDATION)}
+        splits = (Split.TRAIN, Split.VALIDATION)
+        counts = sampling.counts(self.project, generator.generator_model)
+        problems = Problem.objects.of(self.project).filter(split__in=splits, retired=False)
+        have = median_low([counts.get(pk, 0) for pk in problems.values_list("pk", flat=True)] or [0])
+        wanted = {"n": have + self.policy.samples, "splits": splits}
         sampling.start(self.project, sampling.Order(**generator.model_dump(), **wanted), None, by_loop=True)
 
     def _should_retrain(self, last: bool) -> bool:

@@ -15,9 +15,9 @@ from rewardmodel.generators import prompts
 from rewardmodel.generators.interface import Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.grading import Grader
-from rewardmodel.records import Split
+from rewardmodel.records import Grade, Split
 from rewardmodel.settings import setting
-from rewardmodel.validation import MAX_STEPS, digest
+from rewardmodel.validation import MAX_STEPS, digest, storable
 
 SHARD_SAMPLES = 256
 MAX_SAMPLES = 10_000
@@ -44,12 +44,10 @@ class Order(GeneratorSettings, frozen=True):
 
 
 def parameters(project: Project, order: Order) -> dict[str, Any]:
-    """A sampling job's. Its generator becomes the project's."""
+    """A sampling job's."""
     generators.require_allowed(project, order)
     if not _problems(project, order).exists():
         raise Refusal("There are no problems to sample for. Import some first.")
-    project.generator = order.generator().model_dump(mode="json")
-    project.save(update_fields=["generator"])
     return order.model_dump(mode="json")
 
 
@@ -91,6 +89,12 @@ def sample(attempt: Attempt) -> dict[str, Any]:
     run.refresh_from_db()
     made = run.solutions.all()
     result = {"sampled": made.count(), "truncated": made.filter(truncated=True).count(), "tokens": run.tokens}
+    if total and not result["sampled"] and run.refusal:
+        raise Refusal(run.refusal)
+    # Only now is it known to work.
+    Project.objects.filter(pk=job.project_id).update(generator=order.generator().model_dump(mode="json"))
+    if run.refusal:
+        attempt.log(f"Some problems were passed over. {run.refusal}")
     grades = dict(made.values_list("grade").annotate(Count("pk")))
     attempt.log(
         "Solutions sampled: {sampled:,}, of which truncated: {truncated:,}. Tokens: {tokens:,}.".format(
@@ -124,25 +128,36 @@ def sampler(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
         have = counts(project, order.generator_model, targets)
         for problem in list(Problem.objects.filter(pk__in=targets).order_by("pk")):
             first = have.get(problem.pk, 0)
-            if first < targets[problem.pk] and not _is_spent(run, order):
+            if first < targets[problem.pk]:
                 yield prompts.solve(order, problem, problem.text, targets[problem.pk] - first, first=first)
 
     def do(items: list[Any]) -> Iterator[int]:
-        for request, replies in generator.generate(requests(dict(items))):
-            if replies:
-                solutions = [_solution(project, request.key, reply, run, order) for reply in replies]
-                corpus.grade(solutions, grader)
-                with attempt.writing():
-                    for solution in solutions:
-                        solution.duplicate_of = corpus.original(project, request.key, solution.steps_digest)
-                        solution.save()
-                    Sampling.objects.filter(pk=run.pk).update(
-                        tokens=F("tokens") + sum(r.tokens for r in replies)
-                    )
+        for request, replies in generator.generate(requests(dict(items)), lambda: not _is_spent(run, order)):
+            if replies and replies[0].refusal:
+                Sampling.objects.filter(pk=run.pk).update(refusal=storable(replies[0].refusal))
+            elif replies:
+                _store(
+                    attempt, [_solution(project, request.key, reply, run, order) for reply in replies], grader
+                )
+                Sampling.objects.filter(pk=run.pk).update(tokens=F("tokens") + sum(r.tokens for r in replies))
             yield len(replies)
 
     with Grader() as grader:
         yield do
+
+
+def _store(attempt: Attempt, solutions: list[Solution], grader: Grader) -> None:
+    project, problem = attempt.job.project, solutions[0].problem
+    corpus.grade(solutions, grader)
+    with attempt.writing():
+        # An admin may have corrected the reference answer since the problem was read.
+        answer = Problem.objects.select_for_update(no_key=True).values_list("answer").get(pk=problem.pk)[0]
+        for solution in solutions:
+            if answer != problem.answer:
+                solution.grade, solution.grade_source = Grade.UNDECIDED, Solution.GradeSource.PENDING
+                corpus.grade_later(project)
+            solution.duplicate_of = corpus.original(project, problem, solution.steps_digest)
+            solution.save()
 
 
 def _solution(project: Project, problem: Problem, reply: Reply, run: Sampling, order: Order) -> Solution:

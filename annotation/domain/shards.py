@@ -59,8 +59,9 @@ def help_with(opener: Opener) -> Callable[[Attempt], dict[str, Any]]:
     def handler(attempt: Attempt) -> dict[str, Any]:
         helper, taken = attempt.job, 0
         if helper.parent and _free(helper.parent).exists():
-            _recruit(helper.parent, Job.Kind(helper.kind), helper.parameters)
             with opener(attempt, helper.parameters) as do:
+                # Only now, or a worker that cannot load the model would call itself again and again.
+                _recruit(helper.parent, Job.Kind(helper.kind), helper.parameters)
                 while shard := _claim(attempt, helper.parent):
                     _work(attempt, shard, do, lambda: attempt.advance("Helping"))
                     taken += 1

@@ -80,8 +80,9 @@ def _warm_start(project: Project, recipe: Recipe) -> ModelVersion | None:
 
 
 def require_allowed(project: Project, base: str | None) -> None:
-    # A folder is fine if the operator chose it for an earlier model, from the command line.
-    if base and base != TINY and not project.model_versions.exclude(snapshot=None).filter(base=base).exists():
+    # A folder is fine if the operator chose it for an earlier model or for the loop, from the command line.
+    earlier = project.model_versions.exclude(snapshot=None).values_list("base", flat=True)
+    if base and base not in (TINY, project.policy.get("base_model"), *earlier):
         registry.require_hub_name(base)
 
 

@@ -32,6 +32,8 @@ class Sampling(models.Model):
     job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="+")
     settings = JSONTextField()
     tokens = models.BigIntegerField(default=0)
+    # The latest reason for which one problem could not be sampled.
+    refusal = models.TextField(blank=True)
 
     def __str__(self) -> str:
         return f"Sampling {self.pk}"

@@ -2,7 +2,7 @@
 
 import queue
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
 from typing import Any
@@ -18,13 +18,15 @@ from rewardmodel.validation import storable
 RETRIES = 6
 # Servers limit `n`, and a smaller request loses less when it fails.
 MOST_AT_ONCE = 16
+# So many before any reply mean that the settings are at fault, and not a few problems.
+REFUSALS_AT_THE_START = 20
 CHARACTERS_A_TOKEN = 3
 
 
 class ChatServer:
     def __init__(self, settings: GeneratorSettings, api_key: str = "", retries: int = RETRIES) -> None:
         self._settings, self._api_key = settings, api_key
-        self._most = MOST_AT_ONCE
+        self._most, self._refused, self._answered = MOST_AT_ONCE, 0, False
         self._client = openai.OpenAI(
             base_url=settings.generator_url,
             # Never empty, or the client would send OPENAI_API_KEY to whatever server this is.
@@ -35,7 +37,9 @@ class ChatServer:
             http_client=openai.DefaultHttpxClient(follow_redirects=False),
         )
 
-    def generate(self, requests: Iterable[Request]) -> Iterator[tuple[Request, list[Reply]]]:
+    def generate(
+        self, requests: Iterable[Request], go_on: Callable[[], bool] = lambda: True
+    ) -> Iterator[tuple[Request, list[Reply]]]:
         waiting = iter(requests)
         done: queue.SimpleQueue[tuple[Request, Request, list[Reply] | Exception]] = queue.SimpleQueue()
         running: list[Request] = []
@@ -53,7 +57,8 @@ class ChatServer:
             threading.Thread(target=call, daemon=True).start()
 
         while True:
-            for request in () if failure else islice(waiting, self._settings.concurrency - len(running)):
+            room = self._settings.concurrency - len(running) if not failure and go_on() else 0
+            for request in islice(waiting, room):
                 start(request, request)
             if not running:
                 break
@@ -68,7 +73,7 @@ class ChatServer:
                 failure = failure or replies
                 continue
             yield request, replies
-            if len(replies) < rest.n and not failure:
+            if len(replies) < rest.n and not (failure or replies[0].refusal) and go_on():
                 start(request, replace(rest, n=rest.n - len(replies), seed=rest.seed + len(replies)))
         if failure:
             raise failure
@@ -92,15 +97,20 @@ class ChatServer:
                 **({"n": n} if n > 1 else {}),  # type: ignore[call-overload]
             )
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            if n == 1:
+            if n > 1:
+                replies = self._call(replace(request, n=1))
+                self._most = self._most if replies[0].refusal else 1
+                return replies
+            self._refused += 1
+            if self._refused >= REFUSALS_AT_THE_START and not self._answered:
                 raise self._refusal(error) from None
-            self._most = 1
-            return self._call(request)
+            return [Reply("", refusal=str(self._refusal(error)))]
         except (openai.OpenAIError, ValueError) as error:
             raise self._refusal(error) from None
         choices = [c for c in getattr(completion, "choices", None) or () if getattr(c, "message", None)][:n]
         if not choices:
             raise Refusal(f"{settings.generator_url} did not answer as a chat-completions server does.")
+        self._answered = True
         used = getattr(completion.usage, "completion_tokens", None)
         return [_reply(choice, used and -(-used // len(choices))) for choice in choices]
 

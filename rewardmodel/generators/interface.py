@@ -1,6 +1,6 @@
 """What a generator is asked, and what it gives."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -23,12 +23,16 @@ class Reply:
     thinking: str = ""
     truncated: bool = False
     tokens: int = 0
+    refusal: str = ""
+    """Why this one request cannot be answered, such as its length. There is then no text."""
 
 
 class Generator(Protocol):
-    def generate(self, requests: Iterable[Request]) -> Iterator[tuple[Request, list[Reply]]]:
+    def generate(
+        self, requests: Iterable[Request], go_on: Callable[[], bool] = ...
+    ) -> Iterator[tuple[Request, list[Reply]]]:
         """Replies as they come: in any order, and those of one request perhaps in several parts.
 
-        Requests are drawn only as there is room for them, so the caller can stop at a budget. While it waits,
-        it gives empty parts now and then, so the caller can also be stopped.
+        Nothing more is started once `go_on` says no. While it waits, it gives empty parts now and then, so
+        that the caller can be stopped.
         """

@@ -49,7 +49,7 @@ def after(prefix: Sequence[str], reply: str) -> str:
     """The reply without whatever it repeats of the prefix."""
     rest = reply.lstrip()
     for step in prefix:
-        if not rest.startswith(step.strip()):
+        if not re.match(rf"{re.escape(step.strip())}[ \t]*(\r?\n|\Z)", rest):
             break
         rest = rest.removeprefix(step.strip()).lstrip()
     return rest

@@ -47,10 +47,22 @@ def compare_numbers(given: Answer, reference: Answer, number: Fraction, expected
 
 def with_units(grade: Grade, given: Answer, reference: Answer) -> Grade:
     """Corrects a grade of the values alone. A unit may be left out, but `5 cm` is not `5 m`."""
+    if grade is Grade.WRONG and (_may_be_converted(given, reference) or _may_be_converted(reference, given)):
+        return Grade.UNDECIDED
     if all(a == b for a, b in zip(measures(given.unit), measures(reference.unit), strict=False)):
         return grade
     # Unequal values may be equal after a conversion.
     return Grade.WRONG if grade is Grade.CORRECT else Grade.UNDECIDED
+
+
+def _may_be_converted(answer: Answer, other: Answer) -> bool:
+    """`5m` may be five metres, `75 cents` may be `$0.75`, and `30°` may be `\\frac{\\pi}{6}`."""
+    number, theirs = read_number(answer.latex), read_number(other.latex)
+    if joined := re.fullmatch(r"([\d.]+) ?[mghsl]", answer.latex):
+        return theirs is not None and read_number(joined[1]) == theirs
+    if answer.unit.startswith("cent") and number is not None:
+        return number / 100 == theirs
+    return answer.unit == "°" and not other.unit and r"\pi" in other.latex
 
 
 def vote_key(text: str | None) -> str | None:

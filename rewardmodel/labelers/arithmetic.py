@@ -1,5 +1,6 @@
 """Checks the sums in a step. It can show that a step is wrong, and never that one is right."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
@@ -13,7 +14,8 @@ from rewardmodel.spans import FORMULAS, Kind, find_spans
 LONGEST_STEP = 20_000
 # Where these stand, a false equality may be meant as one, or may not be ordinary arithmetic.
 _HEDGES = re.compile(
-    r"mod|\bbase\b|equiv|\\neq?\b|≠|contradict|\b(?:false|not|incorrect|impossible|cannot|if|suppose|binary)\b",
+    r"mod|\bbase\b|equiv|\\neq?\b|≠|contradict|no (?:real )?solution"
+    r"|\b(?:false|not|incorrect|impossible|cannot|if|suppose|binary)\b",
     re.I,
 )
 _CLEAN_UP = [
@@ -37,10 +39,13 @@ _OPENS = re.compile(
 # What follows a run may be more of the same expression, as in "3 apples + 4" or "2 million".
 _CONTINUES = re.compile(
     r"[\w:!\\'’]|[.,]\d|\.\.| ?(?:[a-z]+ ){0,3}?"
-    r"(?:[-+*/×x\\^(\d]|(?:of|times|plus|minus|\w+illion|thousand|hundred|dozen)\b)"
+    r"(?:[-+*/×x\\^(\d]|(?:of|times|plus|minus|[ap]\.?m|\w+illion|thousand|hundred|dozen)\b)"
 )
-# People write `6 / 1/2` for twelve, and `0900` for a time of day.
-_AMBIGUOUS = re.compile(r"[/÷] *[\d.]+ */|(?<![\d.])0\d")
+# People write `6 / 1/2` for twelve, `0900` for a time of day, and `80 - 25%` for sixty.
+_AMBIGUOUS = re.compile(r"[/÷] *[\d.]+ */|(?<![\d.])0\d|^[^%]*[-+] *[\d.]+ ?%")
+_ROUGHLY = re.compile(r"approx|\b(?:about|roughly|nearest|round)", re.I)
+# Such a number was probably rounded before it was written down.
+_ROUNDED = re.compile(r"\.\d{3}|3\.14|\.(?:33|67|66)")
 _HAS_OPERATION = re.compile(r"[\d)}%] *(?:[-+*/×÷−–^(]|\\times|\\cdot|\\div)|\\[dt]?frac|\\sqrt")
 _PLAIN_NUMBER = re.compile(r"-?\d*(?:\.(\d+))?")
 _LEADING_NUMBER = re.compile(r"-?\d*\.?\d+")
@@ -55,7 +60,9 @@ def ratings(steps: Sequence[str]) -> list[Rating | None]:
 
 
 def is_wrong(step: str) -> bool:
-    return len(step) <= LONGEST_STEP and any(_contradicts(*sides) for sides in _equalities(step))
+    return len(step) <= LONGEST_STEP and any(
+        _contradicts(*sides, bool(_ROUGHLY.search(step))) for sides in _equalities(step)
+    )
 
 
 def _equalities(step: str) -> Iterator[tuple[str, str]]:
@@ -103,7 +110,7 @@ def _follows_a_quantity(before: str) -> bool:
     return bool(re.search(r"\d(?: [a-z]+|[:,])\Z", before))
 
 
-def _contradicts(left: str, right: str) -> bool:
+def _contradicts(left: str, right: str, roughly: bool) -> bool:
     left, right = left.strip(), right.strip()
     if _AMBIGUOUS.search(f"{left} = {right}"):
         return False
@@ -116,6 +123,9 @@ def _contradicts(left: str, right: str) -> bool:
     )
     readings = [(a, b) for a in exacts for b in stateds if a is not None and b is not None]
     if not readings or any(_agree(exact, stated, right.rstrip("% ")) for exact, stated in readings):
+        return False
+    leeway = 0.05 if roughly else 0.01 if _ROUNDED.search(left) else 0
+    if any(math.isclose(exact, stated, rel_tol=leeway) for exact, stated in readings if leeway):
         return False
     # In "3 + 4 = 7 * 2 = 14" the sign means "which gives".
     first = _LEADING_NUMBER.match(right)

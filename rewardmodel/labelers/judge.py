@@ -17,7 +17,7 @@ Problem:
 
 End with the line "First wrong step: N", with that step's number, or "First wrong step: none"."""
 _VERDICT = re.compile(
-    r"first wrong step\W*(?:is\W+)?(?:boxed\W+)?(?:step\W+)?(\d{1,4}|none)\b(?![.,-]\d| or\b)", re.I
+    r"first wrong step(?: is)?[ :*$]+(?:\\boxed\{)?(?:step )?(-1|\d{1,4}|none)\b(?![.,-]\d| or\b)", re.I
 )
 
 
@@ -40,6 +40,6 @@ def ratings(reply: Reply, steps: int) -> Ratings | None:
     verdicts = _VERDICT.findall(split_thinking(reply.text)[1])
     if reply.truncated or not verdicts:
         return None
-    if verdicts[-1].casefold() == "none":
+    if verdicts[-1].casefold() in ("none", "-1"):
         return up_to(None, steps)
     return up_to(int(verdicts[-1]) - 1, steps) if 1 <= int(verdicts[-1]) <= steps else None

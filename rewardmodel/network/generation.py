@@ -1,12 +1,11 @@
 """Replies from a local causal language model, a batch at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
 
 import torch
 from transformers import AutoModelForCausalLM
 
-from rewardmodel.errors import Refusal
 from rewardmodel.generators.interface import Messages, Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.network import loading
@@ -27,18 +26,24 @@ class LocalModel:
         self._stops = {*(stops if isinstance(stops, list) else [stops]), self._tokenizer.eos_token_id} - {
             None
         }
-        self._context = loading.context_length(network.config)
+        self._context = loading.context_length(network.config) or 10**9
 
-    def generate(self, requests: Iterable[Request]) -> Iterator[tuple[Request, list[Reply]]]:
-        rows = ((request, i) for request in requests for i in range(request.n))
-        while batch := list(islice(rows, self._settings.concurrency)):
-            first, number = batch[0]
-            torch.manual_seed(first.seed + number)
-            with memory_advice("Lower the concurrency, or the tokens in a reply."):
-                replies = self._batch([self._prompt(request.messages) for request, _ in batch])
-            pairs = zip((request for request, _ in batch), replies, strict=True)
-            for request, part in groupby(pairs, key=lambda pair: pair[0]):
-                yield request, [reply for _, reply in part]
+    def generate(
+        self, requests: Iterable[Request], go_on: Callable[[], bool] = lambda: True
+    ) -> Iterator[tuple[Request, list[Reply]]]:
+        prompts = ((request, self._prompt(request.messages)) for request in requests)
+        rows = ((request, tokens, i) for request, tokens in prompts for i in range(request.n))
+        while go_on() and (batch := list(islice(rows, self._settings.concurrency))):
+            for request, tokens, i in batch:
+                if len(tokens) >= self._context and i == 0:
+                    cause = f"A prompt has {len(tokens):,} tokens, and the generator reads {self._context:,}."
+                    yield request, [Reply("", refusal=cause)]
+            if batch := [row for row in batch if len(row[1]) < self._context]:
+                torch.manual_seed(batch[0][0].seed + batch[0][2])
+                with memory_advice("Lower the concurrency, or the tokens in a reply."):
+                    replies = self._batch([tokens for _, tokens, _ in batch])
+                for request, part in groupby(zip(batch, replies, strict=True), key=lambda pair: pair[0][0]):
+                    yield request, [reply for _, reply in part]
 
     def _prompt(self, messages: Messages) -> list[int]:
         begun = messages[-1]["role"] == "assistant"
@@ -48,10 +53,7 @@ class LocalModel:
             text = tokenizer.apply_chat_template(asked, tokenize=False, add_generation_prompt=True)
         else:
             text = "".join(f"{message['content']}\n\n" for message in asked)
-        tokens = tokenizer.encode(encodable(text + prefix), add_special_tokens=not tokenizer.chat_template)
-        if self._context and len(tokens) >= self._context:
-            raise Refusal(f"A prompt has {len(tokens):,} tokens, and the generator reads {self._context:,}.")
-        return tokens
+        return tokenizer.encode(encodable(text + prefix), add_special_tokens=not tokenizer.chat_template)
 
     @torch.inference_mode()
     def _batch(self, prompts: list[list[int]]) -> list[Reply]:
@@ -66,7 +68,7 @@ class LocalModel:
             output = self._network.generate(
                 input_ids=tokens,
                 attention_mask=mask,
-                max_new_tokens=min(settings.max_tokens, (self._context or 10**9) - width),
+                max_new_tokens=min(settings.max_tokens, self._context - width),
                 do_sample=settings.temperature > 0,
                 eos_token_id=list(self._stops) or None,
                 pad_token_id=filler,

@@ -30,6 +30,8 @@ def test_a_corrected_grade_holds_for_the_same_answer_and_for_an_orms_training(wo
     world.client(world.admin).post(world.url("correct-grade", world.solutions()[1].pk), {"grade": "correct"})
     assert grades(world) == ["correct", "correct", "wrong"]
     assert [outcome.correct for outcome in world.training_data(kind=Kind.ORM)] == [True, True, False]
+    world.load(samples("3", "4", "one"))
+    assert grades(world)[-1] == "correct"
 
 
 def test_without_the_grader_a_project_brings_its_own_outcomes(world):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from annotation.domain import generations, jobs, loop, promotion, registry
+from annotation.domain import generations, jobs, leasing, loop, promotion, registry
 from annotation.models import Job, Lease
 from tests.world import problems, sums
 
@@ -106,3 +106,11 @@ def test_a_new_model_takes_over_only_if_it_is_no_worse_and_the_selector_is_not_p
     world.client(world.researcher).post(world.url("pin"))
     assert "pinned" in world.train(epochs=8).verdict["reason"]
     assert world.project.promoted_model == first
+
+
+def test_a_task_that_everyone_has_skipped_does_not_hold_the_loop_up(world, start):
+    start(size=1)
+    leasing.skip(world.take(world.labeler))
+    assert tick(world) == []
+    leasing.skip(world.take(world.teammate))
+    assert tick(world) == ["batch"]

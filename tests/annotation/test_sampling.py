@@ -165,3 +165,18 @@ def test_only_the_operator_chooses_servers_and_folders(world, chat, sample, sett
     generators.trust(world.project, sampling.Order(**order))
     assert world.client(world.researcher).post(world.url("sample"), order).status_code == 302
     assert world.run_queued()[0]["sampled"] == 8
+
+
+def test_the_token_budget_also_stops_topping_up(chat, sample):
+    chat.answer = lambda body: add_up(body | {"n": 1})
+    assert sample(n=64, token_budget=25, concurrency=1)["tokens"] == 30
+
+
+def test_a_problem_that_the_server_refuses_is_passed_over(world, chat, sample):
+    chat.answer = lambda body: (400, {"error": "too long"}, {}) if "What is 0" in str(body) else add_up(body)
+    assert (sample(n=3, concurrency=1)["sampled"], chat.requests[-1]["n"]) == (3, 3)
+    assert "too long" in Job.objects.latest("pk").log
+    with pytest.raises(Refusal, match="too long"):
+        sample(n=3, temperature=2)
+    world.project.refresh_from_db()
+    assert world.project.generator["temperature"] == 0.8

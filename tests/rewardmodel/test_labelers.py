@@ -54,6 +54,8 @@ def test_arithmetic_finds_a_false_equality(step):
         "So 10/3 = 3.33, and 2/3 = 0.67, and 17/5 = 3 remainder 2.",
         "That is 20/50 * 100 = 40%, or 2/5 = 40%, and 20% * 50 = 10.",
         "Half of 8 + 2 = 6, and 1 hour + 30 minutes = 90 minutes.",
+        "So 1999 + 2 = 2000 approximately.",
+        "Then 3 * 0.333 = 1.000, and 80 - 25% = 60, and 11 + 3 = 2 pm.",
         "Then 3 + 4 = 7 * 2 = 14.",
         "We solve $2x + 3 = 7$ and $y = 2x - 2$.",
         r"Then $7 \cdot 3 = 1 \pmod{10}$.",
@@ -110,6 +112,8 @@ def test_rollouts_that_never_succeed_or_never_answer_decide_nothing():
             (Reply(text), None)
             for text in ("First wrong step: 4", "First wrong step: 0", "First wrong step: 1 or 2", "2")
         ),
+        (Reply("First wrong step: -1"), [1, 1, 1]),
+        (Reply("Let me find the first wrong step.\n\nStep 1: correct."), None),
         (Reply("First wrong step: 2", truncated=True), None),
     ],
 )

@@ -18,7 +18,9 @@ class Command(ProjectCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
         if options["action"] == "start":
-            loop.start(project, loop.policy_of(project).but(**given_settings(options, loop.Policy)))
+            loop.start(
+                project, loop.policy_of(project).but(**given_settings(options, loop.Policy)), by_operator=True
+            )
             progress.log("The loop is on. It turns while `stepmark serve`, or the scheduler, is running.")
         else:
             loop.stop(project)

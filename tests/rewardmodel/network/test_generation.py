@@ -7,7 +7,6 @@ import pytest
 from huggingface_hub import snapshot_download
 from transformers import AutoModelForCausalLM
 
-from rewardmodel.errors import Refusal
 from rewardmodel.generators import prompts
 from rewardmodel.generators.chat import ChatServer
 from rewardmodel.generators.settings import GeneratorSettings
@@ -52,8 +51,8 @@ def test_samples_differ_and_the_seed_fixes_them(local):
 
 
 def test_a_prefix_that_fills_the_context_is_refused(local):
-    with pytest.raises(Refusal, match="the generator reads 1,024"):
-        local(1, ["x" * 1024])
+    short, [long] = local(2, ["x" * 890]).values()
+    assert (len(short), "the generator reads 1,024" in long.refusal) == (2, True)
 
 
 def is_listening(port):
