@@ -22,15 +22,16 @@ def elsewhere(db, tmp_path):
     return World(folder, "Elsewhere")
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def chromium():
-    # For each test: while Playwright's event loop runs, Django keeps its connections somewhere else.
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    # Not for longer: while Playwright's event loop runs, Django keeps its connections somewhere else.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
     if not path:
         missing("needs chromium on the PATH")
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
-        browser = playwright.chromium.launch(executable_path=path, args=quiet)
+        browser = playwright.chromium.launch(executable_path=path, args=[*quiet, "--disable-gpu"])
         yield browser
         connections.close_all()
         browser.close()

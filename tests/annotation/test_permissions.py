@@ -1,6 +1,7 @@
 """Every route, as everyone. A new route fails here until it has a rule."""
 
 import re
+from copy import deepcopy
 
 import pytest
 from django.db import transaction
@@ -76,16 +77,27 @@ def address(name, arguments):
     return reverse(name, kwargs={key: arguments[key] for key in ROUTES[name]})
 
 
-def visit(member, method, url):
+def signed_in(member):
+    client = Client()
+    if member:
+        client.force_login(member.user)
+        client.defaults["HTTP_AUTHORIZATION"] = f"Token {team.new_token(member.user)}"
+    return client
+
+
+def visit(client, method, url):
     """The response, with whatever the request changed undone."""
+    cookies = deepcopy(client.cookies)
     with transaction.atomic():
-        client = Client()
-        if member:
-            client.force_login(member.user)
-            client.defaults["HTTP_AUTHORIZATION"] = f"Token {team.new_token(member.user)}"
         response = client.generic(method.upper(), url)
         transaction.set_rollback(True)
+    client.cookies = cookies
     return response
+
+
+def outcome(response):
+    to_sign_in = getattr(response, "url", "").startswith("/sign-in/?next=")
+    return "sign in" if to_sign_in or response.status_code == 401 else response.status_code
 
 
 def test_every_route_has_a_stated_rule():
@@ -93,35 +105,31 @@ def test_every_route_has_a_stated_rule():
     assert len(list(routes())) == len(ROUTES)
 
 
-@pytest.mark.parametrize("name", ROUTES)
-def test_a_route_lets_in_exactly_those_that_its_rule_names(world, elsewhere, name):
-    url = address(name, furnish(world))
+@pytest.mark.parametrize("rule", RULES)
+def test_a_route_lets_in_exactly_those_that_its_rule_names(world, elsewhere, rule):
+    arguments = furnish(world)
     members = (None, elsewhere.admin, world.labeler, world.researcher, world.admin)
     for visitor, member in zip(VISITORS, members, strict=True):
-        responses = [visit(member, method, url) for method in ("get", "post")]
-        outcomes = {
-            "sign in"
-            if getattr(r, "url", "").startswith("/sign-in/?next=") or r.status_code == 401
-            else r.status_code
-            for r in responses
-        } - {405}
-        rule = RULE_OF[name]
-        if visitor in ALLOWED[rule]:
-            assert outcomes, visitor
-            assert outcomes <= {200, 202, 204, 302, 400, 409}, visitor
-        elif visitor == "anonymous":
-            assert outcomes == {"sign in"}
-        else:
-            hidden = visitor == "outsider" or rule == "the lease's holder"
-            assert outcomes == {404 if hidden else 403}, visitor
+        client = signed_in(member)
+        for name in RULES[rule].split():
+            responses = [visit(client, method, address(name, arguments)) for method in ("get", "post")]
+            outcomes = set(map(outcome, responses)) - {405}
+            if visitor in ALLOWED[rule]:
+                assert outcomes, (name, visitor)
+                assert outcomes <= {200, 202, 204, 302, 400, 409}, (name, visitor)
+            elif visitor == "anonymous":
+                assert outcomes == {"sign in"}, name
+            else:
+                hidden = visitor == "outsider" or rule == "the lease's holder"
+                assert outcomes == {404 if hidden else 403}, (name, visitor)
 
 
-@pytest.mark.parametrize(
-    "name", [n for n, a in ROUTES.items() if "project" in a and any(k.endswith("_id") for k in a)]
-)
-def test_another_projects_rows_cannot_be_reached_by_id(world, elsewhere, name):
-    url = address(name, furnish(elsewhere) | {"project": world.project.slug})
-    assert {visit(world.admin, method, url).status_code for method in ("get", "post")} - {405} == {404}
+def test_another_projects_rows_cannot_be_reached_by_id(world, elsewhere):
+    arguments, client = furnish(elsewhere) | {"project": world.project.slug}, signed_in(world.admin)
+    by_id = [name for name, keys in ROUTES.items() if "project" in keys and any("_id" in key for key in keys)]
+    for name in by_id:
+        statuses = {visit(client, method, address(name, arguments)).status_code for method in ("get", "post")}
+        assert statuses - {405} == {404}, name
 
 
 def test_nothing_that_would_bias_a_labeler_reaches_one(world):
@@ -133,11 +141,11 @@ def test_nothing_that_would_bias_a_labeler_reaches_one(world):
     for name, rule in RULE_OF.items():
         if "labeler" in ALLOWED[rule]:
             for method in ("get", "post"):
-                text = visit(world.labeler, method, address(name, arguments)).text
+                text = visit(signed_in(world.labeler), method, address(name, arguments)).text
                 assert not secrets.findall(re.sub(r"[\w-]{30,}", "", text)), name
                 seen += text
     assert "+ 2 + 3?" in seen
-    assert secrets.search(visit(world.researcher, "get", world.url("batch", 1)).text)
+    assert secrets.search(visit(signed_in(world.researcher), "get", world.url("batch", 1)).text)
 
 
 def test_navigation_shows_each_role_only_pages_that_it_can_open(world):

@@ -215,6 +215,7 @@ def test_no_text_can_add_markup(text):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
 def test_nearly_every_published_formula_is_typeset():
     lines = shared_data("math/math500.jsonl").read_text(encoding="utf-8").splitlines()
     texts = [row[key] for row in map(json.loads, lines) for key in ("problem", "solution")]

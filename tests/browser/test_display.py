@@ -111,7 +111,6 @@ def faults(page):
 
 
 @pytest.mark.slow
-@pytest.mark.one_stack
 @pytest.mark.parametrize("context", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide-light", "phone-dark"])
 def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(world, visit, context):
     urls = every_page(world)

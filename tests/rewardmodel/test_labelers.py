@@ -69,6 +69,7 @@ def test_arithmetic_abstains_on_what_may_be_right(step):
     assert arithmetic.ratings([step]) == [None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mr-gsm8k/first_errors.json", "processbench/gsm8k.json"])
 def test_arithmetics_errors_are_at_or_after_the_published_one(name):
     rows = json.loads(shared_data(name).read_text())

@@ -9,7 +9,8 @@ from tests.world import sums, write_rows
 
 
 @pytest.mark.slow
-def test_the_loop_by_commands_on_an_empty_folder(stack):
+@pytest.mark.one_stack
+def test_the_loop_by_commands_on_an_empty_folder(stack, chat):
     assert (
         stack.load(sums(3, ratings=[1, -1]) + sums(3, 3, ratings=[1, 1, 1]) + sums(5, 6))["solutions"] == 11
     )
@@ -28,11 +29,16 @@ def test_the_loop_by_commands_on_an_empty_folder(stack):
     assert [json.loads(record)["label"]["finish_reason"] for record in records] == ["found_error"] * 3 + [
         "solution"
     ] * 3
+    assert stack.json("loop", "start", "--size", 3)["policy"]["size"] == 3
     assert stack.json("export", "--source", "model", "-o", "none.jsonl")["records"] == 0
     assert (stack.folder / "none.jsonl").read_bytes() == b""
+    generator = ("--generator-model", "m", "--generator-url", chat.url)
+    assert stack.json("sample", "--n", 1, *generator)["sampled"] == 11
+    assert stack.json("autolabel", "--with", "rollouts", "--limit", 2)["labelled"] == 2
 
 
 @pytest.mark.slow
+@pytest.mark.one_stack
 def test_a_mistake_gets_one_plain_message(stack):
     (stack.folder / "bad.jsonl").write_text('{"problem": "a"}\n{"problem": "b}\n')
     stack.load(sums(1))
@@ -57,6 +63,7 @@ def test_a_mistake_gets_one_plain_message(stack):
 
 
 @pytest.mark.slow
+@pytest.mark.one_stack
 def test_ctrl_c_cancels_a_command_and_stores_nothing(stack):
     stack.load(sums(1))
     path = write_rows(stack.folder / "many.jsonl", sums(30_000, 1))

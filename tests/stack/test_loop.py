@@ -3,12 +3,18 @@
 import json
 import re
 import statistics
+from random import Random
 
 import pytest
 from playwright.sync_api import expect
 
+from annotation.domain.corpus import dealt_split
+from benchmarks.practice_model import minimal_pairs
+from rewardmodel import Scorer
 from rewardmodel.evaluation.steps import auc
 from rewardmodel.generators import practice
+from rewardmodel.records import Split
+from rewardmodel.validation import digest
 from tests.pages import Visitor, submit
 from tests.world import sums, write_rows
 
@@ -95,21 +101,17 @@ def test_the_demo_trains_a_model_that_beats_chance_and_starts_again_as_it_was(st
         True,
     )
 
-    stack.json("score", project="demo")
-    truth = {
-        (problem.problem, solution.steps): solution.slip is None
-        for problem in practice.practice_problems(practice.DEMO_PROBLEMS, practice.DEMO_SAMPLES, seed=0)
-        for solution in problem.solutions
-    }
-    rows = map(
-        json.loads, stack.run("export", "--project", "demo", "--format", "solutions").stdout.splitlines()
-    )
-    held_out = [
-        (truth[row["problem"], tuple(row["steps"])], row["score"]) for row in rows if row["split"] == "test"
-    ]
-    sound, scores = zip(*held_out, strict=True)
+    scorer = Scorer(stack.python("print(Project.objects.get().promoted_model.path)").strip())
+    problems = practice.practice_problems(practice.DEMO_PROBLEMS, practice.DEMO_SAMPLES, seed=0)
+    held_out = [item for item in problems if dealt_split(digest(item.problem)) is Split.TEST]
+    samples = [(item.problem, solution) for item in held_out for solution in item.solutions]
+    scores = [result.score for result in scorer.score((problem, s.steps) for problem, s in samples)]
+    sound = [solution.slip is None for _, solution in samples]
     assert 0.3 < statistics.mean(sound) < 0.7
-    assert auc(sound, scores) > 0.7
+    assert auc(sound, scores) > 0.75
+    # Only one number differs within a pair, so the wording cannot give it away.
+    right, changed = map(scorer.score, minimal_pairs(held_out, Random(0)))
+    assert statistics.mean(a.score > b.score for a, b in zip(right, changed, strict=True)) > 0.8
 
     assert stack.stop() == 0
     assert sign_ins["admin"] in stack.serve("--demo")

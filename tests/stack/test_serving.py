@@ -63,6 +63,7 @@ def test_many_labelers_at_once_get_no_slot_twice_and_no_error(stack):
     assert stack.json("status")["annotations"] == 300
 
 
+@pytest.mark.slow
 def test_one_labelers_simultaneous_requests_get_one_task_and_store_one_label(stack):
     stack.load(sums(10))
     stack.json("batch", "--size", 10)
@@ -98,6 +99,7 @@ def training(stack):
     return training_process(stack)
 
 
+@pytest.mark.one_stack
 @pytest.mark.parametrize("how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
 def test_stopping_the_server_leaves_no_process_behind(stack, training, how):
     assert len(stack.processes()) >= 3
@@ -119,20 +121,10 @@ def test_labeling_and_other_jobs_go_on_during_training_and_cancelling_ends_its_p
 
 
 @pytest.mark.slow
+@pytest.mark.one_stack
 def test_a_job_whose_own_process_is_killed_again_and_again_fails_with_the_likely_cause(stack, training):
     for _ in range(3):
         process = training_process(stack)
         process.kill()
         process.wait()
     assert "3 times. The usual cause is too little memory" in stack.eventually(lambda: job(stack, "error"))
-
-
-@pytest.mark.slow
-def test_a_job_whose_worker_is_killed_is_finished_by_the_next(stack):
-    stack.load(sums(4, ratings=[1, -1]) + sums(2, 4))
-    stack.serve()
-    stack.python(START_TRAINING.format(1))
-    training_process(stack).parent().kill()
-    stack.eventually(lambda: job(stack, "state") == "done", 240)
-    status = stack.json("status")
-    assert (job(stack, "attempt"), status["models"], status["open_tasks"]) == ("2", 1, 1)

@@ -1,24 +1,16 @@
-"""Whole training runs: the demo's model, and a real pretrained base."""
+"""Whole training runs on a real pretrained base."""
 
 import pytest
 from huggingface_hub import snapshot_download
 
-from benchmarks.practice_model import MINIMAL_PAIRS, MODEL, SOLUTION_AUC, WORDS_AND_DIGITS, measure
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import train
-from rewardmodel.records import Split
 from rewardmodel.settings import Preset, TrainingSettings
 from tests.needs import missing
 from tests.rewardmodel.network.bases import Recorder, verdicts
 
 pytestmark = pytest.mark.slow
 PRETRAINED = "EleutherAI/pythia-70m"
-
-
-def test_tiny_learns_the_arithmetic_of_the_practice_problems():
-    results, _ = measure(seed=0, split=Split.VALIDATION)
-    assert results[MODEL][SOLUTION_AUC] > max(0.75, results[WORDS_AND_DIGITS][SOLUTION_AUC] + 0.1)
-    assert results[MODEL][MINIMAL_PAIRS] > 0.8
 
 
 @pytest.mark.parametrize(("preset", "epochs"), [(Preset.QUICK, None), (Preset.LORA, 15)])
