@@ -33,7 +33,7 @@ LORA = TrainingSettings(preset="lora", epochs=1, batch_tokens=1536)
 # Each recipe's settings, and the one that it starts from.
 RECIPES = {
     "quick": (QUICK, None),
-    "quick-pythia": (QUICK.but(base_model="EleutherAI/pythia-70m"), None),
+    "quick-with-answers": (QUICK, None),
     "lora": (LORA, "quick"),
     "orm": (QUICK.but(kind="orm"), None),
 }
@@ -102,6 +102,14 @@ def examples(data: dict[str, list[Row]], split: str, kind: str) -> list[Example]
     return [Trajectory(row.problem, row.rated.steps, row.ratings) for row in data[split]]
 
 
+def from_answers(rows: Sequence[Row]) -> list[Example]:
+    """A sample's published outcome as the rating of its last step."""
+    return [
+        Trajectory(row.problem, row.steps, (*[None] * (len(row.steps) - 1), Rating(1 if row.correct else -1)))
+        for row in rows
+    ]
+
+
 def candidates(rows: Sequence[Row], scorer: Scorer, orm: Scorer | None = None) -> list[Candidate]:
     """Steps past a first error are not read: they cannot change whether it is found."""
     pairs = [(row.problem, (row.rated if row.ratings else row).steps) for row in rows]
@@ -128,7 +136,8 @@ def trained(name: str, folder: Path, data: dict[str, list[Row]]) -> Scorer:
     if not (folder / name).exists():
         start = time.process_time()
         result = train(
-            examples(data, "train", settings.kind),
+            examples(data, "train", settings.kind)
+            + from_answers(data["train samples"]) * ("answers" in name),
             folder / name,
             settings,
             validation=examples(data, "validation", settings.kind) if settings.preset == "quick" else (),
