@@ -1,7 +1,9 @@
 """The loop that runs itself: a project's policy, and the tick that starts whatever it calls for."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from enum import StrEnum
+from functools import partial
 from statistics import median_low
 from typing import Any
 
@@ -15,6 +17,8 @@ from rewardmodel.errors import Refusal
 from rewardmodel.records import Kind, Split
 from rewardmodel.selection import WRONG_SHARE, Strategy
 from rewardmodel.settings import Settings, setting
+
+Step = Callable[[], object]
 
 
 class Trigger(StrEnum):
@@ -88,13 +92,16 @@ def state(project: Project) -> dict[str, Any]:
 
 def tick() -> None:
     for project in list(Project.objects.exclude(loop_since=None)):
+        # Looking takes no lock, which on SQLite would hold up labelers every few seconds.
+        if _Turn(project).next_step() is None:
+            continue
         # With the lock, triggers that come together, and two sweepers, start one job.
         with transaction.atomic():
             projects.lock(project)
             project.refresh_from_db()
             try:
-                if project.loop_since:
-                    _Turn(project).take()
+                if project.loop_since and (step := _Turn(project).next_step()):
+                    step()
             except Refusal as refusal:
                 stop(project, str(refusal))
 
@@ -119,27 +126,27 @@ class _Turn:
         trained = project.model_versions.filter(kind=Kind.PRM, origin=ModelVersion.Origin.TRAINED)
         self.newest = trained.order_by("pk").last()
 
-    def take(self) -> None:
+    def next_step(self) -> Step | None:
         project, policy = self.project, self.policy
         if ended := self.own_jobs.filter(state__in=[Job.State.FAILED, Job.State.CANCELLED]).first():
-            raise Refusal(f"{ended} {'failed' if ended.error else 'was cancelled'}. {ended.error}".strip())
-        active = project.jobs.filter(state__in=jobs.ACTIVE).exclude(lane=Job.Lane.OPEN)
+            return partial(
+                stop, project, f"{ended} {f'failed. {ended.error}' if ended.error else 'was cancelled.'}"
+            )
+        active = jobs.running(project)
         if active.filter(Q(by_loop=True) | ~Q(lane=Job.Lane.DATA) | Q(kind=Job.Kind.BATCH)).exists():
-            if not active.filter(kind=Job.Kind.BATCH, lane=Job.Lane.DATA).exists():
-                self._top_up()
-            return
+            return None if active.filter(kind=Job.Kind.BATCH, lane=Job.Lane.DATA).exists() else self._top_up()
 
         limit = self._limit()
-        wants_batch = not limit and self._nearly_done()
+        plan = policy.plan() if not limit and self._nearly_done() else None
         if not limit and self._should_sample():
-            self._sample()
-        elif self._should_retrain(last=bool(limit)):
-            plan = policy.plan() if wants_batch else None
-            training.start(project, self._recipe(), plan, None, by_loop=True)
-        elif wants_batch and batches.pool(project).exists():
-            self._open(policy.plan())
-        elif not self.open:
-            raise Refusal(limit or "The pool is used up. Import or sample more solutions.")
+            return self._sample
+        if self._should_retrain(last=bool(limit)):
+            return lambda: training.start(project, self._recipe(), plan, None, by_loop=True)
+        if plan and batches.pool(project).exists():
+            return partial(self._open, plan)
+        if not self.open:
+            return partial(stop, project, limit or "The pool is used up. Import or sample more solutions.")
+        return None
 
     def _limit(self) -> str:
         """Why no further batch is to open, if that is so."""
@@ -191,18 +198,16 @@ class _Turn:
             return training.Recipe(**self.newest.job.parameters["training"])
         return training.Recipe(base_model=self.policy.base_model)
 
-    def _top_up(self) -> None:
+    def _top_up(self) -> Step | None:
         """While the next batch is being prepared, add to the present one before its labelers run dry."""
         policy, reserve = self.policy, 2 * batches.labelers(self.project)
         if not self.batch or self.batch.closed or self.open >= reserve or self._limit():
-            return
-        last = (
-            self.own_jobs.filter(kind=Job.Kind.BATCH, created_at__gt=self.batch.created_at)
-            .order_by("pk")
-            .last()
-        )
-        if not (last and last.result.get("added") == 0):
-            self._open(replace(policy.plan(), size=max(2 * reserve, policy.size // 4), top_up=self.batch.pk))
+            return None
+        since = self.own_jobs.filter(kind=Job.Kind.BATCH, created_at__gt=self.batch.created_at)
+        if (last := since.order_by("pk").last()) and last.result.get("added") == 0:
+            return None
+        size = max(2 * reserve, policy.size // 4)
+        return partial(self._open, replace(policy.plan(), size=size, top_up=self.batch.pk))
 
     def _open(self, plan: batches.Plan) -> None:
         jobs.enqueue(
