@@ -117,10 +117,12 @@ def test_an_orms_target_stands_at_every_token_of_the_solution_and_none_of_the_pr
     model = load_base(base, TrainingSettings(kind=Kind.ORM))
     labels = encode_labels(outcomes([1]), model.tokenizer, Progress())
     loss = LabelLoss(model, labels)(model.pack(labels.tree, labels.branches))
+    plain = AutoModelForTokenClassification.from_config(model.network.config).eval()
+    plain.load_state_dict(model.network.state_dict())
     expected = count = 0
     for outcome in outcomes([1]):
         tokens = model.tokenizer.encode("\n".join([outcome.problem, *outcome.steps, ""]))
-        logits = model.network(torch.tensor([tokens])).logits[0, len("Problem 1\n") :]
+        logits = plain(torch.tensor([tokens])).logits[0, len("Problem 1\n") :]
         expected, count = (
             expected - logits.log_softmax(-1)[:, int(outcome.correct)].sum(),
             count + len(logits),
