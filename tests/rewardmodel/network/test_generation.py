@@ -1,3 +1,4 @@
+import shutil
 import socket
 import subprocess
 import sys
@@ -5,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
-from transformers import AutoModelForCausalLM
+from transformers import AutoModelForCausalLM, GenerationConfig
 
 from rewardmodel.generators import prompts
 from rewardmodel.generators.chat import ChatServer
@@ -63,14 +64,17 @@ def is_listening(port):
 @pytest.mark.slow
 def test_a_real_server_gives_different_samples(tmp_path):
     try:
-        snapshot_download(
+        files = snapshot_download(
             CPU_BASE, allow_patterns=["*.json", "*.txt", "*.safetensors"], ignore_patterns=["*/*"]
         )
     except OSError as error:
         missing(f"needs to download {CPU_BASE}: {error}")
+    # This server samples only if the model's own configuration says so.
+    model = str(shutil.copytree(files, tmp_path / "model"))
+    GenerationConfig.from_pretrained(model, do_sample=True).save_pretrained(model)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    command = [Path(sys.executable).with_name("transformers"), "serve", CPU_BASE, "--dtype", "float32"]
+    command = [Path(sys.executable).with_name("transformers"), "serve", model, "--dtype", "float32"]
     with (
         (tmp_path / "log").open("w") as log,
         subprocess.Popen(
@@ -82,7 +86,7 @@ def test_a_real_server_gives_different_samples(tmp_path):
             assert server.poll() is None, (tmp_path / "log").read_text()
             url = f"http://127.0.0.1:{port}/v1"
             settings = GeneratorSettings(
-                generator_model=CPU_BASE, generator_url=url, max_tokens=12, concurrency=1, temperature=1.2
+                generator_model=model, generator_url=url, max_tokens=12, concurrency=1, temperature=1.2
             )
             found = replies(ChatServer(settings), settings, 2)
         finally:
