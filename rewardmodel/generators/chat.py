@@ -33,6 +33,8 @@ class ChatServer:
             api_key=api_key or "none",
             timeout=settings.timeout,
             max_retries=retries,
+            # A connection costs nothing beside a reply, and none is then left open.
+            default_headers={"Connection": "close"},
             # A redirect could lead to a server that the operator has not allowed.
             http_client=openai.DefaultHttpxClient(follow_redirects=False),
         )
