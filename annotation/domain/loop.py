@@ -206,8 +206,12 @@ class _Turn:
         since = self.own_jobs.filter(kind=Job.Kind.BATCH, created_at__gt=self.batch.created_at)
         if (last := since.order_by("pk").last()) and last.result.get("added") == 0:
             return None
-        size = max(2 * reserve, policy.size // 4)
-        return partial(self._open, replace(policy.plan(), size=size, top_up=self.batch.pk))
+        wanted = max(2 * reserve, policy.size // 4)
+        # Quick labelers would otherwise use up the pool, and leave the next batch nothing to pick.
+        spare = batches.pool(self.project)[: wanted + policy.size].count() - policy.size
+        if spare <= 0:
+            return None
+        return partial(self._open, replace(policy.plan(), size=spare, top_up=self.batch.pk))
 
     def _open(self, plan: batches.Plan) -> None:
         jobs.enqueue(

@@ -137,6 +137,8 @@ def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
     ranking = picking.by_score(eligible, model, column, seed) if model else _at_random(project, plan)
     picks = selection.take(ranking, strategy, plan.size, per_problem=plan.per_problem, share=plan.wrong_share)
     if not picks:
+        if not eligible.exists():
+            raise batches.nothing_left(plan)
         wanted = "a score" if column == "score" else "step scores"
         raise NothingToPick(f"No solution in the pool has {wanted} from {model}. Pick uniformly instead.")
     wrong = sum(pick.reason is Reason.CONVINCING_WRONG for pick in picks)

@@ -47,6 +47,21 @@ def test_a_batch_that_is_nearly_done_starts_one_retrain_and_labelers_get_more_me
     assert world.run_queued()[0]["generation"] == 2
 
 
+def test_quick_labelers_leave_the_next_batch_its_share_of_the_pool(world, start):
+    start()
+    label(world, 4)
+    assert tick(world) == ["retrain"]
+    retrain = jobs.claim(Job.objects.get(kind="retrain").pk)
+    for _ in range(5):
+        while isinstance(world.take(world.labeler), Lease):
+            label(world, 1)
+        tick(world)
+        world.run_queued()
+    assert world.project.batches.get().tasks.count() == 25
+    jobs.retry(retrain, "It is this test's turn")
+    assert world.run_queued()[0]["size"] == 5
+
+
 def test_retraining_after_so_many_labels_or_only_by_hand(world, start):
     start(retrain="labels", new_labels=2)
     label(world, 1)
