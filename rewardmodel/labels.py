@@ -43,6 +43,18 @@ class RatedStep(NamedTuple):
     others: list[Completion]
 
 
+class Tally(NamedTuple):
+    """A label in a few numbers. `errors` are the places of its path's negative steps."""
+
+    finish_reason: FinishReason
+    errors: list[int]
+    flagged: bool
+    positives: int
+    neutrals: int
+    negatives: int
+    total_time: float
+
+
 class Label(BaseModel):
     steps: list[LabelStep] = Field(max_length=MAX_STEPS)
     total_time: int | float | None = None
@@ -75,6 +87,19 @@ class Label(BaseModel):
 
     def ratings(self) -> list[Rating | None]:
         return [step.taken.rating for step in self.path()]
+
+    def tally(self) -> Tally:
+        completions = self.completions()
+        given = [completion.rating for completion in completions]
+        return Tally(
+            finish_reason=self.finish_reason,
+            errors=[i for i, rating in enumerate(self.ratings()) if rating is Rating.NEGATIVE],
+            flagged=any(completion.flagged for completion in completions),
+            positives=given.count(Rating.POSITIVE),
+            neutrals=given.count(Rating.NEUTRAL),
+            negatives=given.count(Rating.NEGATIVE),
+            total_time=self.total_time or 0,
+        )
 
 
 def label_from_ratings(steps: Sequence[str], ratings: Sequence[Rating | None]) -> tuple[Label, Mode]:

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from rewardmodel.errors import BadRow, Refusal
-from rewardmodel.formats.rows import read_rows
+from rewardmodel.formats.containers import read_rows
+from rewardmodel.formats.containers.rows import Header
 
 # A run of this many words in common is a copy; a shorter problem has to appear whole.
 SHARED_WORDS = 13
@@ -15,19 +16,15 @@ _PARTS = ("text", "problem", "question", "solution", "completion", "answer")
 def read_texts(path: Path) -> list[str]:
     """A document for each row: its `text`, or else its problem and solution."""
     texts = []
-    for line, row in read_rows(path, _is_header, "text"):
+    for line, row, _, _, fault in read_rows(path, Header(lambda cell: cell.casefold() in _PARTS, "text")):
         keyed = {key.strip().casefold(): value for key, value in row.items()} if isinstance(row, dict) else {}
         parts = [keyed[key].strip() for key in _PARTS if isinstance(keyed.get(key), str)]
-        if not any(parts):
-            raise BadRow(line, "a row needs `text`, or a `problem` or `question` with its solution.")
+        if fault or not any(parts):
+            raise BadRow(line, fault or "a row needs `text`, or a `problem` or `question` with its solution.")
         texts.append(parts[0] if keyed.get("text") else "\n".join(parts))
     if not texts:
         raise Refusal("The file has no rows.")
     return texts
-
-
-def _is_header(cells: list[str]) -> bool:
-    return any(cell.strip().casefold() in _PARTS for cell in cells)
 
 
 def without(texts: Iterable[str], problems: Iterable[str]) -> list[str]:

@@ -19,7 +19,9 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 def storable(value: Any) -> Any:
     """JSON can spell NUL and half a surrogate pair; PostgreSQL and tokenizers take neither."""
-    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
+    if not isinstance(value, str) or (value.isascii() and "\x00" not in value):
+        return value
+    return _UNSTORABLE.sub("\ufffd", value)
 
 
 Text = Annotated[str, BeforeValidator(storable)]

@@ -1,12 +1,20 @@
 import shutil
+from functools import partial
 
 import pytest
+from django.core.cache import cache
 from django.db import connections
 from playwright.sync_api import sync_playwright
 
 from tests.chat import ChatServer
 from tests.needs import missing
 from tests.world import World
+
+
+@pytest.fixture(autouse=True)
+def _fresh_rate_limits():
+    """They are counted by the user's id, which the next test's user has too."""
+    cache.clear()
 
 
 @pytest.fixture
@@ -44,3 +52,13 @@ def chat(settings):
     settings.SERVERS = [server.url]
     yield server
     server.stop()
+
+
+@pytest.fixture
+def load_dataset(tmp_path, monkeypatch):
+    """That of the datasets library, which here calls no one and keeps nothing."""
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    return partial(datasets.load_dataset, cache_dir=str(tmp_path / "datasets"))

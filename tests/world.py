@@ -13,13 +13,14 @@ from annotation.domain import (
     batches,
     exporting,
     gold,
+    importing,
     jobs,
     labeling,
     leasing,
     projects,
     sampling,
     snapshots,
-    team,
+    tokens,
     training,
     work,
 )
@@ -97,11 +98,10 @@ class World:
         self.project.refresh_from_db()
         return results
 
-    def load(self, rows, split="train", mapping=()):
+    def load(self, rows, split="train", **options):
         path = write_rows(self.folder / f"{next(self.files)}.jsonl", rows) if isinstance(rows, list) else rows
-        return self.run(
-            Job.Kind.IMPORT, path=str(path), name=path.name, format="", split=split, mapping=mapping
-        )
+        given = importing.parameters(path.name, importing.Options(split=split or None, **options))
+        return self.run(Job.Kind.IMPORT, path=str(path), **given)
 
     def train(self, **recipe):
         """A model that has hardly learnt, for tests of what happens around one."""
@@ -140,9 +140,10 @@ class World:
         self.project.slots.exclude(held_until=None).update(held_until=timezone.now() - timedelta(seconds=1))
 
     def export(self, format="prm800k", **options):
-        return [
-            json.loads(line) for line in exporting.lines(self.project, exporting.Format(format), **options)
-        ]
+        return list(map(json.loads, self.exported(format, **options).splitlines()))
+
+    def exported(self, format="prm800k", **options):
+        return "".join(exporting.records(self.project, exporting.Options(format=format, **options)))
 
     def training_data(self, split=Split.TRAIN, **wanted):
         supervision = snapshots.Supervision(self.project, **wanted)
@@ -156,7 +157,7 @@ class World:
 class Api:
     def __init__(self, world, member):
         self.slug = world.project.slug
-        self.client = Client(headers={"Authorization": f"Token {team.new_token(member.user)}"})
+        self.client = Client(headers={"Authorization": f"Token {tokens.new(member.user)}"})
 
     def next(self):
         return self.client.post(f"/api/v1/projects/{self.slug}/next/")
@@ -164,8 +165,12 @@ class Api:
     def send(self, lease, action, body=None):
         return self.client.post(f"/api/v1/leases/{lease}/{action}/", body, content_type="application/json")
 
-    def get(self, route):
-        return self.client.get(f"/api/v1/projects/{self.slug}/{route}/")
+    def get(self, route, **query):
+        return self.client.get(f"/api/v1/projects/{self.slug}/{route}/", query)
+
+    def upload(self, route, path, **options):
+        with path.open("rb") as file:
+            return self.client.post(f"/api/v1/projects/{self.slug}/{route}/", {"file": file, **options})
 
     def post(self, route, **body):
         return self.client.post(f"/api/v1/projects/{self.slug}/{route}/", body, "application/json")

@@ -2,16 +2,45 @@
 
 from typing import Any
 
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import reverse
+from django.views import defaults
+from django.views.decorators.csrf import csrf_exempt
+from pydantic import BaseModel
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from annotation.domain.errors import http_status
 from rewardmodel.errors import Refusal
+from rewardmodel.validation import storable
+
+
+class Error(BaseModel):
+    detail: str
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refusal):
-        return Response({"detail": str(error)}, status=http_status(error))
+        return Response({"detail": storable(str(error))}, status=http_status(error))
     if isinstance(error, RecursionError):
         return Response({"detail": "The JSON is nested too deeply."}, status=400)
+    if isinstance(error, RequestDataTooBig):
+        limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE // 10**6
+        return Response({"detail": f"A body stops at {limit} MB. Send more as a file to import."}, status=413)
+    if isinstance(error, SuspiciousOperation):
+        return Response({"detail": "The request has too many fields or files, or is malformed."}, status=400)
     return exception_handler(error, context)
+
+
+@csrf_exempt
+def no_route(request: HttpRequest, rest: str) -> HttpResponse:
+    hint = f"{reverse('api-docs')} lists them" if rest.endswith("/") or not rest else "each ends in a slash"
+    return JsonResponse({"detail": f"There is no such route; {hint}."}, status=404)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": "The server failed. Its log has the cause."}, status=500)
+    return defaults.server_error(request)

@@ -1,38 +1,74 @@
 """Following and cancelling jobs."""
 
+from datetime import datetime
 from typing import Any
 
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
+from pydantic import BaseModel
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation.api.access import requires
+from annotation import models
+from annotation.api.limits import Page, Paging, page
+from annotation.api.routing import Operation
 from annotation.domain import jobs, permissions
-from annotation.models import Job, Membership, Role
+from annotation.models import Membership, Role
 
 
-def _body(job: Job) -> dict[str, Any]:
-    fields = ("kind", "state", "stage", "done", "total", "error", "log")
-    result = {key: value for key, value in job.result.items() if key != "path"}
-    return {"job": job.pk, **{name: getattr(job, name) for name in fields}, "result": result}
+class Job(BaseModel):
+    job: int
+    kind: models.Job.Kind
+    state: models.Job.State
+    stage: str
+    done: int
+    total: int
+    error: str
+    log: str
+    created_at: datetime
+    result: dict[str, Any]
 
 
-def accepted(job: Job) -> Response:
-    return Response(
-        _body(job), 202, headers={"Location": reverse("api-job", args=[job.project.slug, job.pk])}
+class JobFilter(Paging):
+    state: models.Job.State | None = None
+
+
+STARTED = {202: Job}
+
+
+def _job(job: models.Job) -> Job:
+    fields = {name: getattr(job, name) for name in Job.model_fields.keys() - {"job", "result"}}
+    return Job(
+        job=job.pk, result={key: value for key, value in job.result.items() if key != "path"}, **fields
     )
 
 
-@requires(Role.RESEARCHER, "GET")
-def show(request: Request, member: Membership, job_id: int) -> Response:
-    return Response(_body(get_object_or_404(member.project.jobs, pk=job_id)))
+def accepted(job: models.Job) -> Response:
+    location = reverse("api-job", args=[job.project.slug, job.pk])
+    return Response(_job(job).model_dump(mode="json"), 202, headers={"Location": location})
 
 
-@requires(Role.RESEARCHER, "POST")
-def cancel(request: Request, member: Membership, job_id: int) -> Response:
+@Operation("GET", Role.RESEARCHER, {200: Page[Job]}, query=JobFilter)
+def list_jobs(request: Request, member: Membership, query: JobFilter) -> BaseModel:
+    """List the jobs."""
+    rows = jobs.listed(member.project).defer("parameters")
+    return page(request, query, rows.filter(state=query.state) if query.state else rows, _job)
+
+
+@Operation("GET", Role.RESEARCHER, {200: Job})
+def show_job(request: Request, member: Membership, job_id: int) -> Job:
+    """Follow a job.
+
+    It is over once `state` is neither queued nor running.
+    """
+    return _job(get_object_or_404(member.project.jobs, pk=job_id))
+
+
+@Operation("POST", Role.RESEARCHER, {200: Job})
+def cancel_job(request: Request, member: Membership, job_id: int) -> Job:
+    """Cancel a job."""
     job = get_object_or_404(member.project.jobs, pk=job_id)
     permissions.require_cancel(member, job)
     jobs.cancel(job)
     job.refresh_from_db()
-    return Response(_body(job))
+    return _job(job)

@@ -1,70 +1,104 @@
 """Taking and answering tasks."""
 
-from typing import Any, cast
+from functools import partial
+from typing import cast
 from uuid import UUID
 
-from rest_framework.decorators import api_view
+from pydantic import BaseModel, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from annotation.api.access import requires
+from annotation.api.limits import LABEL
+from annotation.api.routing import Operation
 from annotation.domain import candidates, labeling, leasing, offers, permissions
 from annotation.domain.errors import Forbidden
 from annotation.models import Lease, Membership, Role, User
 from rewardmodel.records import Mode
+from rewardmodel.submissions import Submission
+
+on_a_lease = partial(Operation, "POST", None, unchecked=True, rate=LABEL)
+
+
+class Task(BaseModel):
+    lease: UUID
+    problem: str
+    answer: str | None
+    steps: list[str]
+    mode: Mode
+    thinking: str = ""
+    fresh: bool = Field(default=False, description="Whether more candidates can be asked for.")
+    alternatives: list[list[str]] = Field(default=[], description="For each step.")
+    paths: list[list[str]] = Field(default=[], description="In phase 1, the solutions that give candidates.")
+
+
+class Receipt(BaseModel):
+    counted: bool = Field(description="False for a late answer whose slot someone else has filled.")
 
 
 def _lease(request: Request, lease_id: UUID) -> Lease:
     return permissions.own_lease(cast(User, request.user), lease_id)
 
 
-def _task(lease: Lease) -> dict[str, Any]:
+def _task(lease: Lease) -> Task:
     question = offers.question(lease)
     offer = question.offer
-    body: dict[str, Any] = {"lease": lease.pk, "problem": question.problem, "answer": question.answer}
-    if question.has_fresh:
-        body["fresh"] = True
+    task = Task(lease=lease.pk, problem=question.problem, answer=question.answer, steps=[], mode=offer.mode)
+    task.fresh = question.has_fresh
     if offer.mode is Mode.PHASE_1:
-        return body | {"steps": [], "mode": offer.mode, "paths": offer.all_paths}
-    steps = offer.paths[0]
-    body |= {"steps": steps, "mode": offer.mode}
-    if question.thinking:
-        body["thinking"] = question.thinking
+        task.paths = list(map(list, offer.all_paths))
+        return task
+    task.steps, task.thinking = list(offer.paths[0]), question.thinking
     if len(offer.all_paths) > 1:
-        body["alternatives"] = [offer.candidates(steps[:position])[1:] for position in range(len(steps))]
-    return body
+        task.alternatives = [offer.candidates(task.steps[:place])[1:] for place in range(len(task.steps))]
+    return task
 
 
 def _receipt(receipt: labeling.Receipt) -> Response:
     return Response({"counted": receipt.counted}, status=201 if receipt.created else 200)
 
 
-@requires(Role.LABELER, "POST")
+@Operation("POST", Role.LABELER, {200: Task, 204: None}, rate=LABEL)
 def next_task(request: Request, member: Membership) -> Response:
+    """Take a task.
+
+    It is the same one until it is submitted. With nothing free the answer is 204, with `Retry-After` if
+    others hold tasks.
+    """
     taken = leasing.take(member)
     if isinstance(taken, Lease):
-        return Response(_task(taken))
+        return Response(_task(taken).model_dump(mode="json", exclude_defaults=True))
     if taken.barred:
         raise Forbidden(taken.why)
     return Response(status=204, headers={"Retry-After": str(taken.retry_after)} if taken.retry_after else {})
 
 
-@api_view(["POST"])
+@on_a_lease({201: Receipt, 200: Receipt}, Submission)
 def submit(request: Request, lease_id: UUID) -> Response:
+    """Answer a task.
+
+    `{"ratings": [1, 0, -1]}` is enough. The same body again gets 200, and a different one 409.
+    """
     return _receipt(labeling.submit(_lease(request, lease_id), request.data))
 
 
-@api_view(["POST"])
+@on_a_lease({201: Receipt, 200: Receipt}, Submission)
 def correct(request: Request, lease_id: UUID) -> Response:
+    """Replace a recent answer."""
     return _receipt(labeling.correct(_lease(request, lease_id), request.data))
 
 
-@api_view(["POST"])
+@on_a_lease({204: None})
 def skip(request: Request, lease_id: UUID) -> Response:
+    """Give a task back."""
     leasing.skip(_lease(request, lease_id))
     return Response(status=204)
 
 
-@api_view(["POST"])
-def fresh(request: Request, lease_id: UUID) -> Response:
+@on_a_lease({200: dict}, candidates.Place)
+def ask_for_candidates(request: Request, lease_id: UUID) -> Response:
+    """Ask for fresh candidates.
+
+    Gives the `candidates` that follow those at the indices in `path`, and the `state` of the fresh ones:
+    coming, done or failed.
+    """
     return Response(candidates.ask(_lease(request, lease_id), request.data))

@@ -1,11 +1,10 @@
 """Making annotations, and which of them count for what."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
-from django.db.models import Count, Exists, IntegerField, OuterRef, Q, QuerySet, Value
+from django.db.models import Case, Count, Exists, IntegerField, OuterRef, Q, QuerySet, Value, When
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
@@ -13,17 +12,18 @@ from annotation.models import Annotation, Membership, Project, Task
 from annotation.models.fields import in_chunks
 from rewardmodel import labels
 from rewardmodel.formats import prm800k
-from rewardmodel.labels import Label
-from rewardmodel.records import FinishReason, Mode, Rating, Trajectory, first_error
+from rewardmodel.labels import Label, Tally
+from rewardmodel.records import FinishReason, Mode, Trajectory
 from rewardmodel.selection import Reason
 from rewardmodel.submissions import MAX_TIME, Submission
 from rewardmodel.validation import digest
 
 FINISHED = Q(finish_reason__in=[FinishReason.SOLUTION, FinishReason.FOUND_ERROR])
+QUALITY_CONTROL = Q(kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING])
 
 # Why a label teaches a model nothing, in the order in which the reasons are counted.
 LEFT_OUT = {
-    "gold and screening answers": Q(kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING]),
+    "gold and screening answers": QUALITY_CONTROL,
     "made by a model": Q(source=Annotation.Source.MODEL),
     "by excluded labelers": Q(member__labels_excluded=True),
     "late": Q(counted=False),
@@ -35,25 +35,25 @@ LEFT_OUT = {
 
 def build(label: Label, **fields: Any) -> Annotation:
     """An unsaved annotation whose columns say what its label says."""
-    ratings = label.ratings()
-    completions = label.completions()
-    mix = Counter(completion.rating for completion in completions)
-    if "document" not in fields:
-        fields["document"] = prm800k.document(label)
-        fields["fingerprint"] = prm800k.fingerprint(prm800k.UNKNOWN_LABELER, None, fields["document"])
-    annotation = Annotation(
-        finish_reason=label.finish_reason,
-        first_error=first_error(ratings),
-        errors_digest=digest([i for i, rating in enumerate(ratings) if rating is Rating.NEGATIVE]),
-        flagged=any(completion.flagged for completion in completions),
-        positives=mix[Rating.POSITIVE],
-        neutrals=mix[Rating.NEUTRAL],
-        negatives=mix[Rating.NEGATIVE],
-        seconds=max(0, min(label.total_time or 0, MAX_TIME)) / 1000,
-        **fields,
-    )
+    document = prm800k.document(label)
+    fingerprint = prm800k.fingerprint(prm800k.UNKNOWN_LABELER, None, document)
+    annotation = from_tally(label.tally(), document=document, fingerprint=fingerprint, **fields)
     annotation.label = label
     return annotation
+
+
+def from_tally(tally: Tally, **fields: Any) -> Annotation:
+    return Annotation(
+        finish_reason=tally.finish_reason,
+        first_error=tally.errors[0] if tally.errors else None,
+        errors_digest=digest(tally.errors),
+        flagged=tally.flagged,
+        positives=tally.positives,
+        neutrals=tally.neutrals,
+        negatives=tally.negatives,
+        seconds=max(0, min(tally.total_time, MAX_TIME)) / 1000,
+        **fields,
+    )
 
 
 def build_for(member: Membership, label: Label, submission: Submission, **fields: Any) -> Annotation:
@@ -76,6 +76,10 @@ def build_for(member: Membership, label: Label, submission: Submission, **fields
 def current(project: Project) -> QuerySet[Annotation]:
     """Every label but those that a correction replaced."""
     return Annotation.objects.of(project).filter(superseded=False)
+
+
+def excluded(project: Project) -> Q:
+    return Q(member__in=project.members.filter(labels_excluded=True))
 
 
 def usable(project: Project) -> QuerySet[Annotation]:
@@ -131,13 +135,17 @@ def by_machines(
     return kept if beside_people else kept.exclude(solution__in=usable(project).values("solution"))
 
 
-def by_solution(rows: QuerySet[Annotation]) -> Iterator[list[Annotation]]:
-    """Each solution's labels, the one that speaks for it first: a ruling's, else the fullest, else oldest."""
-    ordered = rows.select_related("solution__problem", "member__user", "lease__task").order_by(
-        "solution", "pk"
+def in_speaking_order(rows: QuerySet[Annotation]) -> QuerySet[Annotation]:
+    """By solution, first the label that speaks for it: a ruling's, else the fullest, else the oldest."""
+    rank = Case(
+        When(standing=Annotation.Standing.UPHELD, then=0), When(mode=Mode.EVERY_STEP, then=1), default=2
     )
-    for _, group in groupby(chain.from_iterable(in_chunks(ordered)), key=lambda row: row.solution_id):
-        yield sorted(group, key=lambda a: (a.standing != a.Standing.UPHELD, a.mode != Mode.EVERY_STEP))
+    return rows.order_by("solution", rank, "pk")
+
+
+def by_solution(rows: QuerySet[Annotation]) -> Iterator[list[Annotation]]:
+    chunks = in_chunks(in_speaking_order(rows).select_related("solution__problem"))
+    return (list(group) for _, group in groupby(chain.from_iterable(chunks), key=lambda row: row.solution_id))
 
 
 def trajectory(agreeing: list[Annotation]) -> Trajectory:

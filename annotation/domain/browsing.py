@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from annotation.domain import annotations
+from annotation.domain import annotations, registry
 from annotation.models import Annotation, Problem, Project, Solution
 
 Filters = Mapping[str, Any]
@@ -57,6 +57,16 @@ def solutions(project: Project, filters: Filters) -> QuerySet[Solution]:
     return rows.order_by("pk")
 
 
+def with_scores(project: Project, rows: QuerySet[Solution]) -> QuerySet[Solution]:
+    """With their problems, and a `score` if the project has a model."""
+    rows, model = rows.select_related("problem"), registry.default_model(project)
+    return (
+        rows.annotate(score=Subquery(model.scores.filter(solution=OuterRef("pk")).values("score")))
+        if model
+        else rows
+    )
+
+
 def is_labelled(project: Project) -> Exists:
     by_people = Annotation.objects.of(project).exclude(source=Annotation.Source.MODEL)
     return Exists(by_people.filter(solution=Coalesce(OuterRef("duplicate_of"), OuterRef("pk"))))
@@ -66,6 +76,7 @@ def labels(project: Project, filters: Filters) -> QuerySet[Annotation]:
     exact = _exact(
         filters,
         labeler="member",
+        solution="solution",
         generation="generation",
         finish_reason="finish_reason",
         source="source",

@@ -26,7 +26,7 @@ class State(StrEnum):
     FAILED = "failed"
 
 
-class _Place(BaseModel):
+class Place(BaseModel):
     path: list[NonNegativeInt] = Field(max_length=MAX_STEPS)
     """The index of the candidate that was taken at each earlier step."""
 
@@ -44,7 +44,7 @@ def _prefix(offer: Offer, path: Sequence[int]) -> list[str]:
 @transaction.atomic
 def ask(lease: Lease, data: Any) -> dict[str, Any]:
     """Start sampling at a place unless that was done, and say how it stands. It never waits."""
-    path = validated(_Place, data).path
+    path = validated(Place, data).path
     leasing.lock_lease(lease)
     question = offers.question(lease)
     if not question.has_fresh:

@@ -1,10 +1,15 @@
 """Correcting a reference answer or a grade, with all that follows from it."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from annotation.domain import corpus, projects
-from annotation.models import Annotation, Problem, Project, Solution
+from annotation.domain import browsing, corpus, projects
+from annotation.models import Annotation, Problem, Project, Solution, bulk
+from rewardmodel.errors import Refusal
 from rewardmodel.records import Grade, Way
 
 Source = Solution.GradeSource
@@ -44,3 +49,40 @@ def grader_switched(project: Project) -> None:
         corpus.grade_later(project)
     else:
         _ungrade(Solution.objects.filter(project=project), Source.GRADER)
+
+
+class Outcome(NamedTuple):
+    """For the solution with this number, or else for all that have the user's own `id`."""
+
+    number: int | None
+    id: int | str | None
+    correct: bool | None
+
+
+@transaction.atomic
+def set_outcomes(project: Project, outcomes: Sequence[Outcome]) -> int:
+    """Outcomes from elsewhere, such as unit tests. Returns how many solutions they were for."""
+    projects.lock(project)
+    numbers = {"ids": [str(outcome.number) for outcome in outcomes if outcome.number is not None]}
+    own_ids = {"own_ids": [str(outcome.id) for outcome in outcomes if outcome.id is not None]}
+    named: dict[tuple[bool, str], list[Solution]] = defaultdict(list)
+    for by_number, filters in ((True, numbers), (False, own_ids)):
+        for solution in (
+            browsing.solutions(project, filters).only("external_id") if any(filters.values()) else ()
+        ):
+            named[by_number, str(solution.pk if by_number else solution.external_id)].append(solution)
+    changed = {}
+    for number, own_id, correct in outcomes:
+        if not (found := named[number is not None, str(own_id if number is None else number)]):
+            raise Refusal(
+                f"No solution has the {f'id {own_id!r:.80}' if number is None else f'number {number}'}."
+            )
+        for solution in found:
+            solution.grade = {True: Grade.CORRECT, False: Grade.WRONG, None: Grade.UNDECIDED}[correct]
+            solution.grade_source = Source.PENDING if correct is None else Source.IMPORTED
+            changed[solution.pk] = solution
+    bulk.update(list(changed.values()), "grade", "grade_source")
+    corpus.withdraw_right_answers(project)
+    if any(outcome.correct is None for outcome in outcomes):
+        corpus.grade_later(project)
+    return len(changed)

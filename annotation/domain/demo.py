@@ -35,7 +35,7 @@ def _entries() -> list[Entry]:
 
 def _import(attempt: Attempt) -> dict[str, object]:
     return importing.import_entries(
-        attempt, _entries(), "Practice problems", source=Annotation.Source.SIMULATED
+        attempt, _entries(), "Practice problems", labels_by=Annotation.Source.SIMULATED
     )
 
 

@@ -110,7 +110,7 @@ def _candidates(
                 problem=problem.pk,
                 steps=solution.step_count,
                 grade=Grade(solution.grade),
-                answer=_answer(solution),
+                answer=vote(solution),
                 is_sample=solution.generator != corpus.PHASE_1_GENERATOR,
                 score=score.score,
                 step_scores=score.step_scores,
@@ -132,10 +132,14 @@ def _ratings(label: Annotation) -> list[Rating | None]:
     )
 
 
-def _answer(solution: Solution) -> str | None:
+def vote(solution: Solution) -> str | None:
     # Where outcomes come from elsewhere, such as unit tests, a solution needs no marked answer to count.
     judged_elsewhere = solution.grade_source in (Solution.GradeSource.IMPORTED, Solution.GradeSource.ADMIN)
     return vote_key(solution.given_answer) or (f"#{solution.original_id}" if judged_elsewhere else None)
+
+
+def kind_of_problem(solution: Solution) -> str:
+    return _stated(solution, (*SUBJECT_KEYS, *DATA_SET_KEYS))
 
 
 def _stated(solution: Solution, keys: Sequence[str]) -> str:

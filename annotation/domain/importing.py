@@ -1,101 +1,146 @@
 """Bringing a file into a project, whole or not at all.
 
-The file is read twice: once to find any fault, and once to write. The writing goes in short transactions,
-since one long one would hold SQLite's only write lock against the labelers.
+The whole file is checked, and what it comes to is set aside on disk. Only then is it written, in short
+transactions, since one long one would hold SQLite's only write lock against the labelers.
 """
 
+import pickle
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
+from uuid import uuid4
 
+from django.conf import settings
 from django.core.files import File
 from django.db import transaction
 
-from annotation.domain import corpus, jobs, scoring, uploads
+from annotation.domain import corpus, jobs, projects, scoring, uploads
 from annotation.domain.jobs import Attempt
 from annotation.domain.staging import Stager, StatedProblem
-from annotation.models import Annotation, Import, Job, Membership, ModelVersion, Problem, Project, Solution
+from annotation.models import (
+    Annotation,
+    Import,
+    Job,
+    Membership,
+    ModelVersion,
+    Problem,
+    Project,
+    Solution,
+    Upload,
+)
 from annotation.models.fields import in_chunks
-from rewardmodel.errors import BadRow
+from rewardmodel.errors import BadRow, Refusal
+from rewardmodel.formats.containers.rows import Row
 from rewardmodel.formats.entries import Entry
-from rewardmodel.formats.reading import Format, Reader, parse_mapping
+from rewardmodel.formats.keys import parse_mapping
+from rewardmodel.formats.reading import Format, Reader
+from rewardmodel.formats.rejects import Rejects
 from rewardmodel.grading import Grader
-from rewardmodel.records import Split
+from rewardmodel.records import Split, Way
+from rewardmodel.settings import Settings, setting
 from rewardmodel.validation import digest, storable
 
 CHUNK = 400
 
-
-@dataclass(frozen=True)
-class Options:
-    format: str = ""
-    split: str = ""
-    mapping: tuple[str, ...] = ()
+Maker = StrEnum("Maker", ["human", "simulated", *map(str, Way)])  # type: ignore[misc]
 
 
-def start_upload(member: Membership, file: File, options: Options) -> Job:
-    parse_mapping(list(options.mapping))
-    with uploads.kept(file) as upload:
-        return jobs.enqueue(
-            member.project, Job.Kind.IMPORT, Job.Lane.DATA, upload | vars(options), member.user
-        )
+class Options(Settings, frozen=True):
+    format: Format | None = setting(None, "Format", "Default: told from the keys.")
+    split: Split | None = setting(
+        None, "Split", "For new problems. Default: as the rows say, or else dealt 80, 10 and 10 in a hundred."
+    )
+    labels_by: Maker = setting(
+        Maker("human"), "Labels made by", "Machines' labels are kept apart from people's."
+    )
+    skip_bad_rows: bool = setting(False, "Skip bad rows", "They come back as a file, each with its cause.")
+    map: tuple[str, ...] = setting((), "Renamed keys", "THEIRS=OURS, once for each key.", max_length=100)
+
+    def reader(self, project: Project, path: Path) -> Reader:
+        return Reader(path, project.splitter, self.format, parse_mapping(self.map), self.split)
+
+
+def parameters(name: str, options: Options) -> dict[str, Any]:
+    parse_mapping(options.map)
+    return {"name": name, "options": options.model_dump(mode="json")}
+
+
+def start(member: Membership, upload: Upload, options: Options, preview: bool = False) -> Job:
+    """While one job imports the upload, asking again gives that job."""
+    project, kind = member.project, Job.Kind.CHECK if preview else Job.Kind.IMPORT
+    with transaction.atomic():
+        projects.lock(project)
+        under_way = upload.jobs.filter(kind=Job.Kind.IMPORT, state__in=jobs.ACTIVE).first()
+        given = parameters(upload.name, options)
+        return under_way or jobs.enqueue(project, kind, Job.Lane.DATA, given, member.user, upload=upload)
+
+
+def start_upload(member: Membership, file: File, options: Options, preview: bool = False) -> Job:
+    with uploads.kept(member.project, file) as upload:
+        assert upload
+        return start(member, upload, options, preview)
+
+
+def reader_of(job: Job) -> tuple[Reader, Options]:
+    options = Options(**job.parameters["options"])
+    if (path := uploads.path(job)) is None:
+        raise Refusal(uploads.GONE)
+    return options.reader(job.project, path), options
 
 
 def import_file(attempt: Attempt) -> dict[str, Any]:
-    given = attempt.job.parameters
-    reader = Reader(
-        uploads.path(attempt.job) or Path(),
-        attempt.job.project.splitter,
-        Format(given["format"]) if given["format"] else None,
-        parse_mapping(given["mapping"]),
-    )
-    return import_entries(attempt, reader, given["name"], Split(given["split"]) if given["split"] else None)
+    reader, options = reader_of(attempt.job)
+    with TemporaryFile(dir=settings.HOME) as file:
+        rejects = Rejects(file)
+
+        def skip(row: Row, fault: BadRow) -> None:
+            rejects.add(row, fault)
+            attempt.advance("Checking the file", rejects.count + reader.formats.total())
+
+        reader.skip = skip if options.skip_bad_rows else None
+        return import_entries(attempt, reader, attempt.job.parameters["name"], options.labels_by, rejects)
 
 
 def import_entries(
     attempt: Attempt,
     entries: Iterable[Entry],
     name: str,
-    split: Split | None = None,
-    source: Annotation.Source = Annotation.Source.HUMAN,
+    labels_by: str = "human",
+    rejects: Rejects | None = None,
+    credit: str = "",
 ) -> dict[str, Any]:
-    """Store what `entries`, which is iterated twice, adds to the project. Returns the counts."""
-    project = attempt.job.project
-    if earlier := project.imports.filter(job=attempt.job, published=True).first():
-        return dict(earlier.report)
-    stated, rows, notes = _check(attempt, entries, split)
-
-    # The lane is ours, so any unpublished import was abandoned.
-    discard_unpublished(project)
-    with attempt.writing():
-        origin = Import.objects.create(project=project, job=attempt.job, name=storable(name)[:255])
-    try:
-        with Grader() as grader:
-            stager = Stager(origin, stated, grader, source)
-            done = 0
-            for chunk in _chunks(entries):
-                attempt.advance("Grading and storing", done, rows)
-                stager.stage(chunk, attempt)
-                done += len(chunk)
-        origin.report = {"rows": rows, **stager.counts, "notes": [*notes, *stager.notes()]}
-        with attempt.writing():
-            Problem.objects.bulk_update(stager.completed, ["answer", "reference_solution"], batch_size=CHUNK)
-            Solution.objects.bulk_update(stager.decided, ["grade", "grade_source"], batch_size=CHUNK)
-            origin.published = True
-            origin.save()
-    except Exception:
+    """Store what `entries` adds to the project. Returns the counts."""
+    project, name = attempt.job.project, storable(name)[:255]
+    if earlier := project.imports.filter(job=attempt.job, name=name, published=True).first():
+        return report(earlier)
+    with TemporaryFile(dir=settings.HOME) as spool:
+        checked = _Checked(spool)
+        checked.read(attempt, entries)
+        if rejects and rejects.first and not checked.rows:
+            raise Refusal(f"Every row is bad. The first is on {rejects.first}")
+        # The lane is ours, so any unpublished import was abandoned.
         discard_unpublished(project)
-        raise
+        with attempt.writing():
+            origin = Import.objects.create(project=project, job=attempt.job, name=name, credit=credit)
+        try:
+            _store(attempt, origin, checked, labels_by, rejects)
+        except Exception:
+            discard_unpublished(project)
+            raise
 
-    attempt.log(summary(origin.report))
-    for note in origin.report["notes"]:
-        attempt.log(note)
+    for line in (summary(origin.report), *origin.report["notes"]):
+        attempt.log(line)
     corpus.grade_pending(attempt)
     scoring.measure_disputes(project, origin.annotations.all())
-    return dict(origin.report)
+    return report(origin)
+
+
+def report(origin: Import) -> dict[str, Any]:
+    return {"import": origin.pk, **origin.report}
 
 
 def summary(report: dict[str, Any]) -> str:
@@ -105,33 +150,72 @@ def summary(report: dict[str, Any]) -> str:
     return "Added {}, {} and {}.".format(*(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts))
 
 
-def _check(
-    attempt: Attempt, entries: Iterable[Entry], split: Split | None
-) -> tuple[dict[str, StatedProblem], int, list[str]]:
-    """Read everything, and gather what the rows say about each problem, wherever in the file they say it."""
-    stated: dict[str, StatedProblem] = {}
-    differing: Counter[str] = Counter()
-    rows = 0
-    for rows, entry in enumerate(entries, start=1):
-        attempt.advance("Checking the file", rows)
-        key = digest(entry.problem)
-        problem = stated.setdefault(key, StatedProblem())
-        if entry.answer and problem.answer and entry.answer != problem.answer:
-            differing[key] += 1
-        wanted = split or entry.split
-        if wanted and problem.split and wanted != problem.split:
-            raise BadRow(entry.line, f"an earlier row puts this problem in {problem.split}, not {wanted}.")
-        problem.answer = problem.answer or entry.answer or ""
-        problem.reference_solution = problem.reference_solution or entry.reference_solution or ""
-        problem.split = problem.split or wanted
-    note = f"Problems whose rows give different answers, of which the first is used: {len(differing):,}."
-    return stated, rows, [note] if differing else []
+def rejects_name(origin: Import) -> str:
+    return f"{origin.name.partition('.')[0]}-rejects{Path(origin.rejects.name or '').suffix}"
 
 
-def _chunks(entries: Iterable[Entry]) -> Iterator[list[Entry]]:
-    rest = iter(entries)
-    for first in rest:
-        yield [first, *islice(rest, CHUNK // max(1, len(first.samples)))]
+@dataclass
+class _Checked:
+    """Sound entries, and what they say about each problem, wherever in the file they say it."""
+
+    spool: IO[bytes]
+    stated: dict[str, StatedProblem] = field(default_factory=dict)
+    differing: Counter[str] = field(default_factory=Counter)
+    rows: int = 0
+
+    def read(self, attempt: Attempt, entries: Iterable[Entry]) -> None:
+        chunk, size = [], 0
+        for entry in entries:
+            self.rows += 1
+            attempt.advance("Checking the file", self.rows)
+            key = digest(entry.problem)
+            problem = self.stated.setdefault(key, StatedProblem())
+            if entry.answer and problem.answer and entry.answer != problem.answer:
+                self.differing[key] += 1
+            problem.answer = problem.answer or entry.answer or ""
+            problem.reference_solution = problem.reference_solution or entry.reference_solution or ""
+            problem.split = problem.split or entry.split
+            chunk.append((key, entry))
+            size += max(1, len(entry.samples))
+            if size >= CHUNK:
+                pickle.dump(chunk, self.spool)
+                chunk, size = [], 0
+        pickle.dump(chunk, self.spool)
+
+    def chunks(self) -> Iterator[list[tuple[str, Entry]]]:
+        end = self.spool.tell()
+        self.spool.seek(0)
+        while self.spool.tell() < end:
+            yield pickle.load(self.spool)
+
+
+def _store(
+    attempt: Attempt, origin: Import, checked: _Checked, labels_by: str, rejects: Rejects | None
+) -> None:
+    with Grader() as grader:
+        stager, done = Stager(origin, checked.stated, grader, labels_by), 0
+        for chunk in checked.chunks():
+            attempt.advance("Grading and storing", done, checked.rows)
+            stager.stage(chunk, attempt)
+            done += len(chunk)
+    skipped = rejects.count if rejects else 0
+    if rejects and skipped:
+        origin.rejects.save(f"rejects/{uuid4().hex}{rejects.suffix}", File(rejects.file))
+    notes = {
+        "Bad rows that were skipped": skipped,
+        "Problems whose rows give different answers, of which the first is used": len(checked.differing),
+        **stager.kept,
+    }
+    origin.report = {
+        "rows": checked.rows,
+        "skipped": skipped,
+        **stager.counts,
+        "notes": [f"{what}: {count:,}." for what, count in notes.items() if count],
+    }
+    with attempt.writing():
+        stager.complete()
+        origin.published = True
+        origin.save()
 
 
 def discard_unpublished(project: Project) -> None:
@@ -145,5 +229,6 @@ def discard_unpublished(project: Project) -> None:
                     if table is Solution:
                         rows.update(duplicate_of=None)
                     rows.delete()
+        origin.rejects.delete(save=False)
         origin.delete()
         project.model_versions.filter(origin=ModelVersion.Origin.IMPORTED, scores=None, batches=None).delete()

@@ -11,14 +11,14 @@ from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from django.core.files.storage import default_storage
 from django.db import IntegrityError, transaction
 from django.db.models import F, Q, QuerySet, TextField, Value
 from django.db.models.functions import Concat
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
 
-from annotation.models import Job, Project, User
+from annotation.domain import uploads
+from annotation.models import Job, Project, Upload, User
 from annotation.site.celery import DATA_QUEUE, MODEL_QUEUE, app
 from rewardmodel.progress import Progress
 from rewardmodel.validation import storable
@@ -89,8 +89,9 @@ def heartbeat(job: Job) -> bool:
 def _end(job: Job, rows: QuerySet[Job], state: Job.State, **fields: Any) -> None:
     if rows.update(state=state, finished_at=timezone.now(), **fields):
         dismiss_helpers(job)
-        if "upload" in job.parameters:
-            default_storage.delete(job.parameters["upload"])
+        # After a preview or a failure, the admin may want the same file read another way.
+        if job.upload_id and state == Job.State.DONE and job.kind != Job.Kind.CHECK:
+            uploads.discard(Upload.objects.filter(pk=job.upload_id))
 
 
 def dismiss_helpers(job: Job) -> None:
@@ -145,6 +146,7 @@ def retry(job: Job, cause: str, advice: str = "", rows: QuerySet[Job] | None = N
 
 def sweep() -> None:
     recover_stale()
+    uploads.sweep()
     unsent = Q(sent_at=None) | Q(sent_at__lt=timezone.now() - RESEND_AFTER)
     for job in list(Job.objects.filter(unsent, state=Job.State.QUEUED, inline=False).order_by("pk")):
         _send(job)

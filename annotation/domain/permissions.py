@@ -6,6 +6,8 @@ from annotation.domain.errors import Forbidden, NotFound
 from annotation.domain.projects import slug_of
 from annotation.models import Job, Lease, Membership, Role, User
 
+ADMINS_JOBS = (Job.Kind.IMPORT, Job.Kind.CHECK, Job.Kind.FETCH, Job.Kind.RESPLIT, Job.Kind.RELEASE)
+
 
 def has_role(member: Membership, role: Role) -> bool:
     return Role.values.index(member.role) >= Role.values.index(role)
@@ -41,9 +43,7 @@ def may_reset_password(admin: User, user: User) -> bool:
 
 
 def may_cancel(member: Membership, job: Job) -> bool:
-    return has_role(
-        member, Role.ADMIN if job.kind in (Job.Kind.IMPORT, Job.Kind.RESPLIT) else Role.RESEARCHER
-    )
+    return has_role(member, Role.ADMIN if job.kind in ADMINS_JOBS else Role.RESEARCHER)
 
 
 def require_cancel(member: Membership, job: Job) -> None:

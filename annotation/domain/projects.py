@@ -1,5 +1,8 @@
 """Finding, making and locking projects."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.db import transaction
 from django.utils.text import slugify
 
@@ -44,6 +47,13 @@ def lock(project: Project) -> None:
     Project.objects.select_for_update(no_key=True).only("pk").get(pk=project.pk)
 
 
-def remove_if_unused(project: Project) -> None:
-    """So that a first import that is refused leaves nothing behind."""
-    Project.objects.filter(pk=project.pk, members=None, imports=None).exclude(jobs__finished_at=None).delete()
+@contextmanager
+def for_an_import(name: str) -> Iterator[Project]:
+    """A project that is made for it goes again if nothing is imported."""
+    project, created = find_or_create(name)
+    try:
+        yield project
+    finally:
+        if created:
+            unused = Project.objects.filter(pk=project.pk, members=None, imports=None)
+            unused.exclude(jobs__finished_at=None).delete()

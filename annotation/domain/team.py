@@ -8,7 +8,6 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
-from knox.models import AuthToken
 
 from annotation.domain import leasing, projects
 from annotation.domain.errors import NotFound
@@ -26,11 +25,6 @@ def new_password(user: User) -> str:
     user.set_password(password)
     user.save()
     return password
-
-
-def new_token(user: User) -> str:
-    """Only its hash is stored, so this is the one time that it can be shown."""
-    return str(AuthToken.objects.create(user)[1])
 
 
 @transaction.atomic

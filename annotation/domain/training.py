@@ -98,11 +98,11 @@ def start(
     require_allowed(project, recipe.base_model)
     given = parameters(project, recipe) | ({"batch": asdict(batch)} if batch else {})
     kind = Job.Kind.RETRAIN if batch else Job.Kind.TRAIN
-    with uploads.kept(math_text) as upload, transaction.atomic():
+    with uploads.kept(project, math_text) as upload, transaction.atomic():
         projects.lock(project)
         if batch and project.jobs.filter(kind=kind, state__in=jobs.ACTIVE).exists():
             raise Conflict("A retrain is already under way. Wait for it, or cancel it.")
-        return jobs.enqueue(project, kind, Job.Lane.MODEL, given | upload, by, **marks)
+        return jobs.enqueue(project, kind, Job.Lane.MODEL, given, by, upload=upload, **marks)
 
 
 def train(attempt: Attempt) -> dict[str, Any]:

@@ -1,38 +1,62 @@
-"""A file that a job reads: uploaded, and deleted when the job ends, or named by a command."""
+"""A file that a job reads: uploaded, or named by a command."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from pathlib import Path
 from uuid import uuid4
 
 from django.core.files import File
-from django.core.files.storage import default_storage
+from django.db.models import QuerySet
+from django.utils import timezone
 
-from annotation.models import Job
+from annotation.domain.errors import Conflict
+from annotation.models import Job, Project, Upload
 from rewardmodel.errors import Refusal
+from rewardmodel.validation import storable
 
 MAX_UPLOAD = 1_000_000_000
+KEPT_FOR = timedelta(days=1)
+GONE = "The uploaded file is no longer here: it was imported, or is over a day old. Upload it again."
 
 
 @contextmanager
-def kept(file: File | None) -> Iterator[dict[str, str]]:
-    """Stores the file, and gives the job parameters that name it. It goes again if no job comes of it."""
+def kept(project: Project, file: File | None) -> Iterator[Upload | None]:
+    """Stores the file. It goes again if no job comes of it."""
     if file is None:
-        yield {}
+        yield None
         return
     if file.size > MAX_UPLOAD:
-        raise Refusal(f"Uploads stop at {MAX_UPLOAD // 10**9} GB. Use the command on the server.")
-    name = Path(file.name or "upload").name
-    stored = default_storage.save(f"uploads/{uuid4().hex}{'.jsonl' * ('.json' in name.lower())}", file)
+        raise Refusal(
+            f"Uploads stop at {MAX_UPLOAD // 10**9} GB. Pack the file with gzip, or use the command."
+        )
+    upload = Upload(project=project, name=storable(Path(file.name or "upload").name)[:255])
+    upload.file.save(f"uploads/{uuid4().hex}{'.jsonl' * ('.json' in upload.name.lower())}", file)
     try:
-        yield {"upload": stored, "name": name}
+        yield upload
     except Exception:
-        default_storage.delete(stored)
+        discard(Upload.objects.filter(pk=upload.pk))
         raise
 
 
+def of(job: Job) -> Upload:
+    if job.upload is None:
+        raise Conflict(GONE)
+    return job.upload
+
+
 def path(job: Job) -> Path | None:
-    given = job.parameters
-    if "upload" in given:
-        return Path(default_storage.path(given["upload"]))
-    return Path(given["path"]) if given.get("path") else None
+    if job.upload:
+        return Path(job.upload.file.path)
+    return Path(job.parameters["path"]) if job.parameters.get("path") else None
+
+
+def discard(uploads: QuerySet[Upload]) -> None:
+    """Those that no job waits to read."""
+    for upload in list(uploads.exclude(jobs__state__in=[Job.State.QUEUED, Job.State.RUNNING])):
+        upload.file.delete(save=False)
+        upload.delete()
+
+
+def sweep() -> None:
+    discard(Upload.objects.filter(created_at__lt=timezone.now() - KEPT_FOR))

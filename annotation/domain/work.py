@@ -18,13 +18,17 @@ from annotation.domain import (
     candidates,
     corpus,
     evaluating,
+    fetching,
     importing,
     jobs,
+    previewing,
     registry,
+    releases,
     sampling,
     scoring,
     selecting,
     shards,
+    studying,
     training,
 )
 from annotation.domain.jobs import Attempt, Superseded
@@ -38,6 +42,11 @@ HEARTBEAT_SECONDS = 1.0
 KILLED_ADVICE = " The usual cause is too little memory: choose a smaller model, or a lower token limit."
 HANDLERS: dict[str, Handler] = {
     Job.Kind.IMPORT: importing.import_file,
+    Job.Kind.CHECK: previewing.preview,
+    Job.Kind.FETCH: fetching.fetch,
+    Job.Kind.RELEASE: releases.freeze,
+    Job.Kind.STUDY: studying.study,
+    Job.Kind.STUDY_SHARDS: shards.help_with(studying.performer),
     Job.Kind.GRADE: corpus.grade_pending,
     Job.Kind.RESPLIT: corpus.resplit,
     Job.Kind.RETRAIN: training.retrain,

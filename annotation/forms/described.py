@@ -1,10 +1,13 @@
 """A form with a field for each setting that a `Settings` class describes."""
 
+from collections.abc import Mapping
+from datetime import date
 from enum import EnumType
 from typing import Any, ClassVar
 
 from django import forms
 
+from rewardmodel.records import Way
 from rewardmodel.settings import Setting, Settings
 
 _PLAIN_FIELDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
@@ -17,6 +20,9 @@ _NAMES = {
     "batch": "Each batch",
     "labels": "New labels",
     "manual": "Only by hand",
+    "human": "People",
+    "simulated": "Simulation",
+    **{way.value: f"A machine: {way}" for way in Way},
 }
 
 
@@ -27,12 +33,16 @@ def _field(setting: Setting) -> forms.Field:
         if setting.many:
             return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **common)
         return forms.ChoiceField(
-            choices=choices if setting.default else [("", "Default"), *choices], **common
+            choices=choices if setting.default else [("", "Default"), *choices],
+            initial=setting.default,
+            **common,
         )
     if setting.type is bool and setting.default is None:
         return forms.ChoiceField(choices=[("", "Default"), (True, "On"), (False, "Off")], **common)
     if setting.type is bool:
         return forms.BooleanField(**common)
+    if setting.type is date:
+        return forms.DateField(widget=forms.DateInput({"type": "date"}), **common)
     widget = forms.Textarea({"rows": setting.lines}) if setting.lines > 1 else None
     return _PLAIN_FIELDS[setting.type](initial=setting.default, widget=widget, **common)
 
@@ -47,6 +57,9 @@ class DescribedForm(forms.Form):
         super().__init__(*args, **kwargs)
         self.fields = {setting.name: _field(setting) for setting in self.DESCRIBED.described()} | self.fields
 
+    def choose(self, name: str, choices: Mapping[Any, str]) -> None:
+        self.fields[name].choices = list(choices.items())  # type: ignore[attr-defined]
+
     def main(self) -> list[forms.BoundField]:
         return [self[name] for name in self.MAIN]
 
@@ -55,7 +68,8 @@ class DescribedForm(forms.Form):
 
     def has_more(self) -> bool:
         """Whether a setting beyond the main ones is in use, and so should not be hidden."""
-        return any(f.errors or f.field.has_changed(f.field.initial, f.value()) for f in self.more())
+        given = (field for field in self.more() if field.value() is not None)
+        return any(f.errors or f.field.has_changed(f.field.initial, f.value()) for f in given)
 
     def settings(self) -> Any:
         """An empty field means None where that is allowed, and otherwise the default."""

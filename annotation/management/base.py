@@ -6,6 +6,7 @@ import sys
 from argparse import BooleanOptionalAction
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from enum import EnumType
 from pathlib import Path
 from typing import Any, NoReturn
@@ -59,6 +60,10 @@ def add_settings(parser: CommandParser, described: type[Settings]) -> None:
         how: dict[str, Any] = {"type": setting.type, "metavar": "TEXT" if setting.type is str else "N"}
         if setting.type is bool:
             how = {"action": BooleanOptionalAction}
+        elif setting.type is date:
+            how = {"metavar": "DATE"}
+        elif setting.many and setting.type is str:
+            how["action"] = "append"
         elif isinstance(setting.type, EnumType):
             how = {"choices": list(map(str, setting.type)), "nargs": "+" if setting.many else None}
         default = f" Default: {setting.default}." if type(setting.default) in (int, float) else ""
@@ -104,8 +109,13 @@ class StepmarkCommand(BaseCommand):
 class ProjectCommand(StepmarkCommand):
     """A command about one project, whose result is one JSON object or a few lines."""
 
+    without_a_project = ""
+
     def add_arguments(self, parser: CommandParser) -> None:
-        parser.add_argument("--project", required=True, metavar="P", help="the project's name")
+        default = f"; default, {self.without_a_project}" * bool(self.without_a_project)
+        parser.add_argument(
+            "--project", required=not default, metavar="P", help=f"the project's name{default}"
+        )
         parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:

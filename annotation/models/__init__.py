@@ -1,9 +1,10 @@
 """The tables, one file a subject. They hold data and constraints; the rules are in `domain`."""
 
 from annotation.models.corpus import Import, Problem, Sampling, Solution
+from annotation.models.files import Release, Upload
 from annotation.models.jobs import Job, Shard
 from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
-from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot
+from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot, Study
 from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, User
 from annotation.models.quality import Gold, Review
 
@@ -21,6 +22,7 @@ __all__ = [
     "ModelVersion",
     "Problem",
     "Project",
+    "Release",
     "Review",
     "Role",
     "Sampling",
@@ -29,6 +31,8 @@ __all__ = [
     "Slot",
     "Snapshot",
     "Solution",
+    "Study",
     "Task",
+    "Upload",
     "User",
 ]

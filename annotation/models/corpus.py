@@ -19,6 +19,9 @@ class Import(models.Model):
     name = models.CharField(max_length=255)
     published = models.BooleanField(default=False)
     report = models.JSONField(default=dict)
+    # Whose data it is, for a release's card.
+    credit = models.TextField(blank=True)
+    rejects = models.FileField(max_length=255, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -97,6 +100,12 @@ class Solution(models.Model):
     thinking = models.TextField(blank=True)
 
     objects = ImportedRows["Solution"].as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["steps_digest"], name="solution_by_steps"),
+            models.Index(fields=["completion_digest"], name="solution_by_completion"),
+        ]
 
     def __str__(self) -> str:
         return f"Solution {self.pk}"

@@ -1,7 +1,7 @@
 """What several tables share."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -42,3 +42,14 @@ def in_chunks(rows: models.QuerySet[Row], size: int = 500) -> Iterator[list[Row]
         wanted = ids[start : start + size]
         found = fetch.in_bulk(wanted)
         yield [found[pk] for pk in wanted if pk in found]
+
+
+def values_in_chunks(rows: models.QuerySet[Row], columns: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """Likewise, as plain values with their `pk`, which is several times as fast."""
+    ids = list(rows.values_list("pk", flat=True))
+    for start in range(0, len(ids), 500):
+        wanted = ids[start : start + 500]
+        found = {
+            row["pk"]: row for row in rows.model._base_manager.filter(pk__in=wanted).values("pk", *columns)
+        }
+        yield from (found[pk] for pk in wanted if pk in found)

@@ -13,6 +13,11 @@ class Job(models.Model):
 
     class Kind(models.TextChoices):
         IMPORT = "import", "Import"
+        CHECK = "check", "Preview"
+        FETCH = "fetch", "Fetch"
+        RELEASE = "release", "Freeze the release"
+        STUDY = "study", "Study"
+        STUDY_SHARDS = "study-shards", "Help with a study"
         GRADE = "grade", "Grade answers"
         RESPLIT = "resplit", "Split again"
         RETRAIN = "retrain", "Retrain and select"
@@ -50,6 +55,7 @@ class Job(models.Model):
     kind = models.CharField(max_length=20, choices=Kind)
     lane = models.CharField(max_length=20, choices=Lane)
     parameters = JSONTextField(default=dict)
+    upload = models.ForeignKey("Upload", models.SET_NULL, null=True, related_name="jobs")
     created_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
     by_loop = models.BooleanField(default=False)
     parent = models.ForeignKey("self", models.CASCADE, null=True, related_name="helpers")

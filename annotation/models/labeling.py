@@ -156,6 +156,9 @@ class Annotation(models.Model):
     instructions_version = models.PositiveIntegerField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
     fingerprint = models.CharField(max_length=32)
+    # As an imported record states them.
+    labeler = models.TextField(blank=True)
+    made_at = models.DateTimeField(null=True)
 
     # What the label says, for queries.
     finish_reason = models.CharField(max_length=20, choices=choices(FinishReason))

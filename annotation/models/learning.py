@@ -114,3 +114,18 @@ class Evaluation(models.Model):
 
     def __str__(self) -> str:
         return f"Evaluation {self.pk}"
+
+
+class Study(models.Model):
+    """A finished run of one of the paper's experiments."""
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="studies")
+    job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="+")
+    name = models.CharField(max_length=20)
+    report = JSONTextField()
+    figure = models.TextField()
+    table = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Study {self.pk}"

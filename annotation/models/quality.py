@@ -1,6 +1,7 @@
 """Gold questions and reviewers' rulings."""
 
 from django.db import models
+from django.utils import timezone
 
 from annotation.models.corpus import Solution
 from annotation.models.labeling import Annotation
@@ -33,11 +34,12 @@ class Review(models.Model):
         OVERRULE = "overrule", "Overruled with a new label"
 
     solution = models.ForeignKey(Solution, models.PROTECT, related_name="reviews")
-    reviewer = models.ForeignKey(Membership, models.PROTECT, related_name="+")
+    # Null for a ruling that was imported.
+    reviewer = models.ForeignKey(Membership, models.PROTECT, null=True, related_name="+")
     decision = models.CharField(max_length=20, choices=Decision)
     upheld = models.ForeignKey(Annotation, models.PROTECT, null=True, related_name="+")
     note = models.TextField(blank=True)
-    created_at = models.DateTimeField(auto_now_add=True)
+    created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
         return f"Ruling {self.pk}"

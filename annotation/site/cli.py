@@ -11,6 +11,7 @@ COMMANDS = (
     "serve",
     "adduser",
     "import",
+    "fetch",
     "status",
     "sample",
     "loop",
@@ -19,7 +20,9 @@ COMMANDS = (
     "score",
     "evaluate",
     "autolabel",
+    "study",
     "export",
+    "release",
 )
 
 

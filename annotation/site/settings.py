@@ -36,6 +36,7 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("STEPMARK_ALLOWED_
 TRUST_REMOTE_CODE = env.list("STEPMARK_TRUST_REMOTE_CODE", default=[])
 # Each is URL, or URL=VARIABLE where that variable holds the server's key.
 SERVERS = env.list("STEPMARK_SERVERS", default=[])
+DATA_MIRROR = env.str("STEPMARK_DATA_MIRROR", "")
 SANDBOX = env.str("STEPMARK_SANDBOX", "")
 SCORING_PRECISION = env.str("STEPMARK_SCORING_PRECISION", "")
 
@@ -49,6 +50,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.forms",
     "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
     "knox",
 ]
 MIDDLEWARE = [
@@ -128,6 +131,28 @@ REST_FRAMEWORK = {
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "EXCEPTION_HANDLER": "annotation.api.errors.handle",
+    "DEFAULT_THROTTLE_CLASSES": ["annotation.api.limits.Throttle"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    # `format` is one of our own parameters.
+    "URL_FORMAT_OVERRIDE": None,
+}
+# For each user, in each web process.
+RATE_LIMITS = {"label": "500/second", "read": "1200/minute", "write": "120/minute"}
+RATE_LIMITS |= env.dict("STEPMARK_RATE_LIMITS", default={})
+DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 10**6
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Stepmark",
+    "VERSION": "1",
+    "DESCRIPTION": "Make a token under your name, in API tokens, and authorize as `Token YOUR-TOKEN`. "
+    "Work that takes time answers 202 with a job, whose address is in `Location`.",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "SERVE_AUTHENTICATION": [],
+    "POSTPROCESSING_HOOKS": [],
+    "SORT_OPERATIONS": False,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+    "SWAGGER_UI_SETTINGS": {"validatorUrl": None, "defaultModelsExpandDepth": -1},
 }
 REST_KNOX = {"TOKEN_TTL": None}
 

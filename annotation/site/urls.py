@@ -4,3 +4,5 @@ urlpatterns = [
     path("api/v1/", include("annotation.api.urls")),
     path("", include("annotation.views.urls")),
 ]
+
+handler500 = "annotation.api.errors.server_error"

@@ -1,7 +1,7 @@
 """The browser for problems, solutions and labels."""
 
 from django.contrib import messages
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -45,10 +45,8 @@ def move(request: HttpRequest, member: Membership) -> HttpResponse:
 def solutions(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     form = SolutionFilter(project, request.GET)
-    rows = browsing.solutions(project, form.filters()).select_related("problem")
-    rows = rows.annotate(labelled=browsing.is_labelled(project))
-    if model := registry.default_model(project):
-        rows = rows.annotate(score=Subquery(model.scores.filter(solution=OuterRef("pk")).values("score")))
+    rows = browsing.with_scores(project, browsing.solutions(project, form.filters()))
+    rows, model = rows.annotate(labelled=browsing.is_labelled(project)), registry.default_model(project)
     return render(
         request, "browsing/solutions.html", {"form": form, "page": page_of(request, rows), "model": model}
     )

@@ -32,6 +32,8 @@ def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job = get_object_or_404(member.project.jobs, pk=job_id)
     ahead = member.project.jobs.filter(state=Job.State.RUNNING, lane=job.lane).exclude(pk=job.pk).first()
     context: dict[str, Any] = {"job": job, "ahead": ahead, "may_cancel": permissions.may_cancel(member, job)}
+    if job.upload:
+        context["previewed"] = job.upload.jobs.filter(kind=Job.Kind.CHECK).order_by("pk").last()
     if job.kind == Job.Kind.TRY and job.state == Job.State.DONE:
         context["pasted"] = [
             (given["problem"], result, comparison.rows(result["steps"], [], result["step_scores"]))

@@ -20,6 +20,7 @@ SECTIONS = {
         "batches": "Batches",
         "models": "Models",
         "loop": "Generations",
+        "studies": "Studies",
         "export": "Export",
         "jobs": "Jobs",
     },

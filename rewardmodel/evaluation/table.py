@@ -1,24 +1,15 @@
 """A report as CSV, one figure a row."""
 
-import csv
-import io
 from collections.abc import Iterator
 from typing import Any
+
+from rewardmodel.formats.cells import csv_lines
 
 COLUMNS = ("section", "group", "n", "measure", "value", "low", "high")
 
 
 def to_csv(report: dict[str, Any]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(COLUMNS)
-    writer.writerows([*map(inert, row), *[None] * (len(COLUMNS) - len(row))] for row in _rows(report))
-    return text.getvalue()
-
-
-def inert(cell: Any) -> Any:
-    """Text that a spreadsheet would run as a formula gets a quote in front."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    return csv_lines([COLUMNS, *([*row, *[None] * (len(COLUMNS) - len(row))] for row in _rows(report))])
 
 
 def _rows(report: dict[str, Any]) -> Iterator[tuple[Any, ...]]:

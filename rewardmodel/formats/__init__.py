@@ -1,1 +1,1 @@
-"""File formats, one module each. `rows` reads the containers; `reading` turns a file into entries."""
+"""File formats, one module each. `containers` gives a file's rows, `reading` and `writing` the rest."""

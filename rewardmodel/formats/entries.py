@@ -1,10 +1,13 @@
 """What a row of any format comes to."""
 
+import json
 from dataclasses import dataclass, field
-from typing import Any
+from datetime import datetime
+from typing import Any, NamedTuple
 
-from rewardmodel.labels import Label
-from rewardmodel.records import Mode, Rating, Split, StepProbabilities
+from rewardmodel import labels
+from rewardmodel.labels import Label, Tally
+from rewardmodel.records import Mode, Rating, Split, StepProbabilities, Trajectory
 
 
 @dataclass
@@ -14,12 +17,18 @@ class Record:
     header: str
     document: str
     labeler: str | None
-    label: Label
+    made_at: datetime | None
     mode: Mode
     generation: int | None
     quality_control: bool
     screening: bool
-    fingerprint: str
+    fingerprint: str = ""
+    tally: Tally | None = None
+    more: dict[str, Any] = field(default_factory=dict)
+    """What PRM800K has no place for: the fields of `native.AboutLabel`."""
+
+    def label(self) -> Label:
+        return Label.model_validate(json.loads(self.document))
 
 
 @dataclass
@@ -39,6 +48,8 @@ class Sample:
     score: float | None = None
     ratings: list[Rating | None] | None = None
     record: Record | None = None
+    more: dict[str, Any] = field(default_factory=dict)
+    """The fields of `native.AboutSolution`."""
 
 
 @dataclass
@@ -49,4 +60,16 @@ class Entry:
     split: Split | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
-    line: int = 0
+    retired: bool = False
+
+
+class Judged(NamedTuple):
+    """A solution with labels that agree about it. The first of them speaks for it."""
+
+    entry: Entry
+    sample: Sample
+    records: list[Record]
+
+    def trajectory(self) -> Trajectory:
+        given = [record.label() for record in self.records]
+        return labels.trajectory(self.entry.problem, given, self.records[0].mode)

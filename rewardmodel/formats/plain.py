@@ -1,15 +1,19 @@
 """The plain format: a problem a row, with any solutions, ratings and scores."""
 
+import ast
 import json
 import re
+import warnings
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, model_validator
 
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.records import Grade, Rating, Split, StepProbabilities
+from rewardmodel.records import Rating, Split, StepProbabilities
 from rewardmodel.validation import MAX_STEPS, Text, storable, validated
 
 _SPLIT_NAMES = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
@@ -20,23 +24,29 @@ def _scalar_text(value: Any) -> Any:
         return str(value).lower()
     if isinstance(value, int | float | Decimal):
         # NaN is how data frames spell an empty cell.
-        return None if value != value else format(Decimal(str(value)), "f")
+        return None if value != value else format(Decimal(str(value).removesuffix(".0")), "f")
+    if isinstance(value, date):
+        raise ValueError("A spreadsheet has made a date of it. Format the column as text, and type it again")
     return storable(value)
 
 
 def _listed_texts(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    try:
+    with suppress(ValueError, RecursionError):
         return json.loads(value)
-    except (ValueError, RecursionError):
-        raise ValueError('Write a JSON list such as ["first", "second"], or use `completion`') from None
+    # As pandas saves a list. With no commas, as it saves an array, Python would join the texts.
+    unreadable = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with suppress(*unreadable), warnings.catch_warnings(action="error"):
+        if repr(texts := ast.literal_eval(value)) == value:
+            return texts
+    raise ValueError('Write a JSON list such as ["first", "second"], or use `completion`')
 
 
-def _listed_numbers(value: Any) -> Any:
+def listed_values(value: Any) -> Any:
     if isinstance(value, str):
         cells = re.split(r"[\s,;|]+", value.replace("\N{MINUS SIGN}", "-").strip("[] "))
-        return [None if cell == "null" else cell for cell in cells if cell]
+        return [None if cell in ("null", "None") else cell for cell in cells if cell]
     return [value] if isinstance(value, int | float) else value
 
 
@@ -60,11 +70,9 @@ def _split(value: Any) -> Any:
 
 ScalarText = Annotated[str | None, BeforeValidator(_scalar_text)]
 Texts = Annotated[list[Text] | None, BeforeValidator(_listed_texts)]
-Ratings = Annotated[
-    list[Annotated[Rating, BeforeValidator(_rating)] | None], BeforeValidator(_listed_numbers)
-]
+Ratings = Annotated[list[Annotated[Rating, BeforeValidator(_rating)] | None], BeforeValidator(listed_values)]
 Chance = Annotated[FiniteFloat, Field(ge=0, le=1)]
-StepScores = Annotated[list[Chance], BeforeValidator(_listed_numbers)]
+StepScores = Annotated[list[Chance], BeforeValidator(listed_values)]
 
 
 class PlainRow(BaseModel):
@@ -130,14 +138,13 @@ def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
     return entry
 
 
-def write(entry: Entry, sample: Sample, grade: Grade) -> str:
-    """One solution as a line that `read` takes again."""
+def row_of(entry: Entry, sample: Sample) -> dict[str, Any]:
     row = {
         "problem": entry.problem,
         "answer": entry.answer,
         "steps": sample.steps,
         "given_answer": sample.given_answer,
-        "correct": None if grade is Grade.UNDECIDED else grade is Grade.CORRECT,
+        "correct": sample.correct,
         "split": entry.split,
     }
     optional: Sequence[tuple[str, Any]] = (
@@ -148,5 +155,10 @@ def write(entry: Entry, sample: Sample, grade: Grade) -> str:
         ("step_scores", sample.step_scores),
         ("score", sample.score),
     )
-    row |= {key: value for key, value in optional if value is not None}
-    return json.dumps(row | {key: value for key, value in entry.metadata.items() if key not in KEYS}) + "\n"
+    return row | {key: value for key, value in optional if value is not None}
+
+
+def write(entry: Entry, sample: Sample) -> str:
+    """One solution as a line that `read` takes again."""
+    kept = {key: value for key, value in entry.metadata.items() if key.strip().casefold() not in KEYS}
+    return json.dumps(row_of(entry, sample) | kept) + "\n"

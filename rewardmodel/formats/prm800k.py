@@ -1,22 +1,24 @@
 """PRM800K records, as OpenAI published them."""
 
 import json
-from collections.abc import Sequence
+import re
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel, Field
 
+from rewardmodel.formats.containers.rows import check_nesting
 from rewardmodel.formats.entries import Entry, Record, Sample
 from rewardmodel.labels import Label
 from rewardmodel.records import Mode
-from rewardmodel.validation import MAX_STEPS, Text, digest, validated
+from rewardmodel.validation import MAX_STEPS, Text, digest, storable, validated
 
 SCREENING_GENERATION = -1
 # For a person's label that came without a name. Other labels give their source as the labeler, such as
 # `simulated` or `model:judge`.
 UNKNOWN_LABELER = "00000000-0000-0000-0000-000000000000"
 NOT_PEOPLE = ("model", "simulated")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
 class Question(BaseModel, coerce_numbers_to_str=True):
@@ -45,17 +47,21 @@ def recognises(keys: dict[str, Any]) -> bool:
 def read(data: dict[str, Any]) -> Entry:
     row = validated(Prm800kRow, data)
     question = row.question
+    for part, known in ((data, Prm800kRow), (data["question"], Question), (data["label"], Label)):
+        for key in part.keys() - known.model_fields.keys():
+            check_nesting(part[key])
     document = json.dumps(data["label"], default=str)
     record = Record(
         header=json.dumps({key: value for key, value in data.items() if key != "label"}, default=str),
         document=document,
-        labeler=row.labeler,
-        label=row.label,
+        labeler=storable(row.labeler),
+        made_at=_moment(row.timestamp),
         mode=Mode.PHASE_1 if question.pre_generated_steps is None else Mode.PHASE_2,
         generation=row.generation,
         quality_control=row.is_quality_control_question,
         screening=row.is_initial_screening_question,
         fingerprint=fingerprint(row.labeler, row.timestamp, document),
+        tally=row.label.tally(),
     )
     steps = question.pre_generated_steps or [step.taken.text for step in row.label.path()]
     sample = Sample(steps=steps, given_answer=question.pre_generated_answer, record=record)
@@ -63,10 +69,22 @@ def read(data: dict[str, Any]) -> Entry:
     return Entry(question.problem.strip(), answer, question.ground_truth_solution, samples=[sample])
 
 
+def _moment(timestamp: str | None) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(timestamp or "")
+        return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
 def fingerprint(labeler: str | None, timestamp: str | None, document: str) -> str:
     """Records have no id, so this is how one is known again. A nameless label's time is only its import's."""
     nameless = (labeler or "").partition(":")[0] in (UNKNOWN_LABELER, *NOT_PEOPLE)
     return digest(document) if nameless else digest(labeler, timestamp, document)
+
+
+def is_pseudonym(labeler: str) -> bool:
+    return labeler.partition(":")[0] in NOT_PEOPLE or bool(_UUID.fullmatch(labeler))
 
 
 def timestamp(moment: datetime) -> str:
@@ -77,37 +95,26 @@ def document(label: Label) -> str:
     return json.dumps(label.model_dump(mode="json"))
 
 
-def header(
-    *,
-    labeler: str,
-    made_at: datetime,
-    generation: int | None,
-    quality_control: bool,
-    screening: bool,
-    mode: Mode,
-    entry: Entry,
-    steps: Sequence[str],
-    given_answer: str | None,
-    score: float | None,
-) -> str:
+def header(record: Record, entry: Entry, sample: Sample, score: float | None) -> str:
     """Everything before `label`, in the published order."""
-    question = Question.model_construct(
-        problem=entry.problem,
-        ground_truth_solution=entry.reference_solution,
-        ground_truth_answer=entry.answer,
-        pre_generated_steps=list(steps),
-        pre_generated_answer=given_answer,
-        pre_generated_verifier_score=score,
-    )
-    keys = {"problem", "ground_truth_answer"} if mode is Mode.PHASE_1 else None
+    question = {
+        "problem": entry.problem,
+        "ground_truth_solution": entry.reference_solution,
+        "ground_truth_answer": entry.answer,
+        "pre_generated_steps": sample.steps,
+        "pre_generated_answer": sample.given_answer,
+        "pre_generated_verifier_score": score,
+    }
+    if record.mode is Mode.PHASE_1:
+        question = {key: question[key] for key in ("problem", "ground_truth_answer")}
     return json.dumps(
         {
-            "labeler": labeler,
-            "timestamp": timestamp(made_at),
-            "generation": None if mode is Mode.PHASE_1 else generation,
-            "is_quality_control_question": quality_control,
-            "is_initial_screening_question": screening,
-            "question": question.model_dump(include=keys),
+            "labeler": record.labeler,
+            "timestamp": record.made_at and timestamp(record.made_at),
+            "generation": None if record.mode is Mode.PHASE_1 else record.generation,
+            "is_quality_control_question": record.quality_control,
+            "is_initial_screening_question": record.screening,
+            "question": question,
         }
     )
 

@@ -1,10 +1,11 @@
-"""How published sets state a problem and its answer: multiple choice, and GSM8K's worked answers."""
+"""How published sets state a problem and its answer: multiple choice, GSM8K and MATH."""
 
 from string import ascii_uppercase
 from typing import Any
 
 from pydantic import BaseModel, Field
 
+from rewardmodel.answers import final_answer
 from rewardmodel.errors import Refusal
 from rewardmodel.formats.plain import ScalarText, Texts
 from rewardmodel.validation import validated
@@ -25,6 +26,8 @@ def to_plain(row: dict[str, Any]) -> dict[str, Any]:
     answer = row.get("answer")
     if isinstance(answer, str) and "\n#### " in answer:
         return {"solution": answer, **row, "answer": answer.rpartition("####")[2]}
+    if answer is None and "level" in row and isinstance(row.get("solution"), str):
+        return {**row, "answer": final_answer(row["solution"])}
     return row
 
 

@@ -1,12 +1,15 @@
 """ProcessBench's rows: `label` is the index of the first wrong step, or -1 for none."""
 
+import json
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel
 
 from rewardmodel.errors import Refusal
+from rewardmodel.formats.entries import Judged
 from rewardmodel.formats.plain import Texts
-from rewardmodel.records import Rating
+from rewardmodel.records import FinishReason, Rating, first_error
 from rewardmodel.validation import validated
 
 NO_ERROR = -1
@@ -33,3 +36,23 @@ def to_plain(row: dict[str, Any]) -> dict[str, Any]:
     ratings = good if read.label == NO_ERROR else [*good, Rating.NEGATIVE]
     rest = {key: value for key, value in row.items() if key not in ("label", "final_answer_correct")}
     return {"correct": read.final_answer_correct, **rest, "ratings": ratings}
+
+
+def write(judged: Judged) -> Iterator[str]:
+    """Nothing for a label that neither finds an error nor reaches the end."""
+    entry, sample, [record, *_] = judged
+    label = record.label()
+    path = label.path()
+    error, steps = first_error([step.taken.rating for step in path]), [step.taken.text for step in path]
+    if error is not None or (steps and label.finish_reason is FinishReason.SOLUTION):
+        # A labeler may have gone on from another step than the solution's own.
+        own = (sample.steps or [])[: len(steps)] == steps
+        row = {
+            "id": "" if sample.external_id is None else str(sample.external_id),
+            "generator": sample.generator,
+            "problem": entry.problem,
+            "steps": sample.steps if own else steps,
+            "final_answer_correct": sample.correct if own else None,
+            "label": NO_ERROR if error is None else error,
+        }
+        yield json.dumps(row) + "\n"

@@ -1,22 +1,36 @@
 """A file of any supported format, as entries whose solutions are split into steps."""
 
-import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from rewardmodel.answers import final_answer
 from rewardmodel.errors import BadRow, Refusal
-from rewardmodel.formats import plain, prm800k, problems, processbench, scored_samples
+from rewardmodel.formats import (
+    keys,
+    math_shepherd,
+    native,
+    plain,
+    prm800k,
+    problems,
+    processbench,
+    rejects,
+    scored_samples,
+    trl,
+)
+from rewardmodel.formats.containers import read_rows
+from rewardmodel.formats.containers.rows import Header, NoHeader, Row, check_nesting
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.formats.rows import read_rows
+from rewardmodel.formats.keys import key_of
 from rewardmodel.labels import label_from_ratings, trajectory
 from rewardmodel.records import Split, Trajectory
 from rewardmodel.steps import Splitter
 from rewardmodel.validation import MAX_STEPS, storable
+
+MAX_NOTED_KEYS = 40
 
 
 class Format(StrEnum):
@@ -24,104 +38,117 @@ class Format(StrEnum):
     PRM800K = "prm800k"
     PROCESSBENCH = "processbench"
     SCORED_SAMPLES = "scored-samples"
+    TRL = "trl"
+    MATH_SHEPHERD = "math-shepherd"
+    NATIVE = "native"
 
 
-# Formats whose rows can be put as plain ones.
-TRANSLATED = {Format.PROCESSBENCH: processbench, Format.SCORED_SAMPLES: scored_samples}
-# Usual names, which count only where a row lacks ours.
-ALIASES = {"problem": ("question", "prompt")}
+# Formats whose keys are not mapped, and those whose rows can be put as plain ones.
+EXACT = {Format.NATIVE: native, Format.PRM800K: prm800k}
+TRANSLATED = {
+    Format.PROCESSBENCH: processbench,
+    Format.SCORED_SAMPLES: scored_samples,
+    Format.TRL: trl,
+    Format.MATH_SHEPHERD: math_shepherd,
+}
 
 
-@lru_cache(maxsize=1024)
-def _key(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip()).casefold()
-
-
-def parse_mapping(pairs: list[str]) -> dict[str, str]:
-    """`THEIRS=OURS` pairs as a mapping."""
-    mapping = {}
-    for pair in pairs:
-        theirs, _, ours = pair.rpartition("=")
-        if not theirs.strip() or _key(ours) not in plain.KEYS:
-            raise Refusal(f"Write {pair!r} as THEIRS=OURS, where OURS is one of {', '.join(plain.KEYS)}.")
-        mapping[_key(theirs)] = _key(ours)
-    return mapping
-
-
-@dataclass(frozen=True)
+@dataclass
 class Reader:
     path: Path
     splitter: Splitter = field(default_factory=Splitter)
     format: Format | None = None
     """Told from each row's keys when None."""
     mapping: Mapping[str, str] = field(default_factory=dict)
+    split: Split | None = None
+    """For every problem, whatever the rows say."""
+    skip: Callable[[Row, BadRow], None] | None = None
+    """Is told of each bad row, which is then passed over."""
+
+    formats: Counter[Format] = field(default_factory=Counter, init=False)
+    """Of the rows that were read."""
+    keys: dict[str, str] = field(default_factory=dict, init=False)
+    """The keys that were met, each with ours that it was read as, or with nothing."""
 
     def __iter__(self) -> Iterator[Entry]:
         unseen, empty = set(self.mapping), True
-        for line, row in read_rows(self.path, self._is_header):
+        splits: dict[int, Split] = {}
+        for row in self._rows():
+            empty = False
+            if unseen:
+                unseen -= set(map(key_of, row.columns or (row.value if isinstance(row.value, dict) else ())))
             try:
-                if not isinstance(row, dict):
-                    raise Refusal("a row should be an object with keys")
-                if unseen:
-                    unseen -= set(map(_key, row))
-                entry = self._entry(row)
-                for sample in entry.samples:
-                    self._split(sample)
+                format, entry = self._entry(row)
+                entry.split = self.split or entry.split
+                if (
+                    entry.split
+                    and (first := splits.setdefault(hash(entry.problem), entry.split)) != entry.split
+                ):
+                    raise Refusal(f"an earlier row puts this problem in {first}, not {entry.split}")
             except Refusal as refusal:
-                raise BadRow(line, f"{str(refusal).rstrip('.')}.") from None
-            entry.line, empty = line, False
-            yield entry
+                fault = BadRow(row.line, storable(f"{str(refusal).rstrip('.')}."))
+                if self.skip is None:
+                    raise fault from None
+                self.skip(row, fault)
+            else:
+                self.formats[format] += 1
+                yield entry
         if empty:
             raise Refusal("The file has no rows.")
         if unseen:
             raise Refusal(f"No row has the mapped key `{min(unseen)}`.")
 
-    def _ours(self, name: str) -> str:
-        return self.mapping.get(_key(name), _key(name))
+    def _rows(self) -> Iterator[Row]:
+        names = ("problem", "input", *keys.ALIASES["problem"][0])
+        header = Header(lambda cell: self.mapping.get(key_of(cell), key_of(cell)) in names, "problem")
+        try:
+            yield from read_rows(self.path, header)
+        except NoHeader as fault:
+            self._note({name: key_of(name) * (key_of(name) in plain.KEYS) for name in fault.columns})
+            raise
 
-    def _is_header(self, cells: list[str]) -> bool:
-        return any(self._ours(cell) in ("problem", *ALIASES["problem"]) for cell in cells)
+    def _note(self, met: dict[str, str]) -> None:
+        for name, ours in met.items():
+            if name != rejects.KEY and (name in self.keys or len(self.keys) < MAX_NOTED_KEYS):
+                self.keys[name] = ours or self.keys.get(name, "")
 
-    def _entry(self, row: dict[str, Any]) -> Entry:
-        if self.format in (None, Format.PRM800K):
-            keyed = {_key(name): value for name, value in row.items()}
-            if self.format or prm800k.recognises(keyed):
-                return prm800k.read(keyed)
-        keyed, names, others = self._keyed(row)
-        for format, module in TRANSLATED.items():
-            if self.format is format or (not self.format and module.recognises(keyed)):
-                keyed = module.to_plain(keyed)
-                break
-        for ours, usual in ALIASES.items():
-            if ours not in keyed and (theirs := next((key for key in usual if key in keyed), None)):
-                keyed[ours] = keyed.pop(theirs)
-        if "problem" not in keyed:
-            keys = ", ".join(f"`{name}`" for name in list(row)[:12]) or "no keys"
-            raise Refusal(f"`problem` is missing. The row has {keys}; map one to it as THEIRS=problem")
-        keyed = problems.to_plain(keyed)
-        others |= {names[key]: row[names[key]] for key in keyed if key not in plain.KEYS and key in names}
-        entry = plain.read({key: value for key, value in keyed.items() if key in plain.KEYS}, others)
-        if isinstance(reference := keyed.get("solution"), str):
+    def _entry(self, row: Row) -> tuple[Format, Entry]:
+        if row.fault or not isinstance(row.value, dict):
+            raise Refusal(row.fault or "a row should be an object with keys")
+        values = {key_of(name): value for name, value in row.value.items() if name != rejects.KEY}
+        if format := self._told(EXACT, values):
+            entry = EXACT[format].read(values)
+        else:
+            format, entry = self._plain(row.value)
+        check_nesting(entry.metadata)
+        for sample in entry.samples:
+            self._split(sample)
+        return format, entry
+
+    def _told(self, formats: Mapping[Format, Any], values: dict[str, Any]) -> Format | None:
+        if self.format:
+            return self.format if self.format in formats else None
+        return next((format for format, module in formats.items() if module.recognises(values)), None)
+
+    def _plain(self, row: dict[str, Any]) -> tuple[Format, Entry]:
+        self._note(dict.fromkeys(row, ""))
+        values, names, others = keys.keyed(row, self.mapping)
+        given = set(values)
+        if format := self._told(TRANSLATED, values):
+            values = TRANSLATED[format].to_plain(values)
+        taken = given - set(values)
+        keys.adopt_usual_names(values, names)
+        read = (*plain.KEYS, "solution", "choices", *taken)
+        self._note({name: ours for ours, name in names.items() if ours in read})
+        if "problem" not in values:
+            listed = ", ".join(f"`{name:.40}`" for name in list(row)[:12]) or "no keys"
+            raise Refusal(f"`problem` is missing. The row has {listed}; map one to it as THEIRS=problem")
+        values = problems.to_plain(values)
+        others |= {names[key]: row[names[key]] for key in values if key not in plain.KEYS and key in names}
+        entry = plain.read({key: value for key, value in values.items() if key in plain.KEYS}, others)
+        if isinstance(reference := values.get("solution"), str):
             entry.reference_solution = storable(reference)
-        return entry
-
-    def _keyed(self, row: dict[str, Any]) -> tuple[dict[str, Any], dict[str, str], dict[str, Any]]:
-        """The row under our keys, the name that each had, and what gave way to a mapped key."""
-        mapped = {self.mapping[key] for key in map(_key, row) if key in self.mapping}
-        keyed: dict[str, Any] = {}
-        names, displaced = {}, {}
-        for name, value in row.items():
-            ours = self._ours(name)
-            if (ours in mapped and _key(name) not in self.mapping) or (
-                ours in keyed and ours not in plain.KEYS
-            ):
-                displaced[name] = value
-            elif ours in keyed:
-                raise Refusal(f"two keys mean `{ours}`")
-            else:
-                # An empty completion is a sample; any other empty text is an empty cell.
-                keyed[ours], names[ours] = None if value == "" and ours != "completion" else value, name
-        return keyed, names, displaced
+        return format or Format.PLAIN, entry
 
     def _split(self, sample: Sample) -> None:
         if sample.steps is None:
@@ -153,7 +180,9 @@ def read_labels(path: str | Path, split: str = Split.TRAIN) -> list[Trajectory]:
     for entry in Reader(Path(path)):
         for sample in entry.samples if (entry.split or Split.TRAIN) == split else ():
             if (record := sample.record) and not (record.quality_control or record.screening):
-                label, mode = record.label, record.mode
+                label, mode = record.label(), record.mode
+                if record.more and not native.counts(record.more):
+                    continue
             elif sample.ratings:
                 label, mode = label_from_ratings(sample.steps or [], sample.ratings)
             else:

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from concurrent.futures import Future
 from importlib import import_module
 from math import ceil
-from multiprocessing.connection import wait
 from typing import Self
 
 from pebble import ProcessExpired, ProcessPool
 
+from rewardmodel.children import end_with_parent
 from rewardmodel.grading.notation import Answer, read_answer
 from rewardmodel.grading.plain import LONGEST_ANSWER, compare_plainly, with_units
 from rewardmodel.records import Grade
@@ -75,7 +75,7 @@ def _read(text: str | None) -> Answer | None:
 
 
 def _start_worker() -> None:
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    end_with_parent()
     # The LaTeX parser reports on what it cannot read.
     with open(os.devnull, "w") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), 1)
@@ -83,14 +83,8 @@ def _start_worker() -> None:
     import_module(_SYMBOLIC).warm_up()
 
 
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        wait([parent.sentinel])
-        os._exit(0)
-
-
 def _compare(given: Answer, reference: Answer, time_limit: float) -> Grade:
-    # Huge arithmetic can keep the thread above from running. An unhandled alarm ends an orphan even then.
+    # Huge arithmetic can keep `end_with_parent` from acting. An unhandled alarm ends an orphan even then.
     alarm = getattr(signal, "alarm", lambda seconds: 0)
     alarm(ceil(time_limit) + 1)
     try:

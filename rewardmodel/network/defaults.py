@@ -29,6 +29,11 @@ def for_machine(settings: TrainingSettings, device: torch.device) -> TrainingSet
     return _filled(settings, base_model=base, preset=preset, precision=default_precision(device))
 
 
+def learning_rate(settings: TrainingSettings) -> float:
+    usual = TINY_RATE if settings.base_model == TINY else RATES[settings.preset or Preset.FULL]
+    return settings.learning_rate or usual
+
+
 def for_model(settings: TrainingSettings, model: RewardModel, labels: Labels) -> TrainingSettings:
     """All the others."""
     if settings.base_model == TINY:
@@ -36,7 +41,6 @@ def for_model(settings: TrainingSettings, model: RewardModel, labels: Labels) ->
         settings = _filled(
             settings,
             epochs=max(1, min(TINY_EPOCHS, TINY_TOKEN_BUDGET // tokens)),
-            learning_rate=TINY_RATE,
             lm_learning_rate=TINY_RATE,
             batch_tokens=TINY_BATCH_TOKENS,
         )
@@ -48,7 +52,7 @@ def for_model(settings: TrainingSettings, model: RewardModel, labels: Labels) ->
     return _filled(
         settings,
         epochs=QUICK_EPOCHS if preset is Preset.QUICK else EPOCHS[settings.kind],
-        learning_rate=RATES[preset],
+        learning_rate=learning_rate(settings),
         lm_learning_rate=RATES[Preset.FULL if preset is Preset.FULL else Preset.LORA],
         batch_tokens=BATCH_TOKENS,
         max_tokens=model.tokenizer.model_max_length,

@@ -15,12 +15,17 @@ from rewardmodel.settings import Precision, TrainingSettings
 
 VOCABULARY = 1024
 PAD = "<|pad|>"
+# No token spans two of these. A small number is one token, and a stock phrase may be one too.
+PIECES = r"\d{1,3}|[^\d]{1,64}"
 
 
 def new_tiny(
-    examples: Sequence[Example], settings: TrainingSettings, device: torch.device | None = None
+    examples: Sequence[Example],
+    settings: TrainingSettings,
+    device: torch.device | None = None,
+    pieces: str = PIECES,
 ) -> RewardModel:
-    tokenizer = _train_tokenizer(examples)
+    tokenizer = _train_tokenizer(examples, pieces)
     tokenizer.model_max_length = settings.max_tokens or DEFAULT_MAX_TOKENS
     config = LlamaConfig(
         vocab_size=len(tokenizer),
@@ -52,12 +57,12 @@ def one_thread() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def _train_tokenizer(examples: Sequence[Example]) -> PreTrainedTokenizerFast:
-    """Byte-level, so it takes any text. A small number is one token, and a stock phrase may be one too."""
+def _train_tokenizer(examples: Sequence[Example], pieces: str) -> PreTrainedTokenizerFast:
+    """Byte-level, so it takes any text."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [
-            pre_tokenizers.Split(Regex(r"\d{1,3}|[^\d]{1,64}"), "isolated"),
+            pre_tokenizers.Split(Regex(pieces), "isolated"),
             pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
         ]
     )

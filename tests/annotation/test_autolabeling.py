@@ -62,7 +62,7 @@ def test_a_judges_reply_that_cannot_be_parsed_is_no_label_and_ways_can_be_made_t
         "model:arithmetic",
         "model:judge",
     ]
-    assert len(world.export("trl", source="model")) == 2
+    assert len(world.export("trl", source="model", resolved=True)) == 2
 
 
 def test_ways_that_differ_teach_nothing(world, chat):

@@ -2,9 +2,11 @@ import json
 import re
 
 import pytest
+from django.utils import timezone
 
-from annotation.domain import exporting, team
-from annotation.models import Annotation
+from annotation.domain import team
+from annotation.models import Annotation, Lease
+from rewardmodel.errors import Refusal
 from tests.needs import shared_data
 from tests.world import sums
 
@@ -21,7 +23,7 @@ def test_published_records_come_back_byte_for_byte(world, name):
     path = shared_data(f"prm800k/{name}")
     world.load(path)
     world.load(path)
-    assert "".join(exporting.lines(world.project, exporting.Format.PRM800K)).encode() == path.read_bytes()
+    assert world.exported().encode() == path.read_bytes()
 
 
 @pytest.mark.parametrize(("name", "mode"), [("phase1.jsonl", "phase-1"), ("phase2.jsonl", "phase-2")])
@@ -98,11 +100,44 @@ def test_a_solutions_row(world):
     ]
 
 
-def test_trl_rows_end_at_the_first_error_and_neutral_is_true(world):
-    world.load([{"problem": "p", "steps": list("abcde"), "ratings": [1, 0, -1]}])
-    assert world.export("trl") == [
-        {"prompt": "p", "completions": ["a", "b", "c"], "labels": [True, True, False]}
-    ]
+def test_filters_narrow_an_export(world):
+    world.load(sums(2))
+    world.load(sums(1, 5, ratings=[1]), split="test")
+    world.make_gold(1, "hidden")
+    world.batch(2)
+    while isinstance(world.take(world.labeler), Lease):
+        world.label(world.labeler)
+    [old] = world.export(split="test")
+    world.load([old | {"labeler": "ada", "timestamp": "2022-07-30T23:59:59", "generation": 6}])
+    today, name = timezone.localdate(), world.labeler.user.username
+    for options, count in (
+        ({}, 5),
+        ({"split": "test"}, 2),
+        ({"generation": 1}, 3),
+        ({"labeler": name}, 3),
+        ({"labeler": str(world.labeler.user.pseudonym), "without_quality_control": True}, 2),
+        ({"labeler": "ada"}, 1),
+        ({"labeler": world.teammate.user.username}, 0),
+        ({"since": "2022-07-30", "until": "2022-07-30"}, 1),
+        ({"since": "2022-07-31", "until": today}, 4),
+        ({"without_unfinished": True}, 3),
+        ({"resolved": True}, 2),
+    ):
+        assert len(world.export(**options)) == count, options
+    assert [
+        len(world.export("solutions", **only)) for only in ({}, {"split": "test"}, {"generation": 6})
+    ] == [4, 1, 1]
+    with pytest.raises(Refusal, match="no labeler 'nobody'"):
+        world.export(labeler="nobody")
+
+
+def test_a_large_export_begins_before_it_has_read_everything(world, django_assert_max_num_queries):
+    world.configure(grades_answers=False)
+    world.load(sums(1100, ratings=[-1]))
+    blocks = iter(world.client(world.admin).get(world.url("export"), {"format": "prm800k"}).streaming_content)
+    with django_assert_max_num_queries(2):
+        first = next(blocks)
+    assert (first.count(b"\n"), b"".join(blocks).count(b"\n")) == (200, 900)
 
 
 def test_simulated_labels_leave_only_on_request_and_say_what_they_are(world):

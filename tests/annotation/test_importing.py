@@ -1,8 +1,4 @@
-import json
-
 import pytest
-from django.core.files.storage import default_storage
-from django.core.files.uploadedfile import SimpleUploadedFile
 
 from annotation.domain import importing, jobs, overview
 from annotation.models import Annotation, Job, Problem, Solution
@@ -134,17 +130,3 @@ def test_thinking_is_rated_or_only_shown_and_never_graded(world, rated, thinking
     world.load([{"problem": "p", "answer": "2", "completion": "<think>Hm. A: 1</think>A: 2"}])
     [solution] = world.solutions()
     assert (solution.thinking, solution.steps, solution.grade) == (thinking, steps, "correct")
-
-
-def test_an_upload_is_imported_by_a_job_and_then_deleted(world):
-    file = SimpleUploadedFile("rows.json", json.dumps([{"question": "q", "steps": ["s"]}]).encode())
-    client = world.client(world.admin)
-    response = client.post(
-        world.url("import"), {"file": file, "split": "test", "mapping": "question=problem"}
-    )
-    job = world.project.jobs.get()
-    assert response.url == world.url("job", job.pk)
-    world.run_queued()
-    assert Problem.objects.get().split == "test"
-    assert "Added 1 problem, 1 solution and 0 labels." in client.get(response.url).text
-    assert not default_storage.exists(job.parameters["upload"])

@@ -1,5 +1,4 @@
 import pytest
-from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import load_command_class
 
@@ -178,7 +177,7 @@ def test_text_is_read_first_without_held_out_problems_and_its_upload_is_removed(
     job = Job.objects.get(kind="train")
     assert "Left out 1 of 3 texts" in job.log
     assert "read 2 mathematical texts" in (job.model_version.path / "README.md").read_text()
-    assert not default_storage.exists(job.parameters["upload"])
+    assert (job.upload, world.project.uploads.exists()) == (None, False)
 
 
 def test_a_warm_start_goes_on_from_the_earlier_weights(world):

@@ -1,10 +1,13 @@
 """Real text in a real browser, and every page under axe-core."""
 
+import json
+
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from django.core.files.base import ContentFile
 from playwright.sync_api import expect
 
-from annotation.domain import autolabeling, batches, evaluating, jobs, scoring, team
+from annotation.domain import autolabeling, batches, evaluating, importing, jobs, releases, scoring, team
 from annotation.models import Job, Role
 from rewardmodel.records import Way
 from tests.pages import press, submit
@@ -49,6 +52,12 @@ def test_the_problem_and_the_current_step_stay_in_view_through_200_steps(world, 
     submit(page, "3 Enter")
 
 
+def test_the_apis_browser_loads_nothing_from_elsewhere(world, visit):
+    page = visit(world.labeler, "/api/v1/docs/")
+    page.get_by_text("Take a task").click()
+    expect(page.get_by_text("Needs the labeler role.")).to_be_visible()
+
+
 def every_page(world):
     world.load(sums(4, step_scores=[0.99, 0.5, 0.2], level=1) + sums(1, 9, ratings=[1, -1]))
     [question] = world.make_gold(1, "hidden")
@@ -72,15 +81,20 @@ def every_page(world):
     world.load(sums(3, 40))
     previewed = batches.start(world.admin, batches.Plan(2), Job.Kind.PREVIEW)
     autolabeling.start(world.admin, autolabeling.Order(Way.ARITHMETIC))
+    rows = ContentFile(json.dumps([*sums(1, ratings=[1, -1]), {}]), "rows.json")
+    checked = importing.start_upload(world.admin, rows, importing.Options(), preview=True)
+    releases.start(world.admin, "v1", releases.Options())
     evaluation = world.run_queued()[0]["evaluation"]
     running = world.start(Job.Kind.RETRAIN, Job.Lane.MODEL)
     jobs.Attempt(running).log("Started.")
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
     plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"
-    plain += " sample loop machines"
+    plain += " sample loop machines releases studies"
     with_an_id = {
         "tutorial": 1,
         "batch": 1,
+        "import-preview": checked.pk,
+        "release": "v1",
         "job": running.pk,
         "solution": disputed.solution_id,
         "ruling": own.solution_id,
@@ -97,6 +111,7 @@ def every_page(world):
         f"{world.url('compare-models')}?model={model.pk}&model={other.pk}",
         world.url("overrule", own.solution_id, 0),
         *("/projects/", "/new-project/", "/password/", "/sign-in/", "/nowhere/", f"/leases/{own.lease_id}/"),
+        "/tokens/",
         f"/join/{team.invite(world.admin, Role.LABELER)}/",
     ]
 

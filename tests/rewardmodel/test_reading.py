@@ -5,7 +5,8 @@ import pyarrow.parquet
 import pytest
 
 from rewardmodel.errors import Refusal
-from rewardmodel.formats.reading import Format, Reader, parse_mapping
+from rewardmodel.formats.keys import parse_mapping
+from rewardmodel.formats.reading import Format, Reader
 
 ROWS = [
     {"problem": "Is π ≥ 3?", "answer": "yes", "completion": "π is 3.14\nThe answer is yes"},

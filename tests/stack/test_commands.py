@@ -66,7 +66,7 @@ def test_a_mistake_gets_one_plain_message(stack):
 @pytest.mark.one_stack
 def test_ctrl_c_cancels_a_command_and_stores_nothing(stack):
     stack.load(sums(1))
-    path = write_rows(stack.folder / "many.jsonl", sums(30_000, 1))
+    path = write_rows(stack.folder / "many.jsonl", sums(150_000, 1))
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
     with stack.start("import", path, "--project", "P", **interruptible) as importing:
         stack.eventually(lambda: int(stack.python("print(Solution.objects.count())")) > 1)

@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db import transaction
 
-from annotation.domain import projects, team
+from annotation.domain import projects, team, tokens
 from annotation.management.base import ProjectCommand
 from annotation.models import Role
 from rewardmodel.progress import Progress
@@ -21,7 +21,7 @@ class Command(ProjectCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project, created = projects.find_or_create(options["project"])
         user, password = team.add_user(options["name"], project, Role(options["role"]))
-        secrets = {"token": team.new_token(user)} | ({"password": password} if password else {})
+        secrets = {"token": tokens.new(user)} | ({"password": password} if password else {})
         progress.log(f"{user} now has the {options['role']} role in {'the new project ' * created}{project}.")
         for name, value in secrets.items():
             progress.log(f"{name}: {value}")

@@ -1,0 +1,106 @@
+"""Opening, following and closing batches."""
+
+from datetime import datetime
+
+from django.shortcuts import get_object_or_404
+from pydantic import BaseModel, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation import models
+from annotation.api.jobs import STARTED, accepted
+from annotation.api.limits import Page, Paging, page
+from annotation.api.routing import Operation
+from annotation.domain import batches, registry, statistics
+from annotation.models import Job, Membership, Project, Role
+from rewardmodel.agreement import Agreement
+from rewardmodel.records import Mode
+from rewardmodel.scores import Reduce
+from rewardmodel.selection import Strategy
+
+
+class NewBatch(BaseModel, extra="forbid"):
+    """What is left out has the default of `stepmark batch`."""
+
+    size: int = Field(description="How many solutions to pick.")
+    strategy: Strategy | None = None
+    model: int | str | None = None
+    reduce: Reduce | None = None
+    wrong_share: float | None = None
+    per_problem: int | None = None
+    seed: int | None = None
+    overlap: int | None = Field(default=None, description="Labels for each solution.")
+    mode: Mode | None = None
+    alternatives: bool = False
+    fresh: bool = False
+    solutions: list[int] | None = Field(
+        default=None, min_length=1, max_length=10_000, description="Pick among these alone, of any split."
+    )
+
+    def plan(self, project: Project) -> batches.Plan:
+        return batches.Plan(
+            model=registry.find(project, self.model).pk if self.model else None,
+            within={"ids": list(map(str, self.solutions))} if self.solutions else None,
+            **self.model_dump(mode="json", exclude_none=True, exclude={"model", "solutions"}),
+        )
+
+
+class Batch(BaseModel, from_attributes=True):
+    generation: int
+    mode: Mode
+    strategy: Strategy
+    selector: int | None = Field(validation_alias="selector_id")
+    seed: int
+    overlap: int
+    wanted: int = Field(description="Labels.")
+    filled: int
+    closed: bool
+    note: str
+    created_at: datetime
+
+
+class BatchInFull(Batch):
+    agreement: Agreement
+
+
+def _find(member: Membership, generation: int) -> models.Batch:
+    return get_object_or_404(statistics.with_progress(member.project.batches.all()), generation=generation)
+
+
+@Operation("GET", Role.RESEARCHER, {200: Page[Batch]}, query=Paging)
+def list_batches(request: Request, member: Membership, query: Paging) -> BaseModel:
+    """List the batches."""
+    return page(request, query, statistics.with_progress(member.project.batches.all()), Batch.model_validate)
+
+
+@Operation("POST", Role.RESEARCHER, STARTED, NewBatch)
+def open_batch(request: Request, member: Membership, body: NewBatch) -> Response:
+    """Open the next batch."""
+    return accepted(batches.start(member, body.plan(member.project)))
+
+
+@Operation("POST", Role.RESEARCHER, STARTED, NewBatch)
+def preview_batch(request: Request, member: Membership, body: NewBatch) -> Response:
+    """Say what a batch would pick."""
+    return accepted(batches.start(member, body.plan(member.project), Job.Kind.PREVIEW))
+
+
+@Operation("GET", Role.RESEARCHER, {200: BatchInFull})
+def show_batch(request: Request, member: Membership, generation: int) -> Batch:
+    """Give a batch's progress, and how far its labelers agree."""
+    batch = _find(member, generation)
+    return BatchInFull.model_validate({**vars(batch), "agreement": statistics.batch_agreement(batch)})
+
+
+@Operation("POST", Role.RESEARCHER, {200: Batch})
+def close_batch(request: Request, member: Membership, generation: int) -> Batch:
+    """Stop handing out a batch's tasks."""
+    batches.set_closed(batch := _find(member, generation), True)
+    return Batch.model_validate(batch)
+
+
+@Operation("POST", Role.RESEARCHER, {200: Batch})
+def reopen_batch(request: Request, member: Membership, generation: int) -> Batch:
+    """Hand out a closed batch's tasks again."""
+    batches.set_closed(batch := _find(member, generation), False)
+    return Batch.model_validate(batch)

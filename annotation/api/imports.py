@@ -1,0 +1,66 @@
+"""Bringing data in."""
+
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpResponseBase
+from django.shortcuts import get_object_or_404
+from pydantic import BaseModel, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation import downloads
+from annotation.api.jobs import STARTED, accepted
+from annotation.api.limits import Page, Paging, page
+from annotation.api.routing import FILE, Operation
+from annotation.domain import fetching, importing
+from annotation.models import Membership, Role
+from rewardmodel.errors import Refusal
+from rewardmodel.published import DATA_SETS
+
+
+class Import(BaseModel, from_attributes=True):
+    number: int = Field(validation_alias="pk", serialization_alias="import")
+    name: str
+    report: dict[str, Any]
+    created_at: datetime
+
+
+class Fetch(BaseModel, extra="forbid"):
+    name: str = Field(description=f"One of {', '.join(DATA_SETS)}.")
+
+
+def _start(request: Request, member: Membership, options: importing.Options, preview: bool) -> Response:
+    if len(files := request.FILES.getlist("file")) != 1:
+        raise Refusal("Send one file as `file` in a multipart form, as curl's -F file=@rows.jsonl does.")
+    return accepted(importing.start_upload(member, files[0], options, preview))
+
+
+@Operation("GET", Role.ADMIN, {200: Page[Import]}, query=Paging)
+def list_imports(request: Request, member: Membership, query: Paging) -> BaseModel:
+    """List the imports."""
+    return page(request, query, member.project.imports.filter(published=True), Import.model_validate)
+
+
+@Operation("POST", Role.ADMIN, STARTED, importing.Options, file="file")
+def import_file(request: Request, member: Membership, body: importing.Options) -> Response:
+    """Import a file."""
+    return _start(request, member, body, preview=False)
+
+
+@Operation("POST", Role.ADMIN, STARTED, importing.Options, file="file")
+def preview_import(request: Request, member: Membership, body: importing.Options) -> Response:
+    """Say what a file holds, and store none of it."""
+    return _start(request, member, body, preview=True)
+
+
+@Operation("GET", Role.ADMIN, {200: FILE})
+def download_rejects(request: Request, member: Membership, import_id: int) -> HttpResponseBase:
+    """Download the rows that an import skipped."""
+    return downloads.rejects(get_object_or_404(member.project.imports, pk=import_id, published=True))
+
+
+@Operation("POST", Role.ADMIN, STARTED, Fetch)
+def fetch(request: Request, member: Membership, body: Fetch) -> Response:
+    """Download a public data set, and import it."""
+    return accepted(fetching.start(member, body.name))

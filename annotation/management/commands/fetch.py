@@ -1,0 +1,25 @@
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotation.domain import fetching, projects, work
+from annotation.management.base import ProjectCommand
+from annotation.models import Job
+from rewardmodel.progress import Progress
+from rewardmodel.published import DATA_SETS
+
+
+class Command(ProjectCommand):
+    help = "Download a public data set and import it, creating the project if new."
+    without_a_project = "one named after the data set"
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("name", metavar="NAME", help=", ".join(DATA_SETS))
+        super().add_arguments(parser)
+
+    def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        parameters = fetching.parameters(options["name"])
+        with projects.for_an_import(options["project"] or parameters["name"]) as project:
+            report = work.run_inline(project, Job.Kind.FETCH, Job.Lane.DATA, parameters, progress)
+        progress.log(f"It is in the project {project}.")
+        return {"project": project.slug, **report}

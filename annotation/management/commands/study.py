@@ -1,0 +1,76 @@
+import os
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotation.domain import projects, studying, work
+from annotation.management.base import ProjectCommand
+from annotation.management.files import written
+from annotation.models import Job
+from rewardmodel.errors import Refusal
+from rewardmodel.progress import Progress
+from rewardmodel.studies.catalog import Name
+
+MOST_PROCESSES = 8
+
+
+class Command(ProjectCommand):
+    help = "Run one of the paper's experiments. After an interruption, the same command goes on."
+    without_a_project = "practice problems, made offline"
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        add = parser.add_argument
+        add("name", metavar="NAME", choices=list(map(str, Name)), help=", ".join(Name))
+        super().add_arguments(parser)
+        add("--quick", action="store_true", help="fewer seeds, sizes and samples")
+        add("-o", "--output", type=Path, default=Path("studies"), metavar="DIR", help="default: studies")
+        add("--base-model", metavar="M", help="for a project; default, that of its newest model")
+        add(
+            "--teacher",
+            metavar="M",
+            help="for a project: a PRM's id, or `imported`; default, the promoted model",
+        )
+
+    def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        order = studying.Order(**{name: options[name] for name in ("name", "quick", "base_model", "teacher")})
+        project = projects.find(options["project"]) if options["project"] else None
+        given = studying.parameters(project, order) if project else {}
+        if not project and (order.base_model or order.teacher):
+            raise Refusal(
+                "Practice problems bring their own base and teacher. Name a project to choose them."
+            )
+        try:
+            options["output"].mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise Refusal(f"Cannot make the folder {options['output']}: {error.strerror}.") from None
+        if project:
+            result = work.run_inline(project, Job.Kind.STUDY, Job.Lane.MODEL, given, progress)
+            done = project.studies.get(pk=result["study"])
+            report, files = done.report, studying.files(done)
+        else:
+            report, files = _on_practice_problems(order, progress)
+        paths = {ending: options["output"] / f"{order.name}.{ending}" for ending in files}
+        for ending, path in paths.items():
+            with written(path) as file:
+                file.write(files[ending].encode())
+        progress.log(f"The paper: {report['paper']}")
+        progress.log(f"Wrote {', '.join(map(str, paths.values()))}.")
+        return {
+            **report,
+            "figure": str(paths["svg"]),
+            "table": str(paths["csv"]),
+            "report": str(paths["json"]),
+        }
+
+
+def _on_practice_problems(order: studying.Order, progress: Progress) -> tuple[dict[str, Any], dict[str, str]]:
+    progress.advance("Preparing the study")
+    from rewardmodel.studies import practice, runner  # `stepmark --help` should not wait for torch
+
+    with runner.OnThisMachine(min(os.cpu_count() or 1, MOST_PROCESSES), progress) as performer:
+        material = practice.prepare(studying.workspace(), order.quick, progress)
+        report = runner.Study(order.name, material, order.quick).report(performer)
+    for finding in report["findings"]:
+        progress.log(finding)
+    return report, runner.files(report)

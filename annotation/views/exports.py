@@ -1,0 +1,58 @@
+"""Downloads of the labels as they are now, and releases that never change."""
+
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+
+from annotation import downloads
+from annotation.domain import annotations, jobs, releases
+from annotation.forms.files import ExportForm, ReleaseForm
+from annotation.models import Job, Membership, Role
+from annotation.views.access import FORM, posted, refusals_on, requires
+
+
+@requires(Role.ADMIN)
+def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
+    project = member.project
+    form = ExportForm(request.GET or None)
+    if form.is_valid():
+        with refusals_on(form):
+            return downloads.export(project, form.settings())
+    labels, excluded = annotations.current(project), annotations.excluded(project)
+    context = {
+        "form": form,
+        "sources": dict(labels.exclude(excluded).values_list("source").annotate(Count("pk"))),
+        "excluded": labels.filter(excluded).count(),
+        "conflicts": annotations.conflicts(project).count(),
+    }
+    return render(request, "data/export.html", context)
+
+
+@requires(Role.ADMIN, FORM)
+def index(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    form = ReleaseForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(
+                "job", project.slug, releases.start(member, form.cleaned_data["name"], form.settings()).pk
+            )
+    context = {
+        "form": form,
+        "running": jobs.running(project).filter(kind=Job.Kind.RELEASE),
+        "releases": project.releases.defer("card").order_by("-pk"),
+    }
+    return render(request, "data/releases.html", context)
+
+
+@requires(Role.ADMIN)
+def show(request: HttpRequest, member: Membership, name: str) -> HttpResponse:
+    release = releases.find(member.project, name)
+    # Without the Hub's metadata and the title, which the page has already.
+    card = release.card.partition("\n---\n\n# ")[2].partition("\n")[2]
+    return render(request, "data/release.html", {"release": release, "card": card})
+
+
+@requires(Role.ADMIN)
+def download(request: HttpRequest, member: Membership, name: str) -> HttpResponseBase:
+    return downloads.release(releases.find(member.project, name))

@@ -1,0 +1,125 @@
+"""Stepmark's own format, which loses nothing: a row for each problem, then each solution, then each label."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field, NonNegativeInt
+
+from rewardmodel.errors import Refusal
+from rewardmodel.formats import plain, prm800k
+from rewardmodel.formats.entries import Entry, Judged, Sample
+from rewardmodel.records import Mode, Split, Way
+from rewardmodel.validation import MAX_STEPS, Text, validated
+
+VERSION = 1
+KEY = "stepmark_format"
+
+
+class ProblemRow(BaseModel):
+    reference_solution: Text | None = None
+    retired: bool = False
+    metadata: dict[str, Any] = {}
+
+
+class GoldAnswer(BaseModel):
+    first_errors: list[NonNegativeInt]
+    explanation: Text
+    use: Literal["hidden", "screening"]
+    active: bool
+
+
+class Ruling(BaseModel):
+    decision: Literal["accept", "reject", "overrule"]
+    note: Text
+    created_at: AwareDatetime
+
+
+class SolutionRow(BaseModel):
+    completion: Text = ""
+
+
+class AboutSolution(BaseModel):
+    grade_source: Literal["pending", "grader", "imported", "admin"]
+    gold: GoldAnswer | None = None
+    rulings: list[Ruling] = []
+
+
+class AboutLabel(BaseModel):
+    source: Literal["human", "model", "simulated"]
+    way: Way | Literal[""]
+    maker: Text
+    kind: Literal["work", "ruling", "gold", "screening"]
+    generation: Annotated[int, Field(ge=prm800k.SCREENING_GENERATION, lt=2**31)] | None
+    instructions_version: Annotated[int, Field(ge=0, lt=2**31)] | None
+    counted: bool
+    superseded: bool
+    standing: Literal["unreviewed", "upheld", "set-aside"]
+    gold_agrees: bool | None
+    comment: Text
+    notes: dict[str, Text]
+
+
+class LabelRow(BaseModel):
+    split: Split
+    steps: list[Text] = Field(max_length=MAX_STEPS)
+    mode: Mode
+    record: dict[str, Any]
+
+
+def recognises(row: dict[str, Any]) -> bool:
+    return KEY in row
+
+
+def read(row: dict[str, Any]) -> Entry:
+    if row.get(KEY) != VERSION:
+        raise Refusal(f"`{KEY}` is {row.get(KEY)!r:.20}, and this release reads {VERSION}")
+    if row.get("row") == "label":
+        return _read_label(row)
+    if row.get("row") not in ("problem", "solution"):
+        raise Refusal("`row` should be problem, solution or label")
+    about = validated(ProblemRow, row)
+    entry = plain.read({key: value for key, value in row.items() if key in plain.KEYS}, about.metadata)
+    entry.reference_solution, entry.retired = about.reference_solution, about.retired
+    for sample in entry.samples:
+        more = validated(AboutSolution, row)
+        if more.gold and max(more.gold.first_errors, default=-1) >= len(sample.steps or ()):
+            raise Refusal("`gold.first_errors` names a step that the solution does not have")
+        sample.completion, sample.more = validated(SolutionRow, row).completion, more.model_dump()
+    return entry
+
+
+def _read_label(row: dict[str, Any]) -> Entry:
+    given = validated(LabelRow, row)
+    entry = prm800k.read(given.record)
+    # The record's own answer may have been corrected since, and the problem's row has the present one.
+    entry.answer, entry.reference_solution, entry.split = None, None, given.split
+    for sample in entry.samples:
+        sample.steps = given.steps
+        if record := sample.record:
+            record.mode, record.more = given.mode, validated(AboutLabel, row).model_dump(mode="json")
+    return entry
+
+
+def counts(about: dict[str, Any]) -> bool:
+    """False for a label that came late, was corrected, or was set aside by a ruling."""
+    return about["counted"] and not about["superseded"] and about["standing"] != "set-aside"
+
+
+def _line(kind: str, row: dict[str, Any]) -> str:
+    return json.dumps({KEY: VERSION, "row": kind, **row}, default=str) + "\n"
+
+
+def write_problem(entry: Entry) -> str:
+    names = ("problem", "answer", "reference_solution", "split", "retired", "metadata")
+    return _line("problem", {name: getattr(entry, name) for name in names})
+
+
+def write_solution(entry: Entry, sample: Sample) -> str:
+    more = {"completion": sample.completion, "step_probabilities": sample.probabilities, **sample.more}
+    return _line("solution", plain.row_of(entry, sample) | more | {"metadata": entry.metadata})
+
+
+def write_label(judged: Judged) -> str:
+    entry, sample, [record, *_] = judged
+    about = _line("label", {"split": entry.split, "steps": sample.steps, "mode": record.mode, **record.more})
+    return f'{about[:-2]}, "record": {prm800k.write(record.header, record.document)[:-1]}}}\n'

@@ -1,0 +1,166 @@
+"""Driving one study. Each finished run is a file, so the same call goes on after an interruption."""
+
+import hashlib
+import json
+import multiprocessing
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from pebble import ProcessExpired, ProcessPool
+
+from rewardmodel.card import public_name
+from rewardmodel.children import end_with_parent
+from rewardmodel.errors import Refusal
+from rewardmodel.progress import Progress
+from rewardmodel.studies import catalog, figure, panels, trials
+from rewardmodel.studies.active_learning import ActiveLearning
+from rewardmodel.studies.best_of_n import BestOfN, Transfer
+from rewardmodel.studies.catalog import Name
+from rewardmodel.studies.material import Labels, Material, write_whole
+from rewardmodel.studies.supervision import Supervision
+from rewardmodel.studies.trials import Result, Run
+from rewardmodel.validation import digest
+
+FORMAT = 1
+DESIGNS = {
+    Name.BEST_OF_N: BestOfN,
+    Name.SUPERVISION: Supervision,
+    Name.ACTIVE_LEARNING: ActiveLearning,
+    Name.TRANSFER: Transfer,
+}
+
+# Gets each of the runs performed, here or elsewhere. The text names the stage.
+Performer = Callable[["Study", list[Run], str], None]
+
+
+class Study:
+    def __init__(self, name: str, material_file: str | Path, quick: bool) -> None:
+        self.name, self.path, self.quick = Name(name), Path(material_file), quick
+        self.design = DESIGNS[self.name](Material.load(self.path), catalog.QUICK if quick else catalog.FULL)
+        with self.path.open("rb") as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+        self._folder = self.path.parent / f"runs-{digest(FORMAT, content, self.design.scale)}"
+        self._folder.mkdir(exist_ok=True)
+
+    @property
+    def arguments(self) -> tuple[str, str, bool]:
+        """With which another process opens the same study."""
+        return self.name.value, str(self.path), self.quick
+
+    def _file(self, run: Run) -> Path:
+        # Two studies that tune alike share that work.
+        return self._folder / f"{digest(run, '' if 'tunes' in run else self.name)}.json"
+
+    def perform(self, run: Run) -> None:
+        if not self._file(run).exists():
+            result = self._tune(run) if "tunes" in run else self.design.perform(run)
+            write_whole(self._file(run), json.dumps(result))
+
+    def _tune(self, run: Run) -> Result:
+        design, material = self.design, self.design.material
+        # A seed that no measured run has.
+        items = design.drawn(run["size"], seed := design.scale.seeds)
+        with trials.trained(material, items, Labels(run["tunes"]), seed, run["rate"]) as scorer:
+            return {**run, "accuracy": fmean(design.accuracies(scorer, material.validation))}
+
+    def results(self, runs: list[Run], stage: str, performer: Performer) -> list[Result]:
+        if waiting := [run for run in runs if not self._file(run).exists()]:
+            performer(self, waiting, stage)
+        return [json.loads(self._file(run).read_text()) for run in runs]
+
+    def tuned(self, performer: Performer) -> tuple[dict[str, float], list[Result]]:
+        """Each arm's best multiple of the learning rate, and all that were tried."""
+        design, arms = self.design, self.design.arms()
+        among = digest([item[:2] for item in design.items()])
+        tries = [
+            {"tunes": arm, "rate": rate, "size": design.sizes()[-2], "among": among}
+            for arm in arms
+            for rate in design.scale.rates * bool(design.material.validation)
+        ]
+        tried = self.results(tries, "Choosing learning rates on validation problems", performer)
+        best = {result["tunes"]: result["rate"] for result in sorted(tried, key=lambda r: r["accuracy"])}
+        return {arm.value: best.get(arm, 1.0) for arm in arms}, tried
+
+    def report(self, performer: Performer) -> dict[str, Any]:
+        design, material = self.design, self.design.material
+        if not material.test and self.name is not Name.TRANSFER:
+            raise Refusal("A study needs graded solutions to test problems. Import or sample some.")
+        rates, tried = self.tuned(performer)
+        found = design.read(self.results(design.runs(rates), "Training and measuring", performer))
+        base = material.settings.base_model
+        settings = {
+            "material": material.source,
+            "quick": self.quick,
+            "seeds": design.scale.seeds,
+            "sizes": design.sizes(),
+            "pool": len(design.items()),
+            **{part: _counted(getattr(material, part)) for part in ("validation", "test", "foreign")},
+            "training": material.settings.but(base_model=base and public_name(base)).model_dump(mode="json"),
+            "solutions_read_in_a_run": material.passes,
+            "learning_rate_multiples": rates,
+            "tuning": [
+                {key: result[key] for key in ("tunes", "rate", "size", "accuracy")} for result in tried
+            ],
+        }
+        about = {"format": FORMAT, "study": self.name.value, **catalog.DESCRIPTIONS[self.name]._asdict()}
+        return (
+            about
+            | found
+            | {"panels": [panel.model_dump() for panel in found["panels"]], "settings": settings}
+        )
+
+
+def _counted(items: Sequence[Any]) -> dict[str, int]:
+    return {"problems": len({item.problem for item in items}), "samples": len(items)}
+
+
+def files(report: dict[str, Any]) -> dict[str, str]:
+    """The figure, the table, and the report with its settings, by their endings."""
+    shown, settings = [panels.Panel(**panel) for panel in report["panels"]], report["settings"]
+    caption = f"{settings['material']}. Mean and range of {settings['seeds']} seeds."
+    return {
+        "svg": figure.to_svg(shown, caption),
+        "csv": panels.to_csv(shown),
+        "json": json.dumps(report, indent=1),
+    }
+
+
+_opened = lru_cache(maxsize=1)(Study)
+
+
+def _perform(arguments: tuple[str, str, bool], run: Run) -> None:
+    _opened(*arguments).perform(run)
+
+
+class OnThisMachine:
+    """A performer, for a `with` block. With one process it needs no other."""
+
+    def __init__(self, processes: int, progress: Progress) -> None:
+        context, self._progress = multiprocessing.get_context("spawn"), progress
+        self._pool = (
+            ProcessPool(processes, initializer=end_with_parent, context=context) if processes > 1 else None
+        )
+
+    def __enter__(self) -> Performer:
+        return self._run
+
+    def __exit__(self, *exception: object) -> None:
+        if self._pool:
+            self._pool.stop()
+            self._pool.join()
+
+    def _run(self, study: Study, runs: list[Run], stage: str) -> None:
+        futures = (
+            [self._pool.schedule(_perform, [study.arguments, run]) for run in runs] if self._pool else []
+        )
+        for done, run in enumerate(runs):
+            self._progress.advance(stage, done, len(runs))
+            try:
+                futures[done].result() if futures else study.perform(run)
+            except ProcessExpired:
+                raise Refusal(
+                    "A run's process was killed, perhaps for memory. Use fewer processes."
+                ) from None

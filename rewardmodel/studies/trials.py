@@ -1,0 +1,133 @@
+"""What the designs share: training one model, and measuring how well it chooses."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from random import Random
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rewardmodel.errors import Refusal
+from rewardmodel.evaluation.best_of_n import Pool
+from rewardmodel.evaluation.candidates import Candidate, grouped
+from rewardmodel.network import defaults
+from rewardmodel.network.model import default_device
+from rewardmodel.network.scoring import Scorer
+from rewardmodel.network.tiny import one_thread
+from rewardmodel.network.training import train
+from rewardmodel.scores import ScoredSolution
+from rewardmodel.studies.catalog import Scale
+from rewardmodel.studies.material import Item, Labels, Material
+
+FEWEST = 4
+# A run is named by plain values, and gives plain values, so that both can be stored and sent.
+Run = dict[str, Any]
+Result = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Design:
+    """One study on one material. It first tunes each of `arms` on validation problems, then does `runs`."""
+
+    material: Material
+    scale: Scale
+
+    def items(self) -> list[Item]:
+        """The solutions that every arm can learn from."""
+        raise NotImplementedError
+
+    def arms(self) -> list[Labels]:
+        raise NotImplementedError
+
+    def runs(self, rates: dict[str, float]) -> list[Run]:
+        raise NotImplementedError
+
+    def perform(self, run: Run) -> Result:
+        raise NotImplementedError
+
+    def read(self, results: list[Result]) -> dict[str, Any]:
+        """`panels` for the figure and the table, `findings` in words, and any other figures."""
+        raise NotImplementedError
+
+    def sizes(self) -> list[int]:
+        largest = min(self.material.largest, len(self.items()))
+        return [largest >> halvings for halvings in reversed(range(self.scale.sizes))]
+
+    def largest_n(self) -> int:
+        return max(Counter(item.problem for item in self.material.test).values())
+
+    def require_enough(self, what: str) -> None:
+        if self.sizes()[0] < FEWEST:
+            raise Refusal(f"This study needs more {what}: there are {len(self.items()):,} on train problems.")
+
+    def drawn(self, size: int, seed: int) -> list[Item]:
+        """The same for every arm. A smaller draw is part of a larger one."""
+        items = self.items()
+        return Random(seed).sample(items, len(items))[:size]
+
+    def accuracies(self, scorer: Scorer, items: Sequence[Item]) -> list[float]:
+        """For each problem, the chance that the top-scoring of its samples is right."""
+        return [
+            pool.ranked([sample.score for sample in pool.samples], [len(pool.samples)])[0]
+            for pool in pools(candidates(items, score(scorer, items)))
+        ]
+
+
+@contextmanager
+def trained(
+    material: Material, items: Sequence[Item], labels: Labels, seed: int, rate: float
+) -> Iterator[Scorer]:
+    """`rate` is a multiple of the usual learning rate."""
+    settings = defaults.for_machine(material.settings, default_device())
+    settings = settings.but(
+        kind=labels.kind,
+        seed=seed,
+        learning_rate=rate * defaults.learning_rate(settings),
+        epochs=math.ceil(material.passes / len(items)) if material.passes else settings.epochs,
+    )
+    with TemporaryDirectory() as folder, one_thread() if material.passes else nullcontext():
+        examples = list(map(labels.example, items))
+        train(examples, folder, settings, workspace=material.workspace)
+        yield Scorer(folder, workspace=material.workspace)
+
+
+def score(scorer: Scorer, items: Sequence[Item]) -> list[ScoredSolution]:
+    distinct = list(dict.fromkeys((item.problem, item.steps) for item in items))
+    scored = dict(zip(distinct, scorer.stream(distinct), strict=True))
+    return [scored[item.problem, item.steps] for item in items]
+
+
+def candidates(
+    items: Sequence[Item], prm: Sequence[ScoredSolution] = (), orm: Sequence[ScoredSolution] = ()
+) -> list[Candidate]:
+    return [
+        Candidate(
+            id=index,
+            problem=item.problem,
+            steps=len(item.steps),
+            grade=item.grade,
+            answer=item.answer,
+            score=prm[index].score if prm else None,
+            step_scores=prm[index].step_scores if prm else None,
+            strict_step_scores=[step.positive for step in prm[index].probabilities] if prm else None,
+            orm_score=orm[index].score if orm else None,
+        )
+        for index, item in enumerate(items)
+    ]
+
+
+def pools(samples: Sequence[Candidate]) -> list[Pool]:
+    return list(map(Pool, grouped(samples, lambda sample: sample.problem).values()))
+
+
+def baselines(items: Sequence[Item]) -> dict[str, float]:
+    """With all of each problem's samples."""
+    rows = [
+        (pool.oracle([n])[0], pool.voted([1.0] * n, [n])[0], pool.random())
+        for pool in pools(candidates(items))
+        for n in [len(pool.samples)]
+    ]
+    means = (sum(column) / len(rows) for column in zip(*rows, strict=True))
+    return dict(zip(("Oracle", "Majority vote", "Random pick"), means, strict=True))
