@@ -8,7 +8,7 @@ from django.db.models import Case, Count, Exists, IntegerField, OuterRef, Q, Que
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from annotation.models import Annotation, Membership, Project, Task
+from annotation.models import Annotation, Membership, Problem, Project, Solution, Task, bulk
 from annotation.models.fields import in_chunks
 from rewardmodel import labels
 from rewardmodel.formats import prm800k
@@ -20,15 +20,19 @@ from rewardmodel.validation import digest
 
 FINISHED = Q(finish_reason__in=[FinishReason.SOLUTION, FinishReason.FOUND_ERROR])
 QUALITY_CONTROL = Q(kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING])
+# Subqueries here and below: they find few rows once, where a join would look one up for each label.
+BY_EXCLUDED = Q(member__in=Membership.objects.filter(labels_excluded=True))
 
 # Why a label teaches a model nothing, in the order in which the reasons are counted.
 LEFT_OUT = {
     "gold and screening answers": QUALITY_CONTROL,
     "made by a model": Q(source=Annotation.Source.MODEL),
-    "by excluded labelers": Q(member__labels_excluded=True),
+    "by excluded labelers": BY_EXCLUDED,
     "late": Q(counted=False),
     "set aside by a ruling": Q(standing=Annotation.Standing.SET_ASIDE),
-    "on bad problems": Q(solution__problem__retired=True),
+    "on bad problems": Q(
+        solution__in=Solution.objects.filter(problem__in=Problem.objects.filter(retired=True))
+    ),
     "unfinished": ~FINISHED,
 }
 
@@ -43,7 +47,8 @@ def build(label: Label, **fields: Any) -> Annotation:
 
 
 def from_tally(tally: Tally, **fields: Any) -> Annotation:
-    return Annotation(
+    return bulk.unsaved(
+        Annotation,
         finish_reason=tally.finish_reason,
         first_error=tally.errors[0] if tally.errors else None,
         errors_digest=digest(tally.errors),
@@ -78,10 +83,6 @@ def current(project: Project) -> QuerySet[Annotation]:
     return Annotation.objects.of(project).filter(superseded=False)
 
 
-def excluded(project: Project) -> Q:
-    return Q(member__in=project.members.filter(labels_excluded=True))
-
-
 def usable(project: Project) -> QuerySet[Annotation]:
     """Labels that may teach a model, once any conflict between them is settled."""
     rows = current(project)
@@ -90,10 +91,17 @@ def usable(project: Project) -> QuerySet[Annotation]:
     return rows
 
 
+def labelled_twice(project: Project) -> QuerySet[Annotation, Any]:
+    """Ids of solutions."""
+    counted = Annotation.objects.filter(project=project).values("solution").annotate(labels=Count("pk"))
+    return counted.filter(labels__gt=1).values("solution")
+
+
 def conflicts(project: Project) -> QuerySet[Annotation, Any]:
     """Ids of solutions whose labels differ on the first error or, having rated every step, on any."""
     return (
         usable(project)
+        .filter(solution__in=labelled_twice(project))
         .values("solution")
         .annotate(
             first=Count(Coalesce("first_error", Value(-1)), distinct=True),

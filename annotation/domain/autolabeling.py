@@ -162,11 +162,13 @@ def _labeler(attempt: Attempt, way: Way, waiting: QuerySet[Solution]) -> Iterato
 def against_people(project: Project) -> list[dict[str, Any]]:
     """For each way that has labels, how they compare with people's on the same solutions."""
     people = annotations.settled(project).filter(source=Annotation.Source.HUMAN)
-    truth = dict(people.values_list("solution", "first_error"))
     rows = []
     for way in Way:
-        made = annotations.current(project).filter(way=way)
+        made = annotations.current(project).filter(source=Annotation.Source.MODEL, way=way)
         if total := made.count():
+            truth = dict(
+                people.filter(solution__in=made.values("solution")).values_list("solution", "first_error")
+            )
             shared = made.filter(solution__in=people.values("solution"))
             finished = set(shared.filter(annotations.FINISHED).values_list("solution", flat=True))
             verdicts = [

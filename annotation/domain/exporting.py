@@ -117,7 +117,7 @@ def selected(project: Project, options: Options) -> list[QuerySet[Annotation]]:
             if options.format is Output.NATIVE
             else annotations.current(project)
         )
-        parts = [versions.exclude(annotations.excluded(project))]
+        parts = [versions.exclude(annotations.BY_EXCLUDED)]
         if options.agreed:
             seconded = annotations.by_machines(project, list(Way), agreed=True, beside_people=True)
             wanted &= Q(pk__in=seconded.values("pk")) | ~Q(source=Annotation.Source.MODEL)

@@ -188,8 +188,7 @@ def _facts(
 
     as_given = exporting.selected(project, options.but(resolved=False, without_quality_control=True))[0]
     as_given = as_given.filter(kind=Annotation.Kind.WORK)
-    twice = as_given.values("solution").annotate(count=Count("pk")).filter(count__gt=1).values("solution")
-    groups = annotations.by_solution(as_given.filter(solution__in=twice))
+    groups = annotations.by_solution(as_given.filter(solution__in=annotations.labelled_twice(project)))
     return Facts(
         title=f"{project} {release.name}",
         made_on=timezone.localdate(),

@@ -37,7 +37,7 @@ def queue(project: Project, cause: Cause) -> QuerySet[Solution]:
     waiting = reviewable(project).filter(
         standing=Annotation.Standing.UNREVIEWED, source=Annotation.Source.HUMAN
     )
-    waiting = waiting.exclude(member__labels_excluded=True)
+    waiting = waiting.exclude(annotations.BY_EXCLUDED)
     if cause is Cause.DISPUTE:
         disputed = waiting.filter(annotations.FINISHED, dispute__gte=STRONG_DISPUTE)
         strongest = solutions.filter(annotations__in=disputed).alias(strength=Max("annotations__dispute"))

@@ -173,7 +173,8 @@ class Stager:
 
     def _solution(self, entry: Entry, sample: Sample, problem: Problem) -> Solution:
         phase_1 = sample.record and sample.record.mode is Mode.PHASE_1
-        solution = Solution(
+        solution = bulk.unsaved(
+            Solution,
             project=self.project,
             problem=problem,
             origin_id=self.origin.pk,

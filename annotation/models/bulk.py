@@ -1,15 +1,41 @@
 """Writing many rows at once. The ORM takes far longer to build such a statement than to run it."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
 from django.db import connections, models
+from django.db.models.base import ModelState
 
-from annotation.models.fields import JSONTextField
+from annotation.models.fields import JSONTextField, Row
 
 # With the widest table, this stays under SQLite's limit of 32,766 values in a statement.
 ROWS = 500
+
+
+@cache
+def _defaults(table: type[models.Model]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
+    fields = table._meta.concrete_fields
+    made_anew = [
+        (field.attname, field.default) for field in fields if field.has_default() and callable(field.default)
+    ]
+    return {field.attname: field.get_default() for field in fields}, made_anew
+
+
+def unsaved(table: type[Row], **values: Any) -> Row:
+    """As `table(**values)`, without its checks and signals, which take ten times as long."""
+    row, (fixed, made_anew) = table.__new__(table), _defaults(table)
+    row._state = ModelState()
+    vars(row).update(fixed)
+    for name, default in made_anew:
+        vars(row)[name] = default()
+    for name, value in values.items():
+        if name in fixed:
+            vars(row)[name] = value
+        else:
+            setattr(row, name, value)
+    return row
 
 
 def _values(fields: Sequence[Any], related: Sequence[str] = ()) -> Callable[[models.Model], list[Any]]:

@@ -65,6 +65,7 @@ class Problem(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_problem_a_text")]
+        indexes = [models.Index(fields=["project", "split", "retired", "origin"], name="problem_by_split")]
 
     def __str__(self) -> str:
         return f"Problem {self.pk}"
@@ -78,7 +79,7 @@ class Solution(models.Model):
         ADMIN = "admin"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    problem = models.ForeignKey(Problem, models.PROTECT, related_name="solutions")
+    problem = models.ForeignKey(Problem, models.PROTECT, related_name="solutions", db_index=False)
     origin = models.ForeignKey(Import, models.PROTECT, null=True, related_name="solutions")
     sampling = models.ForeignKey(Sampling, models.PROTECT, null=True, related_name="solutions")
     # Identical samples each count in a vote, but tasks and labels all go to the first of them.
@@ -105,6 +106,20 @@ class Solution(models.Model):
         indexes = [
             models.Index(fields=["steps_digest"], name="solution_by_steps"),
             models.Index(fields=["completion_digest"], name="solution_by_completion"),
+            # These two hold all that the counts on pages read, which then leave the large rows alone.
+            models.Index(fields=["project", "grade", "origin"], name="solution_by_grade"),
+            models.Index(
+                fields=[
+                    "problem",
+                    "project",
+                    "duplicate_of",
+                    "truncated",
+                    "step_count",
+                    "origin",
+                    "grade_source",
+                ],
+                name="solution_by_problem",
+            ),
         ]
 
     def __str__(self) -> str:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from django.db import models
 
 Row = TypeVar("Row", bound=models.Model)
+_ENCODER = json.JSONEncoder(ensure_ascii=False, default=str)
 
 
 def choices(kind: type[StrEnum]) -> list[tuple[str, str]]:
@@ -27,7 +28,7 @@ class JSONTextField(models.Field):
         if value is None:
             return None
         # Unescaped, so that it can be searched; only lone surrogates have to stay escapes.
-        return json.dumps(value, ensure_ascii=False, default=str).encode(errors="backslashreplace").decode()
+        return _ENCODER.encode(value).encode(errors="backslashreplace").decode()
 
 
 def in_chunks(rows: models.QuerySet[Row], size: int = 500) -> Iterator[list[Row]]:

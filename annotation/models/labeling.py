@@ -140,10 +140,12 @@ class Annotation(models.Model):
         UPHELD = "upheld"
         SET_ASIDE = "set-aside"
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="+")
-    solution = models.ForeignKey(Solution, models.PROTECT, related_name="annotations")
+    project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)
+    solution = models.ForeignKey(Solution, models.PROTECT, related_name="annotations", db_index=False)
     origin = models.ForeignKey(Import, models.PROTECT, null=True, related_name="annotations")
-    member = models.ForeignKey(Membership, models.PROTECT, null=True, related_name="annotations")
+    member = models.ForeignKey(
+        Membership, models.PROTECT, null=True, related_name="annotations", db_index=False
+    )
     lease = models.ForeignKey(Lease, models.PROTECT, null=True, related_name="annotations")
     slot = models.ForeignKey(Slot, models.PROTECT, null=True, related_name="+", db_index=False)
     source = models.CharField(max_length=10, choices=Source, default=Source.HUMAN)
@@ -193,7 +195,53 @@ class Annotation(models.Model):
                 fields=["lease"], condition=Q(superseded=False), name="one_label_a_lease"
             ),
         ]
-        indexes = [models.Index(fields=["member", "kind", "id"], name="annotation_by_member")]
+        # A row is some kilobytes, so counts have to be answered from indexes that hold all that they read.
+        indexes = [
+            models.Index(fields=["member", "kind", "id"], name="annotation_by_member"),
+            models.Index(fields=["project", "id"], name="annotation_in_order"),
+            models.Index(
+                fields=["project", "source", "way", "superseded", "origin", "member"],
+                name="annotation_by_source",
+            ),
+            models.Index(
+                fields=[
+                    "solution",
+                    "source",
+                    "project",
+                    "origin",
+                    "superseded",
+                    "kind",
+                    "member",
+                    "counted",
+                    "standing",
+                    "finish_reason",
+                    "created_at",
+                ],
+                name="annotation_by_solution",
+            ),
+            models.Index(
+                fields=[
+                    "project",
+                    "member",
+                    "lease",
+                    "superseded",
+                    "origin",
+                    "slot",
+                    "kind",
+                    "generation",
+                    "created_at",
+                    "positives",
+                    "neutrals",
+                    "negatives",
+                    "seconds",
+                    "gold_agrees",
+                ],
+                condition=Q(lease__isnull=False),
+                name="annotation_made_here",
+            ),
+            models.Index(fields=["project", "dispute"], name="annotation_by_dispute"),
+            models.Index(fields=["project", "flagged", "finish_reason"], name="annotation_by_ending"),
+        ]
 
     def __str__(self) -> str:
         return f"Label {self.pk}"

@@ -18,7 +18,7 @@ def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
     if form.is_valid():
         with refusals_on(form):
             return downloads.export(project, form.settings())
-    labels, excluded = annotations.current(project), annotations.excluded(project)
+    labels, excluded = annotations.current(project), annotations.BY_EXCLUDED
     context = {
         "form": form,
         "sources": dict(labels.exclude(excluded).values_list("source").annotate(Count("pk"))),

@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime
+from hashlib import blake2b
 from typing import Any
 
 from pydantic import BaseModel, Field
@@ -18,6 +19,7 @@ SCREENING_GENERATION = -1
 # `simulated` or `model:judge`.
 UNKNOWN_LABELER = "00000000-0000-0000-0000-000000000000"
 NOT_PEOPLE = ("model", "simulated")
+_ENCODER = json.JSONEncoder(default=str, check_circular=False)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
@@ -40,6 +42,9 @@ class Prm800kRow(BaseModel):
     label: Label
 
 
+_KNOWN_KEYS = [set(shape.model_fields) for shape in (Prm800kRow, Question, Label)]
+
+
 def recognises(keys: dict[str, Any]) -> bool:
     return isinstance(keys.get("question"), dict) and "problem" not in keys
 
@@ -47,12 +52,12 @@ def recognises(keys: dict[str, Any]) -> bool:
 def read(data: dict[str, Any]) -> Entry:
     row = validated(Prm800kRow, data)
     question = row.question
-    for part, known in ((data, Prm800kRow), (data["question"], Question), (data["label"], Label)):
-        for key in part.keys() - known.model_fields.keys():
+    for part, known in zip((data, data["question"], data["label"]), _KNOWN_KEYS, strict=True):
+        for key in part.keys() - known:
             check_nesting(part[key])
-    document = json.dumps(data["label"], default=str)
+    document = _ENCODER.encode(data["label"])
     record = Record(
-        header=json.dumps({key: value for key, value in data.items() if key != "label"}, default=str),
+        header=_ENCODER.encode({key: value for key, value in data.items() if key != "label"}),
         document=document,
         labeler=storable(row.labeler),
         made_at=_moment(row.timestamp),
@@ -80,7 +85,8 @@ def _moment(timestamp: str | None) -> datetime | None:
 def fingerprint(labeler: str | None, timestamp: str | None, document: str) -> str:
     """Records have no id, so this is how one is known again. A nameless label's time is only its import's."""
     nameless = (labeler or "").partition(":")[0] in (UNKNOWN_LABELER, *NOT_PEOPLE)
-    return digest(document) if nameless else digest(labeler, timestamp, document)
+    content = blake2b(document.encode(), digest_size=16).hexdigest()
+    return content if nameless else digest(labeler, timestamp, content)
 
 
 def is_pseudonym(labeler: str) -> bool:

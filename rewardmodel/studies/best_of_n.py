@@ -54,6 +54,8 @@ class BestOfN(Design):
         reports = [result["reports"]["test"] for result in results]
         n = reports[0]["pool"]["size"]
         growing = _curves("Best-of-N", reports)
+        exact = trials.baselines(self.material.test).get("Exact checker")
+        growing.baselines = {} if exact is None else {"Exact checker": exact}
         ways = by_arm(
             ("PRM", f"{way}, neutral {neutral.rpartition('_')[2]}", values[way])
             for report in reports

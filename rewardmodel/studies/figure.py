@@ -14,8 +14,13 @@ from rewardmodel.studies.panels import Panel
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 MARKERS = "osD^vP"
-BASELINES = {"Oracle": ":", "Majority vote": "--", "Random pick": "-."}
-GREYS = {"Oracle": "#c4c4c4", "Majority vote": "#555555", "Random pick": "#999999"}
+BASELINES = {"Oracle": ":", "Exact checker": ":", "Majority vote": "--", "Random pick": "-."}
+GREYS = {
+    "Oracle": "#c4c4c4",
+    "Exact checker": "#222222",
+    "Majority vote": "#555555",
+    "Random pick": "#999999",
+}
 STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "stepmark",

@@ -24,10 +24,10 @@ from rewardmodel.studies.material import Item, Labels, Material, write_whole
 
 # Part of the folder's name. A change to anything in this module or in `chains` needs a new one.
 VERSION = 1
-WORKED = {HOME: 5950, FOREIGN[0]: 2550, FOREIGN[1]: 1700}
+WORKED = {HOME: 5250, FOREIGN[0]: 2250, FOREIGN[1]: 1500}
 GENERATOR = TrainingSettings(layers=3, batch_tokens=512, learning_rate=4e-3)
 # Hot enough to try several results where it is unsure, with top-p to keep it fluent where it is sure.
-SAMPLING: dict[str, Any] = {"temperature": 1.6, "top_p": 0.85, "max_tokens": 56, "concurrency": 256}
+SAMPLING: dict[str, Any] = {"temperature": 1.8, "top_p": 0.9, "max_tokens": 56, "concurrency": 256}
 BASE = GENERATOR.but(layers=2)
 # The generator writes one number at a time. The base reads a frequent step as one token: a model this small
 # would otherwise need more updates to learn to check a sum than a study has time for.
@@ -47,8 +47,8 @@ class Size(NamedTuple):
     passes: int
 
 
-QUICK = Size("quick", (400, 6), (400, 4), (60, 8), (100, 16), (40, 16), largest=400, passes=1600)
-FULL = Size("full", (2000, 8), (1500, 4), (200, 16), (400, 32), (120, 32), largest=1200, passes=4800)
+QUICK = Size("quick", (400, 4), (400, 4), (60, 8), (100, 16), (40, 16), largest=400, passes=1600)
+FULL = Size("full", (1500, 6), (1500, 4), (200, 16), (300, 32), (100, 32), largest=1600, passes=4000)
 
 
 def prepare(workspace: Path, quick: bool, progress: Progress) -> Path:

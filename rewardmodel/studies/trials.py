@@ -1,11 +1,12 @@
 """What the designs share: training one model, and measuring how well it chooses."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from random import Random
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,6 +18,7 @@ from rewardmodel.network.model import default_device
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.tiny import one_thread
 from rewardmodel.network.training import train
+from rewardmodel.records import Rating
 from rewardmodel.scores import ScoredSolution
 from rewardmodel.studies.catalog import Scale
 from rewardmodel.studies.material import Item, Labels, Material
@@ -123,11 +125,14 @@ def pools(samples: Sequence[Candidate]) -> list[Pool]:
 
 
 def baselines(items: Sequence[Item]) -> dict[str, float]:
-    """With all of each problem's samples."""
-    rows = [
-        (pool.oracle([n])[0], pool.voted([1.0] * n, [n])[0], pool.random())
-        for pool in pools(candidates(items))
-        for n in [len(pool.samples)]
-    ]
-    means = (sum(column) / len(rows) for column in zip(*rows, strict=True))
-    return dict(zip(("Oracle", "Majority vote", "Random pick"), means, strict=True))
+    """With all of each problem's samples. The exact checker picks any that has no wrong step."""
+    rows = defaultdict(list)
+    for pool in pools(candidates(items)):
+        n = len(pool.samples)
+        rows["Oracle"] += pool.oracle([n])
+        rows["Majority vote"] += pool.voted([1.0] * n, [n])
+        rows["Random pick"].append(pool.random())
+        truths = [items[sample.id].truth for sample in pool.samples]
+        if all(truths):
+            rows["Exact checker"] += pool.ranked([Rating.NEGATIVE not in (t or ()) for t in truths], [n])
+    return {name: fmean(values) for name, values in rows.items() if len(values) == len(rows["Oracle"])}
