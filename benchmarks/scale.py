@@ -20,6 +20,7 @@ from itertools import cycle
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from typing import Any
 from urllib.parse import urlsplit
 
 import psycopg
@@ -103,7 +104,7 @@ def inside(home: Path, part: str) -> subprocess.Popen[str]:
     return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, text=True)
 
 
-def client():  # noqa: ANN201
+def client() -> Any:
     import django
 
     django.setup()
@@ -146,7 +147,7 @@ def label_meanwhile() -> None:
         assert answer.status_code == 201
         seconds.append(1000 * (time.perf_counter() - start))
     print(
-        f"  a labeler meanwhile: median {statistics.median(seconds):.0f} ms, longest {max(seconds[1:]):.0f} ms"
+        f"  a labeler's cycle: median {statistics.median(seconds):.0f} ms, longest {max(seconds[1:]):.0f} ms"
     )
 
 

@@ -8,6 +8,9 @@ from itertools import combinations
 from rewardmodel.labels import Label
 from rewardmodel.records import Rating, first_error
 
+# The model gives a step less than a 5% chance of being on the side that the labeler put it.
+STRONG_DISPUTE = 0.95
+
 
 def agrees_with_gold(label: Label, steps: Sequence[str], acceptable: Collection[int]) -> bool | None:
     """Whether the label's first negative on `steps` is acceptable. An empty set means "no error".

@@ -45,7 +45,7 @@ def _job(job: models.Job) -> Job:
 
 def accepted(job: models.Job) -> Response:
     location = reverse("api-job", args=[job.project.slug, job.pk])
-    return Response(_job(job).model_dump(mode="json"), 202, headers={"Location": location})
+    return Response(_job(job).model_dump(), 202, headers={"Location": location})
 
 
 @Operation("GET", Role.RESEARCHER, {200: Page[Job]}, query=JobFilter)

@@ -9,6 +9,7 @@ from django.http import HttpResponseBase, QueryDict
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from pydantic import BaseModel
+from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser, MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -58,7 +59,7 @@ class Operation:
             route["query"] = _checked(self.query, request.query_params)
         result = self.view(request, *member, **route)
         if isinstance(result, BaseModel):
-            return Response(result.model_dump(mode="json", by_alias=True), next(iter(self.gives)))
+            return Response(result.model_dump(by_alias=True), next(iter(self.gives)))
         return cast(HttpResponseBase, result)
 
     def described(self, handler: Callable[..., Any]) -> Any:
@@ -84,12 +85,20 @@ class Operation:
         )(handler)
 
 
+class _AlwaysOurs(DefaultContentNegotiation):
+    """A route has one form of answer, whatever `Accept` asks for, and `format` is our own parameter."""
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
 def route(*operations: Operation) -> Callable[..., HttpResponseBase]:
     def handler(operation: Operation) -> Any:
         return operation.described(lambda view, request, **route: operation.answer(request, route))
 
     members = {
         **{operation.method.lower(): handler(operation) for operation in operations},
+        "content_negotiation_class": _AlwaysOurs,
         "parser_classes": [JSONParser, *[MultiPartParser] * any(operation.file for operation in operations)],
         "rates": {
             o.method: o.rate or (limits.READ if o.method == "GET" else limits.WRITE) for o in operations

@@ -1,6 +1,7 @@
 """Searching and filtering a project's problems, solutions and labels. An empty filter matches all."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,7 +46,9 @@ def solutions(project: Project, filters: Filters) -> QuerySet[Solution]:
     if ids := filters.get("ids"):
         rows = rows.filter(pk__in=_row_ids(ids))
     if own_ids := filters.get("own_ids"):
-        rows = rows.filter(external_id__in=[*own_ids, *_row_ids(own_ids)])
+        rows = rows.filter(
+            external_id__in=[*own_ids, *(int(id_) for id_ in own_ids if re.fullmatch(r"-?\d{1,40}", id_))]
+        )
     if generation := filters.get("generation"):
         rows = rows.filter(
             pk__in=project.batches.filter(generation=generation).values("slots__task__solution")

@@ -57,6 +57,12 @@ class Options(Settings, frozen=True):
     )
 
     @property
+    def chooses_labels(self) -> bool:
+        """Whether a filter is set that only a labelled solution can meet."""
+        narrows = self.source not in (None, Source.ALL) or self.generation is not None
+        return narrows or any((self.labeler, self.since, self.until, self.resolved))
+
+    @property
     def sources(self) -> list[str]:
         source = self.source or (Source.ALL if self.format is Output.NATIVE else Source.HUMAN)
         return Annotation.Source.values if source is Source.ALL else [source]
@@ -72,7 +78,7 @@ def records(project: Project, options: Options) -> Iterator[str]:
     problems = Problem.objects.of(project).filter(split__in=[options.split] if options.split else list(Split))
     solutions = Solution.objects.of(project).filter(problem__in=problems.values("pk"))
     if options.format is Output.SOLUTIONS:
-        if options != Options(format=options.format, split=options.split):
+        if options.chooses_labels:
             solutions = solutions.filter(
                 Q.create([Q(pk__in=part.values("solution")) for part in parts], Q.OR)
             )
@@ -139,7 +145,7 @@ _ABOUT_LABEL = tuple(native.AboutLabel.model_fields)
 _PROBLEM = ("text", "answer", "reference_solution", "split")
 _COLUMNS = (
     *_ABOUT_LABEL,
-    *("header", "document", "mode", "labeler", "made_at", "created_at", "member__user__pseudonym"),
+    *("header", "document", "mode", "made_at", "created_at", "member__user__pseudonym"),
     *("solution", "lease__task__score", "lease__task__reason"),
     *(f"solution__{name}" for name in ("steps", "generator", "external_id", "given_answer", "grade")),
     *(f"solution__problem__{name}" for name in _PROBLEM),
@@ -187,6 +193,7 @@ def _record(row: dict[str, Any], entry: Entry, sample: Sample) -> Record:
         record.made_at = row["created_at"]
         score = None if row["lease__task__reason"] == Reason.UNCERTAIN else row["lease__task__score"]
         record.header = prm800k.header(record, entry, sample, score)
+        record.labeler = record.more["labeler"] = row["labeler"] or record.labeler
     return record
 
 

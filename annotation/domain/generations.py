@@ -28,7 +28,7 @@ def generations(project: Project) -> list[Generation]:
     picked = annotations.FINISHED & ~Q(lease__task__reason=Reason.VALIDATION)
     scores = Score.objects.filter(model=OuterRef("slot__batch__selector"), solution=OuterRef("solution"))
     passed = scores.filter(Q(min__gte=DEFAULT_THRESHOLD) | Q(min=None, score__gte=DEFAULT_THRESHOLD))
-    labels = Annotation.objects.filter(project=project, superseded=False, slot__isnull=False)
+    labels = Annotation.objects.filter(slot__project=project, superseded=False)
     rows = labels.values("slot__batch").annotate(
         labels=Count("pk"),
         errors=Count("pk", filter=flawed),

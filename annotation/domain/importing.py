@@ -175,6 +175,7 @@ class _Checked:
             problem.answer = problem.answer or entry.answer or ""
             problem.reference_solution = problem.reference_solution or entry.reference_solution or ""
             problem.split = problem.split or entry.split
+            problem.metadata = problem.metadata or (None if entry.samples else entry.metadata)
             chunk.append((key, entry))
             size += max(1, len(entry.samples))
             if size >= CHUNK:

@@ -9,6 +9,8 @@ from annotation.domain import annotations, batches, jobs, registry
 from annotation.models import Annotation, Job, Problem, Project, Slot, Solution
 from rewardmodel.records import Kind, Split
 
+MANY = 10_000
+
 
 class Step(StrEnum):
     IMPORT = "import"
@@ -36,7 +38,7 @@ class Status:
     models: int
     promoted_model: int | None
     new_labels: int
-    """Usable labels on train problems that the newest PRM has not seen."""
+    """Usable labels on train problems that the newest PRM has not seen, counted up to `MANY`."""
     next_step: Step
     loop: bool
     loop_note: str
@@ -50,11 +52,12 @@ def status(project: Project) -> Status:
     splits = dict(Problem.objects.of(project).values_list("split").annotate(Count("pk")))
     grades = dict(Solution.objects.of(project).values_list("grade").annotate(Count("pk")))
     sources = dict(annotations.current(project).values_list("source").annotate(Count("pk")))
-    new = annotations.usable(project).filter(solution__problem__split=Split.TRAIN)
+    held_out = Problem.objects.filter(project=project, split__in=[Split.VALIDATION, Split.TEST])
+    new = annotations.usable(project).exclude(solution__in=Solution.objects.filter(problem__in=held_out))
     model = project.model_versions.filter(kind=Kind.PRM).exclude(snapshot=None).order_by("pk").last()
     if model and model.snapshot:
         new = new.filter(created_at__gt=model.snapshot.created_at)
-    waiting, pool, new_labels = open_tasks(project), batches.pool(project).count(), new.count()
+    waiting, pool, new_labels = open_tasks(project), batches.pool(project).count(), new[:MANY].count()
 
     if waiting:
         step = Step.LABEL

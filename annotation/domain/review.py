@@ -9,12 +9,10 @@ from django.db.models import Max, Q, QuerySet
 from annotation.domain import annotations, corpus, offers
 from annotation.domain.errors import Conflict
 from annotation.models import Annotation, Membership, Problem, Project, Review, Solution
+from rewardmodel.agreement import STRONG_DISPUTE
 from rewardmodel.records import FinishReason, Mode
 from rewardmodel.submissions import Offer, Submission
 from rewardmodel.validation import validated
-
-# The model gives a step less than a 5% chance of being on the side that the labeler put it.
-STRONG_DISPUTE = 0.95
 
 
 class Cause(StrEnum):

@@ -10,7 +10,7 @@ from django.db.models import F, Q, Value
 
 from annotation.domain import annotations, corpus, scoring
 from annotation.domain.jobs import Attempt
-from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Solution, bulk
+from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Score, Solution, bulk
 from rewardmodel.formats import prm800k
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
@@ -18,6 +18,8 @@ from rewardmodel.grading import Grader
 from rewardmodel.labels import label_from_ratings
 from rewardmodel.records import Grade, Mode, Split, Way
 from rewardmodel.validation import digest
+
+RECENT_PROBLEMS = 20_000
 
 
 @dataclass
@@ -27,6 +29,8 @@ class StatedProblem:
     answer: str = ""
     reference_solution: str = ""
     split: Split | None = None
+    metadata: dict[str, Any] | None = None
+    """From a row without a solution."""
 
 
 class Stager:
@@ -44,15 +48,19 @@ class Stager:
         """Where the project and the file differ, in words."""
         self._completed: list[Problem] = []
         self._decided: list[Solution] = []
+        self._scores: list[Score] = []
         self._gold: list[Gold] = []
         self._rulings: list[Review] = []
+        self._recent: dict[str, Problem] = {}
         self._met: set[str] = set()
         self._copies: Counter[int] = Counter()
 
     def complete(self) -> None:
         """What has to wait until the import is published: changes to stored rows, gold and rulings."""
-        bulk.update(self._completed, "answer", "reference_solution")
+        bulk.update(self._completed, "answer", "reference_solution", "metadata")
         bulk.update(self._decided, "grade", "grade_source")
+        bulk.insert(list({row.solution_id: row for row in self._scores}.values()))
+        corpus.withdraw_right_answers(self.project)
         Gold.objects.bulk_create(self._gold)
         Review.objects.bulk_create(self._rulings)
 
@@ -75,7 +83,7 @@ class Stager:
                 copy.duplicate_of = original
             bulk.update([copy for copy, _ in copies], "duplicate_of")
             bulk.insert(labels, "solution")
-            self._store_scores(new)
+            self._store_scores(placed)
 
         self.counts["problems"] += len(new_problems)
         self.counts["solutions"] += len(solutions)
@@ -88,9 +96,14 @@ class Stager:
 
     def _problems(self, entries: Sequence[tuple[str, Entry]]) -> dict[str, Problem]:
         """Each entry's problem by its digest, stored or not."""
-        here = Problem.objects.filter(project=self.project, digest__in={key for key, _ in entries})
-        stored = {p.digest: p for p in here.defer("text", "metadata")}
-        problems: dict[str, Problem] = {}
+        if len(self._recent) > RECENT_PROBLEMS:
+            self._recent.clear()
+        problems = self._recent
+        unknown = {key for key, _ in entries if key not in problems}
+        stored = {
+            p.digest: p
+            for p in Problem.objects.filter(project=self.project, digest__in=unknown).defer("text")
+        }
         for key, entry in entries:
             if key in problems:
                 continue
@@ -101,21 +114,21 @@ class Stager:
                 digest=key,
                 text=entry.problem,
                 split=stated.split or corpus.dealt_split(key),
-                metadata={} if entry.samples else entry.metadata,
                 retired=entry.retired,
             )
-            before = (problem.answer, problem.reference_solution)
+            before = (problem.answer, problem.reference_solution, bool(problem.metadata))
             problem.answer = problem.answer or stated.answer
             problem.reference_solution = problem.reference_solution or stated.reference_solution
+            problem.metadata = problem.metadata or stated.metadata or {}
             if problem.pk and key not in self._met:
-                if before != (problem.answer, problem.reference_solution):
+                if before != (problem.answer, problem.reference_solution, bool(problem.metadata)):
                     self._completed.append(problem)
                 if stated.answer not in ("", problem.answer):
                     self.kept["Problems that keep their stored answer, though the file has another"] += 1
                 if stated.split not in (None, problem.split):
                     self.kept["Problems that stay in the split that they were already in"] += 1
             self._met.add(key)
-        return problems
+        return {key: problems[key] for key, _ in entries}
 
     def _stored_like(self, solutions: Sequence[Solution]) -> list[tuple[str, Solution]]:
         """With their problems' digests. Found by content, since one problem may have thousands."""
@@ -126,7 +139,7 @@ class Stager:
         # An expression, so that the database looks up the digests and not the problems.
         rows = Solution.objects.alias(of=F("problem") + Value(0)).filter(alike, of__in=keys.keys() - {None})
         columns = ("problem", "steps_digest", "completion_digest", "generator", "external_id", "duplicate_of")
-        found = sorted(rows.only(*columns, "grade"), key=lambda solution: solution.pk)
+        found = sorted(rows.only(*columns, "grade", "grade_source"), key=lambda solution: solution.pk)
         return [(keys[solution.problem_id], solution) for solution in found]
 
     def _solutions(self, entries: Sequence[tuple[Problem, Entry]]) -> list[tuple[Sample, Solution, bool]]:
@@ -158,12 +171,18 @@ class Stager:
             elif sample.ratings and match.steps_digest != solution.steps_digest:
                 self.kept["Rows whose ratings are left out, as their text was split differently"] += 1
                 sample = Sample()
-            if match and match.pk and match.grade == Grade.UNDECIDED and sample.correct is not None:
-                match.grade, match.grade_source = solution.grade, solution.grade_source
-                self._decided.append(match)
-                self.kept["Stored solutions that get their outcome from the file"] += 1
+            if match and match.pk and sample.correct is not None and match.grade != solution.grade:
+                self._take_outcome(match, solution)
             placed.append((sample, match or solution, match is None))
         return placed
+
+    def _take_outcome(self, stored: Solution, given: Solution) -> None:
+        if stored.grade_source == Solution.GradeSource.ADMIN:
+            self.kept["Solutions that keep an admin's grade, though the file has another"] += 1
+        else:
+            stored.grade, stored.grade_source = given.grade, given.grade_source
+            self._decided.append(stored)
+            self.kept["Stored solutions that get their outcome from the file"] += 1
 
     def _count(self, thing: tuple[Any, ...]) -> int:
         """How many copies came before this one in the file. A number for each takes little memory."""
@@ -200,8 +219,13 @@ class Stager:
                 annotation.solution = solution.duplicate_of or solution
                 made.append(annotation)
         earlier = Annotation.objects.filter(solution__in={a.solution.pk for a in made if a.solution.pk})
-        stored = Counter(earlier.exclude(origin=self.origin).values_list("solution", "fingerprint"))
-        keys = [(annotation.solution.pk, annotation.fingerprint) for annotation in made]
+        stored: Counter[tuple[Any, ...]] = Counter()
+        for *label, labeler in earlier.exclude(origin=self.origin).values_list(
+            "solution", "fingerprint", "labeler"
+        ):
+            stored.update([(*label, ""), *[(*label, labeler)] * bool(labeler)])
+        # A record's fingerprint has its labeler in it, and a plain row's does not.
+        keys = [(a.solution.pk, a.fingerprint, "" if a.header else a.labeler) for a in made]
         return [
             a for a, key in zip(made, keys, strict=True) if not stored[key] or self._count(key) >= stored[key]
         ]
@@ -210,7 +234,7 @@ class Stager:
         common = {"project_id": self.project.pk, "origin_id": self.origin.pk, **_maker(self.labels_by)}
         if sample.ratings:
             label, mode = label_from_ratings(sample.steps or [], sample.ratings)
-            return annotations.build(label, mode=mode, **common)
+            return annotations.build(label, mode=mode, labeler=sample.labeler, **common)
         record = sample.record
         if not (record and record.tally):
             return None
@@ -221,21 +245,36 @@ class Stager:
         return annotations.from_tally(
             record.tally,
             mode=record.mode,
-            labeler=record.labeler or "",
             made_at=record.made_at,
             document=record.document,
             header=record.header,
             fingerprint=record.fingerprint,
-            **common | {"kind": kind, "generation": record.generation} | record.more,
+            **common
+            | {"kind": kind, "generation": record.generation, "labeler": record.labeler or ""}
+            | record.more,
         )
 
-    def _store_scores(self, new: Sequence[tuple[Sample, Solution]]) -> None:
-        scored = [(sample, s) for sample, s in new if sample.step_scores or sample.score is not None]
-        if scored:
-            model, _ = self.project.model_versions.get_or_create(origin=ModelVersion.Origin.IMPORTED)
-            bulk.insert(
-                [scoring.build(model, row, s.step_scores, s.score, s.probabilities) for s, row in scored]
-            )
+    def _store_scores(self, placed: Sequence[tuple[Sample, Solution, bool]]) -> None:
+        scored = [row for row in placed if row[0].step_scores or row[0].score is not None]
+        if not scored:
+            return
+        model, _ = self.project.model_versions.get_or_create(origin=ModelVersion.Origin.IMPORTED)
+        old = model.scores.filter(solution__in=[solution.pk for _, solution, is_new in scored if not is_new])
+        stored, rows = dict(old.values_list("solution", "score")), []
+        for sample, solution, is_new in scored:
+            row = scoring.build(model, solution, sample.step_scores, sample.score, sample.probabilities)
+            # Not the solution itself, as some of these wait for the import to end.
+            row._state.fields_cache.clear()
+            if is_new:
+                rows.append(row)
+            elif solution.pk not in stored and solution.steps_digest == digest(sample.steps):
+                self._scores.append(row)
+                self.kept["Stored solutions that get their scores from the file"] += 1
+            elif stored.get(solution.pk) != row.score:
+                self.kept[
+                    "Solutions that do not get the file's scores, as they have others or other steps"
+                ] += 1
+        bulk.insert(rows)
 
 
 @cache

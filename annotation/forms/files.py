@@ -7,6 +7,7 @@ from django import forms
 from annotation.domain import exporting, importing, releases
 from annotation.forms.described import DescribedForm
 from rewardmodel.formats import data_card, keys
+from rewardmodel.formats.plain import key_of
 from rewardmodel.formats.reading import Format
 from rewardmodel.formats.writing import Output
 
@@ -56,13 +57,13 @@ class ImportForm(DescribedForm):
         self.choose("format", {"": "Default", **FORMATS_IN})
         mapping = keys.parse_mapping(options["map"])
         for index, name in enumerate(self.met):
-            was_mapped = keys.key_of(name) in mapping
+            was_mapped = key_of(name) in mapping
             usual = "Tell from its name" if was_mapped else met[name] or "Kept as metadata"
             targets = [(key, key) for key in keys.TARGETS if key != usual]
             self.fields[f"key_{index}"] = forms.ChoiceField(
                 label=name[:60],
                 choices=[("", usual), *targets],
-                initial=mapping.get(keys.key_of(name)),
+                initial=mapping.get(key_of(name)),
                 required=False,
             )
 

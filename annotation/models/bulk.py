@@ -46,7 +46,8 @@ def _values(fields: Sequence[Any], related: Sequence[str] = ()) -> Callable[[mod
     def values(row: models.Model) -> list[Any]:
         found = list(read(row))
         for index, field in converted:
-            found[index] = field.get_db_prep_value(found[index], connection)
+            if found[index] is not None:
+                found[index] = field.get_db_prep_value(found[index], connection)
         return found
 
     return values

@@ -4,7 +4,7 @@ from typing import Self, TypeVar
 
 from django.db import models
 
-from annotation.models.fields import JSONTextField, choices
+from annotation.models.fields import JSONTextField, choices, index
 from annotation.models.projects import Project
 from rewardmodel.records import Grade, Split
 
@@ -65,7 +65,7 @@ class Problem(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["project", "digest"], name="one_problem_a_text")]
-        indexes = [models.Index(fields=["project", "split", "retired", "origin"], name="problem_by_split")]
+        indexes = [index("problem_by_split", "project split retired origin")]
 
     def __str__(self) -> str:
         return f"Problem {self.pk}"
@@ -104,21 +104,13 @@ class Solution(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["steps_digest"], name="solution_by_steps"),
-            models.Index(fields=["completion_digest"], name="solution_by_completion"),
-            # These two hold all that the counts on pages read, which then leave the large rows alone.
-            models.Index(fields=["project", "grade", "origin"], name="solution_by_grade"),
-            models.Index(
-                fields=[
-                    "problem",
-                    "project",
-                    "duplicate_of",
-                    "truncated",
-                    "step_count",
-                    "origin",
-                    "grade_source",
-                ],
-                name="solution_by_problem",
+            index("solution_by_steps", "steps_digest"),
+            index("solution_by_completion", "completion_digest"),
+            index("solution_by_grade", "project grade origin"),
+            index("solution_by_problem", "problem grade_source"),
+            index(
+                "solution_in_pool",
+                "project duplicate_of truncated id step_count problem origin completion_digest",
             ),
         ]
 

@@ -15,6 +15,11 @@ def choices(kind: type[StrEnum]) -> list[tuple[str, str]]:
     return [(member.value, member.value.replace("_", " ").replace("-", " ").capitalize()) for member in kind]
 
 
+def index(name: str, fields: str, condition: models.Q | None = None) -> models.Index:
+    """Rows of text are some kilobytes each, so a wide index holds all that a count on a page has to read."""
+    return models.Index(fields=fields.split(), name=name, condition=condition)
+
+
 class JSONTextField(models.Field):
     """JSON kept as text, because `jsonb` reorders keys and refuses NUL and NaN."""
 

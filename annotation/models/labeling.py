@@ -9,8 +9,9 @@ from django.db.models import Q
 from django.utils import timezone
 
 from annotation.models.corpus import Import, ImportedRows, Problem, Solution
-from annotation.models.fields import JSONTextField, choices
+from annotation.models.fields import JSONTextField, choices, index
 from annotation.models.projects import Membership, Project
+from rewardmodel.agreement import STRONG_DISPUTE
 from rewardmodel.labels import Label
 from rewardmodel.records import FinishReason, Mode, Way
 from rewardmodel.scores import Reduce
@@ -195,52 +196,27 @@ class Annotation(models.Model):
                 fields=["lease"], condition=Q(superseded=False), name="one_label_a_lease"
             ),
         ]
-        # A row is some kilobytes, so counts have to be answered from indexes that hold all that they read.
         indexes = [
-            models.Index(fields=["member", "kind", "id"], name="annotation_by_member"),
-            models.Index(fields=["project", "id"], name="annotation_in_order"),
-            models.Index(
-                fields=["project", "source", "way", "superseded", "origin", "member"],
-                name="annotation_by_source",
+            index("annotation_by_member", "member kind id"),
+            index("annotation_in_order", "project id"),
+            index("annotation_by_solution", "solution source"),
+            index("annotation_by_source", "project source way superseded origin member"),
+            index(
+                "annotation_usable",
+                "project solution source origin superseded kind member counted standing "
+                "finish_reason created_at",
             ),
-            models.Index(
-                fields=[
-                    "solution",
-                    "source",
-                    "project",
-                    "origin",
-                    "superseded",
-                    "kind",
-                    "member",
-                    "counted",
-                    "standing",
-                    "finish_reason",
-                    "created_at",
-                ],
-                name="annotation_by_solution",
+            index(
+                "annotation_made_here",
+                "project member lease superseded origin slot kind generation created_at "
+                "positives neutrals negatives seconds gold_agrees",
+                Q(lease__isnull=False),
             ),
-            models.Index(
-                fields=[
-                    "project",
-                    "member",
-                    "lease",
-                    "superseded",
-                    "origin",
-                    "slot",
-                    "kind",
-                    "generation",
-                    "created_at",
-                    "positives",
-                    "neutrals",
-                    "negatives",
-                    "seconds",
-                    "gold_agrees",
-                ],
-                condition=Q(lease__isnull=False),
-                name="annotation_made_here",
+            index(
+                "annotation_to_review",
+                "project source standing",
+                Q(flagged=True) | Q(finish_reason="bad_problem") | Q(dispute__gte=STRONG_DISPUTE),
             ),
-            models.Index(fields=["project", "dispute"], name="annotation_by_dispute"),
-            models.Index(fields=["project", "flagged", "finish_reason"], name="annotation_by_ending"),
         ]
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """The `stepmark` command."""
 
+import gc
 import os
 import sys
 
@@ -35,6 +36,8 @@ def _overview() -> str:
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "annotation.site.settings")
+    # Imports and exports make millions of short-lived objects, and hardly any cycles.
+    gc.set_threshold(50_000)
     try:
         if sys.argv[1:] in ([], ["-h"], ["--help"]):
             print(_overview())

@@ -133,8 +133,8 @@ REST_FRAMEWORK = {
     "EXCEPTION_HANDLER": "annotation.api.errors.handle",
     "DEFAULT_THROTTLE_CLASSES": ["annotation.api.limits.Throttle"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
-    # `format` is one of our own parameters.
-    "URL_FORMAT_OVERRIDE": None,
+    # Metadata may hold half a surrogate pair, which only an escape can carry.
+    "UNICODE_JSON": False,
 }
 # For each user, in each web process.
 RATE_LIMITS = {"label": "500/second", "read": "1200/minute", "write": "120/minute"}

@@ -49,6 +49,7 @@ def home(request: HttpRequest, member: Membership) -> HttpResponse:
         "projects/home.html",
         {
             "status": overview.status(project),
+            "many": overview.MANY,
             "running": jobs.running(project),
             "batch": project.batches.order_by("generation").last(),
             "to_review": sum(review.waiting(project).values()) if is_admin else 0,

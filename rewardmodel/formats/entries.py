@@ -47,6 +47,8 @@ class Sample:
     probabilities: list[StepProbabilities] | None = None
     score: float | None = None
     ratings: list[Rating | None] | None = None
+    labeler: str = ""
+    """Who gave the `ratings`."""
     record: Record | None = None
     more: dict[str, Any] = field(default_factory=dict)
     """The fields of `native.AboutSolution`."""

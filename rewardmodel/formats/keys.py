@@ -1,12 +1,11 @@
 """A row's keys, under our names."""
 
-import re
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from rewardmodel.errors import Refusal
 from rewardmodel.formats import plain, rejects
+from rewardmodel.formats.plain import key_of
 
 # Mapping a key to this keeps it from being read as one of ours.
 METADATA = "metadata"
@@ -25,11 +24,6 @@ ALIASES: dict[str, tuple[tuple[str, ...], tuple[type, ...]]] = {
     "choices": (("options",), (list,)),
 }
 _SOLUTION_KEYS = ("steps", "completion", "completions")
-
-
-@lru_cache(maxsize=1024)
-def key_of(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip()).casefold()
 
 
 def parse_mapping(pairs: Iterable[str]) -> dict[str, str]:
@@ -65,15 +59,18 @@ def keyed(row: dict[str, Any], mapping: Mapping[str, str]) -> Keyed:
         elif ours in result.values:
             raise Refusal(f"two keys mean `{ours}`")
         else:
-            # An empty completion is a sample; any other empty text is an empty cell.
-            result.values[ours] = None if value == "" and ours != "completion" else value
+            # An empty completion is a sample. Other empty text is an empty cell, as is a data frame's NaN.
+            result.values[ours] = None if value != value or (value == "" and ours != "completion") else value
             result.names[ours] = name
     return result
 
 
 def adopt_usual_names(values: dict[str, Any], names: dict[str, str]) -> None:
     for ours, (usual, types) in ALIASES.items():
-        if not any(key in values for key in (_SOLUTION_KEYS if ours in _SOLUTION_KEYS else [ours])):
+        if all(values.get(key) is None for key in (_SOLUTION_KEYS if ours in _SOLUTION_KEYS else [ours])):
             theirs = next((key for key in usual if isinstance(values.get(key), types)), None)
             if theirs:
                 values[ours], names[ours] = values.pop(theirs), names.pop(theirs, theirs)
+            if theirs == "instruction" and isinstance(values.get("input"), str):
+                # Alpaca's rows state the task in one key, and its particulars in the other.
+                values[ours] = f"{values[ours]}\n\n{values.pop('input')}"

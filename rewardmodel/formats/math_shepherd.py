@@ -15,6 +15,7 @@ from rewardmodel.validation import Text, validated
 MARKER = "ки"
 RATINGS = {"+": Rating.POSITIVE, "-": Rating.NEGATIVE}
 _NUMBER = re.compile(r"Step \d+:\s*")
+_HEADING = re.compile(r"Step 1:[\s#*]*\Z")
 _FIRST_STEP = re.compile(r"(?<!\S)Step 1:")
 
 
@@ -31,9 +32,15 @@ def recognises(row: dict[str, Any]) -> bool:
 def to_plain(row: dict[str, Any]) -> dict[str, Any]:
     read = validated(MarkedRow, row)
     steps, ratings = _marked(read.input.strip(), read.label.strip())
-    first = _FIRST_STEP.search(steps[0]) if steps else None
-    if first is None:
+    starts = list(_FIRST_STEP.finditer(steps[0])) if steps else []
+    if not starts:
         raise Refusal(f"`input` needs the problem, then steps from `Step 1:` on that each end in {MARKER}")
+    # A problem may list steps of its own, and a step may have a heading that numbers it again.
+    first = next(
+        start
+        for start in reversed(starts)
+        if start is starts[0] or not _HEADING.search(steps[0], 0, start.start())
+    )
     problem, steps[0] = steps[0][: first.start()], steps[0][first.start() :]
     bare = [step[number.end() :] if (number := _NUMBER.match(step)) else step for step in steps]
     rest = {key: value for key, value in row.items() if key not in MarkedRow.model_fields}

@@ -48,6 +48,7 @@ class AboutLabel(BaseModel):
     source: Literal["human", "model", "simulated"]
     way: Way | Literal[""]
     maker: Text
+    labeler: Text
     kind: Literal["work", "ruling", "gold", "screening"]
     generation: Annotated[int, Field(ge=prm800k.SCREENING_GENERATION, lt=2**31)] | None
     instructions_version: Annotated[int, Field(ge=0, lt=2**31)] | None

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, model_validator
@@ -23,8 +24,7 @@ def _scalar_text(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float | Decimal):
-        # NaN is how data frames spell an empty cell.
-        return None if value != value else format(Decimal(str(value).removesuffix(".0")), "f")
+        return format(Decimal(str(value).removesuffix(".0")), "f")
     if isinstance(value, date):
         raise ValueError("A spreadsheet has made a date of it. Format the column as text, and type it again")
     return storable(value)
@@ -45,8 +45,9 @@ def _listed_texts(value: Any) -> Any:
 
 def listed_values(value: Any) -> Any:
     if isinstance(value, str):
-        cells = re.split(r"[\s,;|]+", value.replace("\N{MINUS SIGN}", "-").strip("[] "))
-        return [None if cell in ("null", "None") else cell for cell in cells if cell]
+        text = value.replace("\N{MINUS SIGN}", "-").strip("[] ").rstrip(",;| ")
+        cells = re.split(r"\s*[,;|]\s*|\s+", text) if text else []
+        return [None if cell in ("", "null", "None") else cell for cell in cells]
     return [value] if isinstance(value, int | float) else value
 
 
@@ -84,6 +85,7 @@ class PlainRow(BaseModel):
     thinking: Text | None = None
     truncated: bool | None = None
     ratings: Ratings | None = None
+    labeler: ScalarText = None
     correct: bool | None = None
     given_answer: ScalarText = None
     id: Annotated[Any, BeforeValidator(lambda v: v if isinstance(v, int) else _scalar_text(v))] = None
@@ -109,6 +111,13 @@ class PlainRow(BaseModel):
 
 
 KEYS = tuple(PlainRow.model_fields)
+# Metadata under one of these names would be read as more than that.
+MEANINGFUL = {*KEYS, "choices", "options", "label", "rating_probs", "stepmark_format"}
+
+
+@lru_cache(maxsize=1024)
+def key_of(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip()).casefold()
 
 
 def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
@@ -130,6 +139,7 @@ def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
             probabilities=probabilities or None,
             score=row.score,
             ratings=row.ratings or None,
+            labeler=row.labeler or "",
             **common,
         )
         entry.samples = [sample]
@@ -160,5 +170,5 @@ def row_of(entry: Entry, sample: Sample) -> dict[str, Any]:
 
 def write(entry: Entry, sample: Sample) -> str:
     """One solution as a line that `read` takes again."""
-    kept = {key: value for key, value in entry.metadata.items() if key.strip().casefold() not in KEYS}
+    kept = {f"kept_{key}" if key_of(key) in MEANINGFUL else key: v for key, v in entry.metadata.items()}
     return json.dumps(row_of(entry, sample) | kept) + "\n"

@@ -1,6 +1,7 @@
 """ProcessBench's rows: `label` is the index of the first wrong step, or -1 for none."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,6 +14,7 @@ from rewardmodel.records import FinishReason, Rating, first_error
 from rewardmodel.validation import validated
 
 NO_ERROR = -1
+_INDEX = re.compile(r"-?\d+(\.0+)?")
 
 
 class FirstErrorRow(BaseModel):
@@ -23,8 +25,8 @@ class FirstErrorRow(BaseModel):
 
 def recognises(row: dict[str, Any]) -> bool:
     label = row.get("label")
-    is_index = type(label) in (int, float) or (isinstance(label, str) and label.lstrip("-").isdecimal())
-    return is_index and "steps" in row and "ratings" not in row
+    is_index = type(label) in (int, float) or (isinstance(label, str) and _INDEX.fullmatch(label))
+    return bool(is_index) and "steps" in row and "ratings" not in row
 
 
 def to_plain(row: dict[str, Any]) -> dict[str, Any]:

@@ -19,12 +19,13 @@ from rewardmodel.formats import (
     processbench,
     rejects,
     scored_samples,
+    step_table,
     trl,
 )
 from rewardmodel.formats.containers import read_rows
 from rewardmodel.formats.containers.rows import Header, NoHeader, Row, check_nesting
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.formats.keys import key_of
+from rewardmodel.formats.plain import key_of
 from rewardmodel.labels import label_from_ratings, trajectory
 from rewardmodel.records import Split, Trajectory
 from rewardmodel.steps import Splitter
@@ -74,6 +75,10 @@ class Reader:
         unseen, empty = set(self.mapping), True
         splits: dict[int, Split] = {}
         for row in self._rows():
+            if isinstance(row.value, dict) and not any(
+                v not in (None, "") and v == v for v in row.value.values()
+            ):
+                continue
             empty = False
             if unseen:
                 unseen -= set(map(key_of, row.columns or (row.value if isinstance(row.value, dict) else ())))
@@ -102,13 +107,19 @@ class Reader:
         names = ("problem", "input", *keys.ALIASES["problem"][0])
         header = Header(lambda cell: self.mapping.get(key_of(cell), key_of(cell)) in names, "problem")
         try:
-            yield from read_rows(self.path, header)
+            for row in read_rows(self.path, header):
+                if row.columns and not self.mapping and tuple(row.columns) == step_table.COLUMNS:
+                    raise Refusal(
+                        "This CSV export is for spreadsheets. Use the native format to move labels."
+                    )
+                yield row
         except NoHeader as fault:
             self._note({name: key_of(name) * (key_of(name) in plain.KEYS) for name in fault.columns})
             raise
 
     def _note(self, met: dict[str, str]) -> None:
         for name, ours in met.items():
+            name = storable(name)
             if name != rejects.KEY and (name in self.keys or len(self.keys) < MAX_NOTED_KEYS):
                 self.keys[name] = ours or self.keys.get(name, "")
 

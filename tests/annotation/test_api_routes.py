@@ -42,7 +42,7 @@ def test_an_upload_takes_options_and_gives_back_its_bad_rows(world, api):
 
 
 def test_a_cursor_gives_each_row_once_though_rows_are_added(world, api):
-    world.load(sums(5))
+    world.load(sums(5, note="half of \ud83d"))
     page, seen = api.get("solutions", limit=2).json(), []
     world.load(sums(2, 5))
     while seen.extend(row["answer"] for row in page["results"]) or page["next"]:
@@ -51,15 +51,15 @@ def test_a_cursor_gives_each_row_once_though_rows_are_added(world, api):
 
 
 def test_outcomes_are_stored_all_or_none_and_null_goes_back_to_the_grader(world, api):
-    world.load(sums(2, id="a") + sums(1, 2, id=7))
+    world.load(sums(2, id="a") + sums(1, 2, id=-7))
 
     def outcomes(**query):
         return [row["correct"] for row in api.get("solutions", **query).json()["results"]]
 
     refused = api.post("outcomes", outcomes=[{"id": "a", "correct": False}, {"id": "b", "correct": False}])
     assert (refused.json(), outcomes()) == ({"detail": "No solution has the id 'b'."}, [True] * 3)
-    stated = [{"id": "a", "correct": False}, {"id": 7, "correct": False}]
-    assert (api.post("outcomes", outcomes=stated).json(), outcomes(id="7")) == ({"solutions": 3}, [False])
+    stated = [{"id": "a", "correct": False}, {"id": -7, "correct": False}]
+    assert (api.post("outcomes", outcomes=stated).json(), outcomes(id="-7")) == ({"solutions": 3}, [False])
     api.post("outcomes", outcomes=[{"number": world.solutions()[0].pk, "correct": None}])
     world.run_queued()
     assert outcomes() == [True, False, False]

@@ -5,7 +5,7 @@ from annotation.models import Annotation, Job, Problem, Solution
 from rewardmodel.errors import Refusal
 from rewardmodel.formats.reading import Reader
 from rewardmodel.progress import Progress
-from tests.world import sums, write_rows
+from tests.world import problems, sums, write_rows
 
 
 def counts(world):
@@ -130,3 +130,24 @@ def test_thinking_is_rated_or_only_shown_and_never_graded(world, rated, thinking
     world.load([{"problem": "p", "answer": "2", "completion": "<think>Hm. A: 1</think>A: 2"}])
     [solution] = world.solutions()
     assert (solution.thinking, solution.steps, solution.grade) == (thinking, steps, "correct")
+
+
+def test_outcomes_scores_and_metadata_that_come_later_reach_the_stored_rows(world):
+    world.load(sums(1))
+    later = [*sums(1, correct=False, step_scores=[0.5, 1, 1]), *({**row, "level": 5} for row in problems(1))]
+    assert world.load(later)["solutions"] == 0
+    [row] = world.export("solutions", source="all")
+    assert (row["correct"], row["score"], Problem.objects.get().metadata) == (False, 0.5, {"level": 5})
+    assert "do not get the file's scores" in world.load(sums(1, score=9))["notes"][0]
+
+
+def test_the_same_ratings_from_another_labeler_are_another_label(world):
+    added = [world.load(sums(1, ratings=[-1], labeler=name))["annotations"] for name in ("ann", "bob", "bob")]
+    assert (added, len(world.export(labeler="bob"))) == ([1, 1, 0], 1)
+    assert ("bob" in world.exported(), world.load(world.export())["annotations"]) == (False, 0)
+
+
+def test_metadata_never_comes_back_as_a_label(world, elsewhere):
+    world.load([{"problem": "p", "completion": "a\nb", "label": 1}])
+    assert elsewhere.load(world.export("solutions"))["annotations"] == 0
+    assert elsewhere.solutions()[0].metadata == {"kept_label": 1}

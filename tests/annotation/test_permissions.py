@@ -64,7 +64,7 @@ def furnish(world):
     world.load(sums(2, step_scores=[0.87654321] * 3, correct=False, generator="secret-generator"))
     [question] = world.make_gold(1, "screening")
     world.batch()
-    skipping = world.load([*sums(1, 9, ratings=[-1]), {}], skip_bad_rows=True)
+    skipping = world.load([*sums(1, 9, ratings=[-1]), {"id": 1}], skip_bad_rows=True)
     releases.start(world.admin, "v1", releases.Options())
     world.run_queued()
     model = world.project.model_versions.get()

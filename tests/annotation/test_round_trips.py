@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from annotation.domain import labeling, projects, review
 from annotation.models import Annotation
+from rewardmodel.errors import Refusal
 from tests.needs import shared_data
 from tests.world import sums
 
@@ -166,6 +167,9 @@ def test_text_in_csv_is_never_a_formula_and_ratings_stay_numbers(world):
         ["'=1+1", "'-2", "'@a", "1", "'+b", "0"],
         ["'=1+1", "'-2", "'@a", "2", "' =c", "-1"],
     ]
+    (world.folder / "steps.csv").write_text(world.exported("csv"))
+    with pytest.raises(Refusal, match="Use the native format"):
+        world.load(world.folder / "steps.csv")
 
 
 def test_the_datasets_library_opens_every_export(world, load_dataset):

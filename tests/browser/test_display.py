@@ -81,7 +81,7 @@ def every_page(world):
     world.load(sums(3, 40))
     previewed = batches.start(world.admin, batches.Plan(2), Job.Kind.PREVIEW)
     autolabeling.start(world.admin, autolabeling.Order(Way.ARITHMETIC))
-    rows = ContentFile(json.dumps([*sums(1, ratings=[1, -1]), {}]), "rows.json")
+    rows = ContentFile(json.dumps([*sums(1, ratings=[1, -1]), {"id": 1}]), "rows.json")
     checked = importing.start_upload(world.admin, rows, importing.Options(), preview=True)
     releases.start(world.admin, "v1", releases.Options())
     evaluation = world.run_queued()[0]["evaluation"]

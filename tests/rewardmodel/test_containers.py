@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 import zipfile
 from datetime import date
 
@@ -160,3 +161,36 @@ def test_a_usual_name_counts_only_where_ours_is_absent_and_its_value_fits(path):
 def test_a_cell_is_never_a_formula_and_comes_back_as_it_was(text):
     assert not cells.inert(text).lstrip(" \n").startswith(("=", "+", "-", "@"))
     assert cells.restored(cells.inert(text)) == text
+
+
+def test_a_cell_that_reads_like_a_columns_name_does_not_make_its_row_the_header(path):
+    path.write_text(",problem,type\n0,a,question\n1,b,question\n")
+    assert [entry.problem for entry in Reader(path)] == ["a", "b"]
+
+
+def test_empty_values_as_data_frames_write_them(path):
+    row = {
+        "problem": "p",
+        "answer": None,
+        "ground_truth": 4,
+        "steps": None,
+        "response": "a",
+        "score": math.nan,
+    }
+    path.write_text(json.dumps([{}, row, {"problem": None}]))
+    assert gist(Reader(path)) == [("p", "4", {}, [["a"]])]
+    path.write_text('problem;steps;ratings;label\np;["a","b","c"];1,,-1;\nq;["a","b"];;1.0\n')
+    assert [entry.samples[0].ratings for entry in Reader(path)] == [[1, None, -1], [1, -1]]
+
+
+def test_a_problem_keeps_all_of_its_text(path):
+    text = "Step 1: add. Step 2: halve. What is left? Step 1: ## Step 1: Add"
+    path.write_text(
+        json.dumps(
+            [{"instruction": "Solve.", "input": "2x=4"}, {"input": f"{text} ки", "label": f"{text} +"}]
+        )
+    )
+    assert gist(Reader(path)) == [
+        ("Solve.\n\n2x=4", None, {}, []),
+        ("Step 1: add. Step 2: halve. What is left?", None, {}, [["## Step 1: Add"]]),
+    ]

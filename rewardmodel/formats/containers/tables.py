@@ -20,15 +20,16 @@ Cells = tuple[int, list[Any]]
 
 
 def _best(candidates: Sequence[Cells], header: Header) -> int:
-    """The index of the header. It is the widest, since a title above it may be just "Problem"."""
+    """The index of the header: the first row of several cells that names our column, as a title may too."""
+    names = [list(filter(None, _names(cells))) for _, cells in candidates]
 
-    def merit(index: int) -> tuple[bool, int]:
-        names = _names(candidates[index][1])
-        return any(map(header.accepts, names)), sum(map(bool, names))
+    def merit(index: int) -> tuple[bool, bool, int, int]:
+        accepted, width = any(map(header.accepts, names[index])), len(names[index])
+        return accepted, width > 1, -candidates[index][0] * accepted, width
 
     best = max(range(len(candidates)), key=merit)
     if not merit(best)[0]:
-        raise NoHeader(header, candidates[best][0], list(filter(None, _names(candidates[best][1]))))
+        raise NoHeader(header, candidates[best][0], names[best])
     return best
 
 
