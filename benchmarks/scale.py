@@ -159,6 +159,11 @@ def run(home: Path, solutions: int, formats: list[str]) -> None:
     corpus, pool, out = home / "corpus.jsonl", home / "pool.jsonl", home / "out"
     write_corpus(corpus, solutions)
     print(f"{solutions:,} solutions, {corpus.stat().st_size / 10**6:.0f} MB", flush=True)
+    start = time.process_time()
+    with corpus.open() as lines:
+        for line in lines:
+            json.dumps(json.loads(line))
+    print(f"  only json.loads and json.dumps of each line: {time.process_time() - start:.1f} s", flush=True)
     pool.write_text(
         "".join(json.dumps({"problem": f"Task {i}", "steps": ["A step."]}) + "\n" for i in range(2000))
     )

@@ -23,7 +23,7 @@ class Throttle(ScopedRateThrottle):
         return super().allow_request(request, view)
 
     def get_rate(self) -> str | None:
-        return settings.RATE_LIMITS.get(self.scope) or None
+        return settings.RATE_LIMITS.get(self.scope or "") or None
 
 
 class Paging(BaseModel, extra="forbid"):
@@ -37,7 +37,7 @@ class Page(BaseModel, Generic[Row]):
     results: list[Row]
 
     @classmethod
-    def model_parametrized_name(cls, params: tuple[type[Any], ...]) -> str:
+    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
         return f"{params[0].__name__}Page"
 
 

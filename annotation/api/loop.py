@@ -40,7 +40,10 @@ def sample(request: Request, member: Membership, body: sampling.Order) -> Respon
 def autolabel(request: Request, member: Membership, body: Autolabeling) -> Response:
     """Add labels made by a machine."""
     teacher = registry.find(member.project, body.teacher) if body.teacher else None
-    return accepted(autolabeling.start(member, autolabeling.Order(**dict(body) | {"teacher": teacher})))
+    order = autolabeling.Order(
+        body.way, teacher, body.generator, body.rollouts, body.limit, body.labelled_only
+    )
+    return accepted(autolabeling.start(member, order))
 
 
 @Operation("GET", Role.RESEARCHER, {200: Loop})

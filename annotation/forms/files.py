@@ -1,6 +1,6 @@
 """Forms for bringing data in and taking it out."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 
@@ -78,7 +78,7 @@ class ImportForm(DescribedForm):
 
 class ExportForm(DescribedForm):
     DESCRIBED = exporting.Options
-    MAIN = ("format", "source", "resolved")
+    MAIN: ClassVar[tuple[str, ...]] = ("format", "source", "resolved")
 
     def __init__(self, data: Any) -> None:
         super().__init__(data)

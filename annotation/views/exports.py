@@ -1,5 +1,7 @@
 """Downloads of the labels as they are now, and releases that never change."""
 
+from collections import Counter
+
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
@@ -18,11 +20,15 @@ def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
     if form.is_valid():
         with refusals_on(form):
             return downloads.export(project, form.settings())
-    labels, excluded = annotations.current(project), annotations.BY_EXCLUDED
+    labels = annotations.current(project)
+    sources = Counter(dict(labels.values_list("source").annotate(Count("pk"))))
+    left_out = project.members.filter(labels_excluded=True)
+    excluded = labels.filter(annotations.BY_EXCLUDED).count() if left_out.exists() else 0
     context = {
         "form": form,
-        "sources": dict(labels.exclude(excluded).values_list("source").annotate(Count("pk"))),
-        "excluded": labels.filter(excluded).count(),
+        "by_people": sources["human"] - excluded,
+        "simulated": sources["simulated"],
+        "excluded": excluded,
         "conflicts": annotations.conflicts(project).count(),
     }
     return render(request, "data/export.html", context)

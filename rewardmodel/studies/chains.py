@@ -17,7 +17,7 @@ NUMBERS = range(2, MODULUS)
 WORDS = {"+": "add", "-": "subtract", "*": "multiply by"}
 OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 # In uneven text the rarest fact comes up this often for each time that the commonest does.
-RAREST = 2e-4
+RAREST = 4e-5
 
 
 class Family(NamedTuple):

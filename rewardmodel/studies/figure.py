@@ -63,11 +63,11 @@ def _lines(axes: Any, panel: Panel, styles: dict[str, tuple[str, str]]) -> None:
         axes.plot(xs, mean, BASELINES.get(arm, "-"), color=colour, marker=marker, markersize=4, label=arm)
         axes.fill_between(xs, lowest, highest, color=colour, alpha=0.12, linewidth=0)
     axes.set_xscale("log")
-    ticks = {point.x for points in panel.arms.values() for point in points}
+    ticks = {float(point.x) for points in panel.arms.values() for point in points}
     regular = len(ticks) == max(map(len, panel.arms.values()))
     axes.xaxis.set_major_locator(
         ticker.FixedLocator(sorted(ticks)) if regular else ticker.LogLocator(subs=(1, 2, 5))
-    )  # type: ignore[arg-type]
+    )
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_minor_locator(ticker.NullLocator())
 

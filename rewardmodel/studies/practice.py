@@ -24,10 +24,10 @@ from rewardmodel.studies.material import Item, Labels, Material, write_whole
 
 # Part of the folder's name. A change to anything in this module or in `chains` needs a new one.
 VERSION = 1
-WORKED = {HOME: 5250, FOREIGN[0]: 2250, FOREIGN[1]: 1500}
+WORKED = {HOME: 7000, FOREIGN[0]: 3000, FOREIGN[1]: 2000}
 GENERATOR = TrainingSettings(layers=3, batch_tokens=512, learning_rate=4e-3)
 # Hot enough to try several results where it is unsure, with top-p to keep it fluent where it is sure.
-SAMPLING: dict[str, Any] = {"temperature": 1.8, "top_p": 0.9, "max_tokens": 56, "concurrency": 256}
+SAMPLING: dict[str, Any] = {"temperature": 1.9, "top_p": 0.8, "max_tokens": 56, "concurrency": 256}
 BASE = GENERATOR.but(layers=2)
 # The generator writes one number at a time. The base reads a frequent step as one token: a model this small
 # would otherwise need more updates to learn to check a sum than a study has time for.
@@ -47,8 +47,8 @@ class Size(NamedTuple):
     passes: int
 
 
-QUICK = Size("quick", (400, 4), (400, 4), (60, 8), (100, 16), (40, 16), largest=400, passes=1600)
-FULL = Size("full", (1500, 6), (1500, 4), (200, 16), (300, 32), (100, 32), largest=1600, passes=4000)
+QUICK = Size("quick", (400, 4), (400, 4), (60, 8), (100, 16), (40, 16), largest=320, passes=960)
+FULL = Size("full", (1500, 8), (1500, 4), (200, 16), (300, 32), (100, 32), largest=800, passes=3200)
 
 
 def prepare(workspace: Path, quick: bool, progress: Progress) -> Path:
@@ -120,7 +120,7 @@ def _sample(
         Request(chain, [{"role": "user", "content": chain.problem}], samples, seed=number * samples)
         for number, chain in enumerate(ordered)
     )
-    items = defaultdict(list)
+    items: dict[Chain, list[Item]] = defaultdict(list)
     for request, replies in writer.generate(requests):
         progress.advance(f"Sampling for the {part} problems", len(items), len(problems))
         chain = request.key

@@ -126,7 +126,7 @@ def pools(samples: Sequence[Candidate]) -> list[Pool]:
 
 def baselines(items: Sequence[Item]) -> dict[str, float]:
     """With all of each problem's samples. The exact checker picks any that has no wrong step."""
-    rows = defaultdict(list)
+    rows: dict[str, list[float]] = defaultdict(list)
     for pool in pools(candidates(items)):
         n = len(pool.samples)
         rows["Oracle"] += pool.oracle([n])
