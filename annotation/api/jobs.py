@@ -11,14 +11,14 @@ from rest_framework.response import Response
 
 from annotation import models
 from annotation.api.limits import Page, Paging, page
-from annotation.api.routing import Operation
+from annotation.api.routing import Operation, one_of
 from annotation.domain import jobs, permissions
 from annotation.models import Membership, Role
 
 
 class Job(BaseModel):
     job: int
-    kind: models.Job.Kind
+    kind: str = one_of(models.Job.Kind)
     state: models.Job.State
     stage: str
     done: int

@@ -100,8 +100,8 @@ def list_studies(request: Request, member: Membership, query: Paging) -> BaseMod
     )
 
 
-@Operation("POST", Role.RESEARCHER, STARTED, studying.Order)
-def start_study(request: Request, member: Membership, body: studying.Order) -> Response:
+@Operation("POST", Role.RESEARCHER, STARTED, studying.Experiment)
+def start_study(request: Request, member: Membership, body: studying.Experiment) -> Response:
     """Run one of the paper's experiments.
 
     The job's `result.study` is the report's id.

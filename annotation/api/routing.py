@@ -5,10 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, cast, get_origin
 
+from django.db.models import TextChoices
 from django.http import HttpResponseBase, QueryDict
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.parsers import JSONParser, MultiPartParser
 from rest_framework.request import Request
@@ -83,6 +84,11 @@ class Operation:
             request=takes or None,
             responses={**answers, "4XX": Error},
         )(handler)
+
+
+def one_of(choices: type[TextChoices]) -> Any:
+    """A field of text with these values. The schema knows an enum by its name alone, and ours share names."""
+    return Field(json_schema_extra={"enum": list(choices.values)})
 
 
 class _AlwaysOurs(DefaultContentNegotiation):

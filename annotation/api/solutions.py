@@ -9,7 +9,7 @@ from rest_framework.request import Request
 
 from annotation import models
 from annotation.api.limits import Page, Paging, page
-from annotation.api.routing import Operation
+from annotation.api.routing import Operation, one_of
 from annotation.domain import browsing, corrections, exporting
 from annotation.models import Annotation, Membership, Role
 from rewardmodel.labels import Label
@@ -47,8 +47,8 @@ class Solution(BaseModel):
 class StoredLabel(BaseModel, from_attributes=True):
     number: int = Field(validation_alias="pk")
     solution_number: int = Field(validation_alias="solution_id")
-    source: Annotation.Source
-    kind: Annotation.Kind
+    source: str = one_of(Annotation.Source)
+    kind: str = one_of(Annotation.Kind)
     mode: Mode
     generation: int | None
     finish_reason: FinishReason

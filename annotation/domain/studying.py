@@ -28,7 +28,7 @@ LARGEST = {True: 400, False: 4000}
 TINY_EPOCHS = 4
 
 
-class Order(Settings, frozen=True):
+class Experiment(Settings, frozen=True):
     name: Name = setting(Name.BEST_OF_N, "Study", "Which of the paper's experiments to run.")
     quick: bool = setting(False, "Quick", "Fewer seeds, sizes and samples.")
     practice: bool = setting(
@@ -51,7 +51,7 @@ def has_test_samples(project: Project) -> bool:
     return _samples(project, Split.TEST).exclude(grade=Grade.UNDECIDED).exists()
 
 
-def parameters(project: Project, order: Order) -> dict[str, Any]:
+def parameters(project: Project, order: Experiment) -> dict[str, Any]:
     if not order.practice:
         _teacher(project, order)
         if not has_test_samples(project):
@@ -59,7 +59,7 @@ def parameters(project: Project, order: Order) -> dict[str, Any]:
     return order.model_dump(mode="json")
 
 
-def start(member: Membership, order: Order) -> Job:
+def start(member: Membership, order: Experiment) -> Job:
     project = member.project
     training.require_allowed(project, order.base_model)
     return jobs.enqueue(project, Job.Kind.STUDY, Job.Lane.MODEL, parameters(project, order), member.user)
@@ -83,7 +83,7 @@ def _new_study(attempt: Attempt) -> Study:
             attempt, Job.Kind.STUDY_SHARDS, performer, given, [[run] for run in runs], stage, len(runs)
         )
 
-    order = Order(**attempt.job.parameters)
+    order = Experiment(**attempt.job.parameters)
     path = (
         practice.prepare(workspace(), order.quick, attempt) if order.practice else _material(attempt, order)
     )
@@ -111,7 +111,7 @@ def performer(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
     yield do
 
 
-def _teacher(project: Project, order: Order) -> ModelVersion | None:
+def _teacher(project: Project, order: Experiment) -> ModelVersion | None:
     if order.name not in (Name.SUPERVISION, Name.ACTIVE_LEARNING):
         return None
     model = registry.find(project, order.teacher) if order.teacher else registry.default_model(project)
@@ -124,8 +124,11 @@ def _samples(project: Project, split: Split) -> QuerySet[Solution]:
     return corpus.samples(project).filter(problem__split=split).order_by("problem", "pk")
 
 
-def _material(attempt: Attempt, order: Order) -> Path:
+def _material(attempt: Attempt, order: Experiment) -> Path:
     """Named by its content, so that the same data finds its finished runs again."""
+    from rewardmodel.network import defaults
+    from rewardmodel.network.model import default_device
+
     project = attempt.job.project
     truths = _truths(project)
     distinct = _samples(project, Split.TRAIN).filter(duplicate_of=None, step_count__gt=0, truncated=False)
@@ -159,7 +162,7 @@ def _material(attempt: Attempt, order: Order) -> Path:
 
     attempt.advance("Gathering the solutions")
     learnt, test = items(pool), held_out(Split.TEST)
-    known = {"", *(item.family for item in learnt)}
+    known = {"", *(item.family for item in learnt if item.truth and item.grade is not Grade.UNDECIDED)}
     base = order.base_model or training.default_base(project)
     text = Material(
         source=f"The project {project}" + (f", with {model} as the teacher" if model else ""),
@@ -167,7 +170,9 @@ def _material(attempt: Attempt, order: Order) -> Path:
         validation=held_out(Split.VALIDATION),
         test=test,
         foreign=[item for item in test if item.family not in known],
-        settings=TrainingSettings(base_model=base),
+        # Settled here, so that every worker trains alike.
+        settings=defaults.for_machine(TrainingSettings(base_model=base), default_device()),
+        teacher_knows_truth=bool(model and model.snapshot_id),
         largest=LARGEST[order.quick],
         passes=TINY_EPOCHS * min(len(learnt), LARGEST[order.quick]) if base == TINY else None,
         workspace=registry.workspace(project),

@@ -6,10 +6,12 @@ from django import forms
 
 from annotation.domain import exporting, importing, releases
 from annotation.forms.described import DescribedForm
+from annotation.models.fields import choices
 from rewardmodel.formats import data_card, keys
 from rewardmodel.formats.plain import key_of
 from rewardmodel.formats.reading import Format
 from rewardmodel.formats.writing import Output
+from rewardmodel.records import Split
 
 FORMATS_IN = {
     Format.PLAIN: "Plain",
@@ -50,15 +52,16 @@ class ImportForm(DescribedForm):
     DESCRIBED = importing.Options
     MAIN = ("split", "format", "labels_by")
 
-    def __init__(self, met: dict[str, str], options: dict[str, Any], data: Any) -> None:
+    def __init__(self, found: dict[str, Any], options: dict[str, Any], data: Any) -> None:
+        met = found["keys"]
         super().__init__(data, initial=options)
         self.met = [name for name in met if name.strip()]
         del self.fields["map"]
         self.choose("format", {"": "Default", **FORMATS_IN})
         mapping = keys.parse_mapping(options["map"])
         for index, name in enumerate(self.met):
-            was_mapped = key_of(name) in mapping
-            usual = "Tell from its name" if was_mapped else met[name] or "Kept as metadata"
+            unknown = key_of(name) in mapping or not (found["rows"] or met[name])
+            usual = "Tell from its name" if unknown else met[name] or "Kept as metadata"
             targets = [(key, key) for key in keys.TARGETS if key != usual]
             self.fields[f"key_{index}"] = forms.ChoiceField(
                 label=name[:60],
@@ -84,7 +87,10 @@ class ExportForm(DescribedForm):
         super().__init__(data)
         self.choose("format", FORMATS_OUT)
         self.choose("source", SOURCES)
-        self.fields["format"].help_text = ""
+        self.choose("split", {"": "All", **dict(choices(Split))})
+        for name in ("format", "split", "since", "until"):
+            self.fields[name].help_text = ""
+        self.order_fields(["split", "generation", "since", "until", "labeler", "neutral"])
 
 
 class ReleaseForm(ExportForm):

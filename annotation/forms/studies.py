@@ -10,7 +10,7 @@ from rewardmodel.studies.catalog import DESCRIPTIONS
 
 
 class StudyForm(DescribedForm):
-    DESCRIBED = studying.Order
+    DESCRIBED = studying.Experiment
     MAIN = ("quick", "practice")
 
     def __init__(self, project: Project, data: Any, has_data: bool) -> None:

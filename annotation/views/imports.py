@@ -30,7 +30,7 @@ def preview(request: HttpRequest, member: Membership, preview_id: int) -> HttpRe
     job = get_object_or_404(member.project.jobs, pk=preview_id, kind=Job.Kind.CHECK)
     if job.state != Job.State.DONE:
         return render(request, "data/preview.html", {"job": job})
-    form = ImportForm(job.result["keys"], job.parameters["options"], posted(request))
+    form = ImportForm(job.result, job.parameters["options"], posted(request))
     if form.is_valid():
         file = uploads.of(job)
         with refusals_on(form):

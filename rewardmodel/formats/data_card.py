@@ -129,8 +129,8 @@ def data_card(facts: Facts) -> str:
         _table(["File", "Records", "Problems", "SHA-256"], ((p.path, *p[1:]) for p in facts.parts)),
         "`sha256sum -c SHA256SUMS` checks them, and `datasets.load_dataset` opens this folder.",
         "## Labels",
-        f"The labels behind these files have {ratings} ratings. Named labelers: {facts.labelers:,}, "
-        "who appear only as pseudonyms.",
+        f"The labels behind these files have {ratings} ratings."
+        + f" Labelers, who appear only as pseudonyms: {facts.labelers:,}." * bool(facts.labelers),
         _table(["Source", "Made by", "Labels"], ((name, MAKERS[by], n) for name, by, n in facts.sources)),
         _agreement(facts.agreement),
         "## Solutions",

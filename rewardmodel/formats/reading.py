@@ -130,7 +130,7 @@ class Reader:
         if format := self._told(EXACT, values):
             entry = EXACT[format].read(values)
         else:
-            format, entry = self._plain(row.value)
+            format, entry = self._plain(row.value, in_a_table=bool(row.columns))
         check_nesting(entry.metadata)
         for sample in entry.samples:
             self._split(sample)
@@ -141,7 +141,7 @@ class Reader:
             return self.format if self.format in formats else None
         return next((format for format, module in formats.items() if module.recognises(values)), None)
 
-    def _plain(self, row: dict[str, Any]) -> tuple[Format, Entry]:
+    def _plain(self, row: dict[str, Any], in_a_table: bool) -> tuple[Format, Entry]:
         self._note(dict.fromkeys(row, ""))
         values, names, others = keys.keyed(row, self.mapping)
         given = set(values)
@@ -151,6 +151,8 @@ class Reader:
         keys.adopt_usual_names(values, names)
         read = (*plain.KEYS, "solution", "choices", *taken)
         self._note({name: ours for ours, name in names.items() if ours in read})
+        if "problem" not in values and in_a_table and "input" not in values:
+            raise Refusal("`problem` is empty")
         if "problem" not in values:
             listed = ", ".join(f"`{name:.40}`" for name in list(row)[:12]) or "no keys"
             raise Refusal(f"`problem` is missing. The row has {listed}; map one to it as THEIRS=problem")

@@ -63,7 +63,8 @@ class ActiveLearning(Design):
         known, pool = everything[:start], sorted(everything[start:], key=lambda item: item.problem)
         ranked, rounds = _ranked(pool, [0.0] * len(pool)), []
         if strategy is not Strategy.UNIFORM:
-            with trials.trained(self.material, known, labels, seed, run["rate"]) as scorer:
+            lessons = everything[: run.get("selector_size", start)]
+            with trials.trained(self.material, lessons, labels, seed, run["rate"]) as scorer:
                 ranked = _ranked(pool, _merits(scorer, pool, run))
         taken: set[int] = set()
         for size in self.sizes():
@@ -138,7 +139,9 @@ def _merits(scorer: Scorer, pool: Sequence[Item], run: Run) -> list[float]:
 
 def _ranked(pool: Sequence[Item], merits: Sequence[float]) -> list[Candidate]:
     problems = {problem: number for number, problem in enumerate(dict.fromkeys(i.problem for i in pool))}
-    return [Candidate(i, problems[item.problem], item.grade, merits[i]) for i, item in enumerate(pool)]
+    return [
+        Candidate(i, problems[item.problem], item.grade, merits[i], item.steps) for i, item in enumerate(pool)
+    ]
 
 
 def _described(picks: Sequence[Item], labels: Labels) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """A PRM and an ORM from the same solutions, against majority vote: as N grows, and on foreign problems."""
 
+from statistics import fmean
 from typing import Any
 
 from rewardmodel.errors import Refusal
@@ -48,7 +49,17 @@ class BestOfN(Design):
             name: curves.measure(trials.candidates(part, prm[name], orm[name]), None, Progress())
             for name, part in sets.items()
         }
-        return {"reports": reports, "solutions": len(items), "steps": Labels.TRUE_STEPS.steps(items)}
+        # A set in which every solution is too long to score has no ORM.
+        scored = {name: report for name, report in reports.items() if "orm" in report["best_of_n"]["1"]}
+        if list(sets)[-1] not in scored:
+            raise Refusal("No test solution could be scored: each is empty, or longer than the base reads.")
+        right = sum(item.grade is Grade.CORRECT for item in items)
+        return {
+            "reports": scored,
+            "solutions": len(items),
+            "right": right,
+            "steps": Labels.TRUE_STEPS.steps(items),
+        }
 
     def read(self, results: list[Result]) -> dict[str, Any]:
         reports = [result["reports"]["test"] for result in results]
@@ -93,10 +104,14 @@ class Transfer(BestOfN):
     def arms(self) -> list[Labels]:
         if not self.material.foreign:
             raise Refusal(
-                "No test problem is of a kind that the train problems lack. Give problems a `subject`, or "
-                "import another data set into the test split."
+                "No test problem is of a kind that the labelled train problems lack. A problem's kind is its "
+                "`subject` or `data_set` key."
             )
         return super().arms()
+
+    def validation(self) -> list[Item]:
+        known = {item.family for item in self.items()}
+        return [item for item in self.material.validation if item.family in known]
 
     def test_sets(self) -> dict[str, list[Item]]:
         foreign = grouped(self.material.foreign, lambda item: item.family)
@@ -140,6 +155,10 @@ def _standing(panel: Panel) -> str:
 
 
 def _cost(results: list[Result]) -> str:
-    steps = sum(result["steps"] for result in results) / len(results)
-    solutions = results[0]["solutions"]
-    return f"Both models learn from {solutions:,} solutions, the PRM from {steps:,.0f} of their steps."
+    solutions, right, steps = (
+        fmean(result[key] for result in results) for key in ("solutions", "right", "steps")
+    )
+    return (
+        f"Both models learn from {solutions:,.0f} solutions, {right / solutions:.0%} of them with right answers, "
+        f"and the PRM from {steps:,.0f} of their steps."
+    )

@@ -70,6 +70,8 @@ class Material(BaseModel):
     """The most solutions that one model learns from."""
     passes: int | None = None
     """For a tiny base: how many solutions a run reads, counting each epoch, so that small sets are learnt."""
+    teacher_knows_truth: bool = False
+    """Whether the teacher was trained on labels that are the pool's `truth`."""
     workspace: Path | None = None
     """Where a frozen trunk's features are cached."""
 

@@ -64,7 +64,7 @@ class Study:
         # A seed that no measured run has.
         items = design.drawn(run["size"], seed := design.scale.seeds)
         with trials.trained(material, items, Labels(run["tunes"]), seed, run["rate"]) as scorer:
-            return {**run, "accuracy": fmean(design.accuracies(scorer, material.validation))}
+            return {**run, "accuracy": fmean(design.accuracies(scorer, design.validation()))}
 
     def results(self, runs: list[Run], stage: str, performer: Performer) -> list[Result]:
         if waiting := [run for run in runs if not self._file(run).exists()]:
@@ -74,20 +74,24 @@ class Study:
     def tuned(self, performer: Performer) -> tuple[dict[str, float], list[Result]]:
         """Each arm's best multiple of the learning rate, and all that were tried."""
         design, arms = self.design, self.design.arms()
-        among = digest([item[:2] for item in design.items()])
+        among = digest([item[:2] for item in design.items()], len(design.validation()))
         tries = [
             {"tunes": arm, "rate": rate, "size": design.sizes()[-2], "among": among}
             for arm in arms
-            for rate in design.scale.rates * bool(design.material.validation)
+            for rate in design.scale.rates * trials.leave_a_choice(design.validation())
         ]
         tried = self.results(tries, "Choosing learning rates on validation problems", performer)
-        best = {result["tunes"]: result["rate"] for result in sorted(tried, key=lambda r: r["accuracy"])}
+        # A tie goes to the usual rate.
+        ranked = sorted(tried, key=lambda result: (result["accuracy"], result["rate"] == 1))
+        best = {result["tunes"]: result["rate"] for result in ranked}
         return {arm.value: best.get(arm, 1.0) for arm in arms}, tried
 
     def report(self, performer: Performer) -> dict[str, Any]:
         design, material = self.design, self.design.material
-        if not material.test and self.name is not Name.TRANSFER:
-            raise Refusal("A study needs graded solutions to test problems. Import or sample some.")
+        if not trials.leave_a_choice(material.test):
+            raise Refusal(
+                "A study needs test problems with both right and wrong samples. Import or sample more."
+            )
         rates, tried = self.tuned(performer)
         found = design.read(self.results(design.runs(rates), "Training and measuring", performer))
         base = material.settings.base_model

@@ -48,16 +48,14 @@ class Supervision(Design):
             f"The teacher's process labels beat both kinds of outcome at {wins} of {len(taught)} sizes.",
             "Of {right_answers:,} right answers the teacher rejects {rejected:,}. It catches {caught:,} "
             "of the {known:,} known to have a wrong step, and rejects {sound_rejected:,} of the {sound:,} "
-            "known to be sound.".format(**caught),
+            "known to be sound.".format(**caught)
+            + " It was trained on those labels, so this flatters it." * self.material.teacher_knows_truth,
         ]
         return {"panels": figure, "findings": findings, "false_positives": caught}
 
     def _false_positives(self) -> dict[str, int]:
         right = [item for item in self.items() if item.grade is Grade.CORRECT]
-        verdicts = Counter(
-            (item.truth and Rating.NEGATIVE in item.truth, Rating.NEGATIVE in (item.taught or ()))
-            for item in right
-        )
+        verdicts = Counter((_is_flawed(item), Rating.NEGATIVE in (item.taught or ())) for item in right)
         return {
             "right_answers": len(right),
             "rejected": sum(count for (_, rejected), count in verdicts.items() if rejected),
@@ -66,3 +64,9 @@ class Supervision(Design):
             "sound": verdicts[False, True] + verdicts[False, False],
             "sound_rejected": verdicts[False, True],
         }
+
+
+def _is_flawed(item: Item) -> bool | None:
+    """None unless a step is known to be wrong, or every step to be sound."""
+    truth = item.truth or [None]
+    return True if Rating.NEGATIVE in truth else None if None in truth else False

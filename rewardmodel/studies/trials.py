@@ -18,8 +18,9 @@ from rewardmodel.network.model import default_device
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.tiny import one_thread
 from rewardmodel.network.training import train
-from rewardmodel.records import Rating
+from rewardmodel.records import Grade, Rating
 from rewardmodel.scores import ScoredSolution
+from rewardmodel.settings import Preset
 from rewardmodel.studies.catalog import Scale
 from rewardmodel.studies.material import Item, Labels, Material
 
@@ -52,6 +53,9 @@ class Design:
     def read(self, results: list[Result]) -> dict[str, Any]:
         """`panels` for the figure and the table, `findings` in words, and any other figures."""
         raise NotImplementedError
+
+    def validation(self) -> list[Item]:
+        return self.material.validation
 
     def sizes(self) -> list[int]:
         largest = min(self.material.largest, len(self.items()))
@@ -89,10 +93,12 @@ def trained(
         learning_rate=rate * defaults.learning_rate(settings),
         epochs=math.ceil(material.passes / len(items)) if material.passes else settings.epochs,
     )
+    # Only for cached features. Two runs can be alike, and must not share a checkpoint.
+    workspace = material.workspace if settings.preset is Preset.QUICK else None
     with TemporaryDirectory() as folder, one_thread() if material.passes else nullcontext():
         examples = list(map(labels.example, items))
-        train(examples, folder, settings, workspace=material.workspace)
-        yield Scorer(folder, workspace=material.workspace)
+        train(examples, folder, settings, workspace=workspace)
+        yield Scorer(folder, workspace=workspace)
 
 
 def score(scorer: Scorer, items: Sequence[Item]) -> list[ScoredSolution]:
@@ -122,6 +128,12 @@ def candidates(
 
 def pools(samples: Sequence[Candidate]) -> list[Pool]:
     return list(map(Pool, grouped(samples, lambda sample: sample.problem).values()))
+
+
+def leave_a_choice(items: Sequence[Item]) -> bool:
+    """Whether any problem has both a right sample and another, without which all ways to choose are equal."""
+    right = {item.problem for item in items if item.grade is Grade.CORRECT}
+    return any(item.problem in right and item.grade is not Grade.CORRECT for item in items)
 
 
 def baselines(items: Sequence[Item]) -> dict[str, float]:

@@ -134,6 +134,7 @@ def test_schemathesis_finds_no_server_error_and_no_answer_that_departs_from_the_
     world.batch(20)
     headers = {"Authorization": f"Token {tokens.new(world.admin.user)}"}
     schema = schemathesis.openapi.from_wsgi("/api/v1/schema/", application)
+    schema.config.generation.update(with_security_parameters=False)
     real = {
         "project": world.project.slug,
         "lease_id": str(world.take(world.admin).pk),

@@ -38,7 +38,7 @@ def test_a_release_has_its_splits_checksums_and_card_and_never_changes(world):
         "license: mit",
         "| data/train.jsonl | 2 | 1 |",
         "2 positive, 0 neutral, 3 negative",
-        "Named labelers: 2,",
+        "as pseudonyms: 2.",
         "Of them 100% put the first error",
         "| Made in this project | People | 2 |",
         r"| \<b\>g\|1 | 1 |",

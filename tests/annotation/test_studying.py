@@ -47,7 +47,7 @@ def test_a_study_from_the_page_is_shared_with_another_worker_and_shown(world, mo
 
 def test_a_projects_material_keeps_the_splits_apart_and_has_the_teachers_labels(world):
     job = world.start(Job.Kind.STUDY)
-    material = Material.load(studying._material(jobs.Attempt(job), studying.Order(name="supervision")))
+    material = Material.load(studying._material(jobs.Attempt(job), studying.Experiment(name="supervision")))
     assert not {item.problem for item in material.pool} & {item.problem for item in material.test}
     assert {(tuple(item.truth), tuple(item.taught)) for item in material.pool} == {
         ((1, 1, 1), (1, -1)),

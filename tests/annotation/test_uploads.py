@@ -33,7 +33,7 @@ def test_an_upload_is_previewed_mapped_and_only_then_stored(world):
     url = client.post(url, {**mapping, "split": "test", "preview": ""}).url
     [found] = world.run_queued()
     assert (found["rows"], found["bad_rows"], found["shown"][0]["steps"]) == (1, 1, ["6*7=48", "A: 48"])
-    assert "Line 5: `problem` is missing" in client.get(url).text
+    assert "Line 5: `problem` is empty" in client.get(url).text
     assert not Problem.objects.exists()
 
     started = {client.post(url, {**mapping, "split": "test", "skip_bad_rows": "on"}).url for _ in "12"}

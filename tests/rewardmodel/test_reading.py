@@ -48,6 +48,8 @@ EXPECTED = [
         LINES.replace('"problem"', '" Problem "').replace('"answer"', '"ANSWER"'),
         LINES.replace('"18"', "18"),
         json.dumps(ROWS),
+        f"```json\n{json.dumps(ROWS)}\n```",
+        f"```\n{LINES}```\n",
         json.dumps(ROWS, indent=2) + "\n",
         "\n".join(json.dumps(row, indent=4) for row in ROWS),
         CSV,

@@ -158,6 +158,7 @@ def test_each_way_of_picking_spends_the_same_budget(study):
     [
         ("transfer", {"foreign": []}, "No test problem is of a kind"),
         ("supervision", {"pool": [Item("p", ("a",), Grade.WRONG)]}, "needs a teacher"),
+        ("best-of-n", {"test": solutions(30, 3)[::4]}, "both right and wrong samples"),
         ("best-of-n", {"pool": solutions(0, 1)}, "there are 4 on train problems"),
     ],
 )

@@ -12,7 +12,7 @@ from rewardmodel.errors import Refusal
 from rewardmodel.progress import Progress
 from rewardmodel.studies.catalog import Name
 
-MOST_PROCESSES = 8
+USUAL_PROCESSES = min(os.cpu_count() or 1, 4)
 
 
 class Command(ProjectCommand):
@@ -25,6 +25,7 @@ class Command(ProjectCommand):
         super().add_arguments(parser)
         add("--quick", action="store_true", help="fewer seeds, sizes and samples")
         add("-o", "--output", type=Path, default=Path("studies"), metavar="DIR", help="default: studies")
+        add("--processes", type=int, metavar="N", help="for practice problems; default, one a core, up to 4")
         add("--base-model", metavar="M", help="for a project; default, that of its newest model")
         add(
             "--teacher",
@@ -33,7 +34,9 @@ class Command(ProjectCommand):
         )
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        order = studying.Order(**{name: options[name] for name in ("name", "quick", "base_model", "teacher")})
+        order = studying.Experiment(
+            **{name: options[name] for name in ("name", "quick", "base_model", "teacher")}
+        )
         project = projects.find(options["project"]) if options["project"] else None
         given = studying.parameters(project, order) if project else {}
         if not project and (order.base_model or order.teacher):
@@ -49,7 +52,7 @@ class Command(ProjectCommand):
             done = project.studies.get(pk=result["study"])
             report, files = done.report, studying.files(done)
         else:
-            report, files = _on_practice_problems(order, progress)
+            report, files = _on_practice_problems(order, options["processes"] or USUAL_PROCESSES, progress)
         paths = {ending: options["output"] / f"{order.name}.{ending}" for ending in files}
         for ending, path in paths.items():
             with written(path) as file:
@@ -64,11 +67,13 @@ class Command(ProjectCommand):
         }
 
 
-def _on_practice_problems(order: studying.Order, progress: Progress) -> tuple[dict[str, Any], dict[str, str]]:
+def _on_practice_problems(
+    order: studying.Experiment, processes: int, progress: Progress
+) -> tuple[dict[str, Any], dict[str, str]]:
     progress.advance("Preparing the study")
     from rewardmodel.studies import practice, runner  # `stepmark --help` should not wait for torch
 
-    with runner.OnThisMachine(min(os.cpu_count() or 1, MOST_PROCESSES), progress) as performer:
+    with runner.OnThisMachine(processes, progress) as performer:
         material = practice.prepare(studying.workspace(), order.quick, progress)
         report = runner.Study(order.name, material, order.quick).report(performer)
     for finding in report["findings"]:

@@ -31,6 +31,8 @@ def read_rows(path: Path, header: Header) -> Iterator[Row]:
         raise Refusal("The file is an xls spreadsheet, or has a password. Save it as plain xlsx or as CSV.")
     with source.text() as file:
         start = next(filter(None, (text.lstrip() for text in iter(lambda: file.read(2**16), ""))), "")
+    # As it is copied from a chat.
+    start = re.sub(r"\A```\w*\s*", "", start)
     if not start:
         return iter(())
     if _DOCUMENT.match(start):

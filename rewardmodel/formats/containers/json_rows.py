@@ -9,7 +9,7 @@ from rewardmodel.formats.containers.rows import MAX_NESTING, MAX_ROW, Row, too_l
 from rewardmodel.formats.containers.text import Source, require_utf_8
 
 BLOCK = 2**20
-_BETWEEN_RECORDS = re.compile(r"[^\s,\ufeff]|\Z")
+_BETWEEN_RECORDS = re.compile(r"(?:[\s,\ufeff]++|```\w*+)*+")
 
 
 def _cause(error: Exception) -> str:
@@ -23,7 +23,7 @@ def _cause(error: Exception) -> str:
 
 def lines(source: Source) -> Iterator[Row]:
     for number, line in enumerate(source.lines(), start=1):
-        if line := line.strip():
+        if (line := line.strip()) and not line.startswith("```"):
             try:
                 yield Row(number, json.loads(line), line)
             except (ValueError, RecursionError) as error:
@@ -47,7 +47,7 @@ def document(source: Source) -> Iterator[Row]:
 
     with source.text() as file:
         while True:
-            move_to(next(_BETWEEN_RECORDS.finditer(text, at)).start())
+            move_to(next(_BETWEEN_RECORDS.finditer(text, at)).end())
             if at == len(text):
                 if read_on():
                     continue
