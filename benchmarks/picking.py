@@ -5,23 +5,57 @@ It uses the practice problems that `stepmark study active-learning` keeps in STE
 
 import argparse
 import os
+from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 from statistics import fmean
 
 from rewardmodel import Progress
+from rewardmodel.records import Grade
+from rewardmodel.selection import Candidate
 from rewardmodel.studies import active_learning, efficiency, practice, runner
+from rewardmodel.studies.catalog import Name
+from rewardmodel.studies.material import Item
+from rewardmodel.studies.trials import Run
 
 WRONG = {"strategy": "convincing-wrong"}
 VARIANTS = {
     "uniform": {"strategy": "uniform"},
     "80% wrong, as in the paper": WRONG,
     "one of each problem": WRONG | {"picking": {"per_problem": 1}},
-    "no repeats": WRONG | {"picking": {"varied": True}},
+    "each with a new step": WRONG | {"new_steps": True},
     "50% wrong": WRONG | {"picking": {"share": 0.5}},
-    "50% wrong, no repeats": WRONG | {"picking": {"share": 0.5, "varied": True}},
     "by the lowest step": WRONG | {"reduce": "min"},
     "a selector with 800 free labels": WRONG | {"selector_size": 800},
+    "half uniform": WRONG | {"rest": "uniform", "share": 0.5},
+    "20% lowest-scoring right answers": WRONG | {"rest": "doubted", "share": 0.8},
+    "50% lowest-scoring right answers": WRONG | {"rest": "doubted", "share": 0.5},
 }
+
+
+class Remedies(active_learning.ActiveLearning):
+    """The ways to pick that the product has no option for."""
+
+    def pick(self, left: list[Candidate], count: int, run: Run, pool: Sequence[Item]) -> list[Candidate]:
+        best_first = sorted(left, key=lambda candidate: -candidate.score)
+        if run.get("new_steps"):
+            said, novel = set(), []
+            for candidate in best_first:
+                if not said.issuperset(steps := pool[candidate.solution].steps):
+                    said.update(steps)
+                    novel.append(candidate._replace(score=candidate.score + 1))
+            return super().pick(list({c.solution: c for c in (*left, *novel)}.values()), count, run, pool)
+        if "rest" not in run:
+            return super().pick(left, count, run, pool)
+        wrong = [c for c in best_first if c.grade is Grade.WRONG][: round(count * run["share"])]
+        rest = [c for c in reversed(best_first) if c.grade is Grade.CORRECT]
+        if run["rest"] == "uniform":
+            rest = Random(run["seed"]).sample(left, len(left))
+        return list(dict.fromkeys([*wrong, *rest]))[:count]
+
+
+# Here, so that it holds in the worker processes too.
+runner.DESIGNS[Name.ACTIVE_LEARNING] = Remedies
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

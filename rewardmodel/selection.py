@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 from rewardmodel.records import Grade
 
 WRONG_SHARE = 0.8
-# For each pick that is wanted, how many repeats may be passed over in the search for it.
-LOOK_AHEAD = 10
 
 
 class Strategy(StrEnum):
@@ -38,7 +35,6 @@ class Candidate(NamedTuple):
     grade: str
     score: float = 0.0
     """What the strategy ranks by: the solution's score, or the model's uncertainty about it."""
-    steps: Sequence[str] = ()
 
 
 class Pick(NamedTuple):
@@ -68,36 +64,18 @@ def take(
     *,
     per_problem: int | None = None,
     share: float = WRONG_SHARE,
-    varied: bool = False,
 ) -> list[Pick]:
-    """Up to `size` picks, best first. With `varied`, one whose steps are all in earlier picks has to wait."""
+    """Up to `size` picks, best first."""
     picks: dict[int, Pick] = {}
     taken: Counter[int] = Counter()
 
-    said: set[str] = set()
-
-    def is_free(candidate: Candidate) -> bool:
-        return candidate.solution not in picks and taken[candidate.problem] < (per_problem or size)
-
-    def repeats_last(candidates: Iterable[Candidate]) -> Iterator[Candidate]:
-        rest, repeats = iter(candidates), []
-        for candidate in filter(is_free, rest):
-            if not candidate.steps or not said.issuperset(candidate.steps):
-                yield candidate
-                continue
-            repeats.append(candidate)
-            if len(repeats) >= LOOK_AHEAD * size:
-                break
-        yield from chain(repeats, rest)
-
     def fill(grade: Grade | None, up_to: int, reason: Reason) -> None:
-        candidates = ranking(grade) if len(picks) < up_to else ()
-        for candidate in filter(is_free, repeats_last(candidates) if varied else candidates):
-            picks[candidate.solution] = Pick(candidate, reason)
-            taken[candidate.problem] += 1
-            said.update(candidate.steps)
-            if len(picks) == up_to:
-                return
+        for candidate in ranking(grade) if len(picks) < up_to else ():
+            if candidate.solution not in picks and taken[candidate.problem] < (per_problem or size):
+                picks[candidate.solution] = Pick(candidate, reason)
+                taken[candidate.problem] += 1
+                if len(picks) == up_to:
+                    return
 
     if strategy is Strategy.CONVINCING_WRONG:
         fill(Grade.WRONG, wrong_quota(size, share), Reason.CONVINCING_WRONG)
@@ -114,7 +92,6 @@ def select(
     *,
     per_problem: int | None = None,
     share: float = WRONG_SHARE,
-    varied: bool = False,
     seed: int = 0,
 ) -> list[Pick]:
     """The same from a pool in memory. The same pool and seed give the same picks."""
@@ -125,7 +102,7 @@ def select(
     def ranking(grade: Grade | None) -> Iterator[Candidate]:
         return (candidate for candidate in ranked if grade in (None, candidate.grade))
 
-    return take(ranking, strategy, size, per_problem=per_problem, share=share, varied=varied)
+    return take(ranking, strategy, size, per_problem=per_problem, share=share)
 
 
 def with_validation(picks: Sequence[Pick], held_out: Ranking, per_problem: int | None = None) -> list[Pick]:

@@ -68,16 +68,21 @@ class ActiveLearning(Design):
                 ranked = _ranked(pool, _merits(scorer, pool, run))
         taken: set[int] = set()
         for size in self.sizes():
-            left = (candidate for candidate in ranked if candidate.solution not in taken)
-            picks = selection.select(left, strategy, size - len(known), seed=seed, **run.get("picking", {}))
-            taken |= {pick.candidate.solution for pick in picks}
-            known += [pool[pick.candidate.solution] for pick in picks]
+            left = [candidate for candidate in ranked if candidate.solution not in taken]
+            picks = self.pick(left, size - len(known), run, pool)
+            taken |= {candidate.solution for candidate in picks}
+            known += [pool[candidate.solution] for candidate in picks]
             with trials.trained(self.material, known, labels, seed, run["rate"]) as scorer:
                 accuracies = self.accuracies(scorer, held_out)
                 if run.get("retrain") and size < self.sizes()[-1]:
                     ranked = _ranked(pool, _merits(scorer, pool, run))
             rounds.append({**run, "size": size, "steps": labels.steps(known), "accuracies": accuracies})
         return {"rounds": rounds, "arm": run["arm"], "picks": _described(known[start:], labels)}
+
+    def pick(self, left: list[Candidate], count: int, run: Run, pool: Sequence[Item]) -> list[Candidate]:
+        """A candidate's `solution` is its index in `pool`."""
+        strategy, how = Strategy(run["strategy"]), run.get("picking", {})
+        return [pick.candidate for pick in selection.select(left, strategy, count, seed=run["seed"], **how)]
 
     def read(self, results: list[Result]) -> dict[str, Any]:
         rounds = [one for result in results for one in result["rounds"]]
@@ -139,9 +144,7 @@ def _merits(scorer: Scorer, pool: Sequence[Item], run: Run) -> list[float]:
 
 def _ranked(pool: Sequence[Item], merits: Sequence[float]) -> list[Candidate]:
     problems = {problem: number for number, problem in enumerate(dict.fromkeys(i.problem for i in pool))}
-    return [
-        Candidate(i, problems[item.problem], item.grade, merits[i], item.steps) for i, item in enumerate(pool)
-    ]
+    return [Candidate(i, problems[item.problem], item.grade, merits[i]) for i, item in enumerate(pool)]
 
 
 def _described(picks: Sequence[Item], labels: Labels) -> dict[str, float]:

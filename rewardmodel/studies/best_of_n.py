@@ -1,6 +1,5 @@
 """A PRM and an ORM from the same solutions, against majority vote: as N grows, and on foreign problems."""
 
-from statistics import fmean
 from typing import Any
 
 from rewardmodel.errors import Refusal
@@ -53,13 +52,17 @@ class BestOfN(Design):
         scored = {name: report for name, report in reports.items() if "orm" in report["best_of_n"]["1"]}
         if list(sets)[-1] not in scored:
             raise Refusal("No test solution could be scored: each is empty, or longer than the base reads.")
-        right = sum(item.grade is Grade.CORRECT for item in items)
-        return {
-            "reports": scored,
-            "solutions": len(items),
-            "right": right,
-            "steps": Labels.TRUE_STEPS.steps(items),
-        }
+        return {"reports": scored}
+
+    def _cost(self) -> str:
+        size = self.sizes()[-1]
+        items = [item for seed in range(self.scale.seeds) for item in self.drawn(size, seed)]
+        right = sum(item.grade is Grade.CORRECT for item in items) / len(items)
+        steps = Labels.TRUE_STEPS.steps(items) / self.scale.seeds
+        return (
+            f"Both models learn from {size:,} solutions, {right:.0%} of them with right answers, "
+            f"and the PRM from {steps:,.0f} of their steps."
+        )
 
     def read(self, results: list[Result]) -> dict[str, Any]:
         reports = [result["reports"]["test"] for result in results]
@@ -92,7 +95,7 @@ class BestOfN(Design):
         leads = [report["lead_over_majority"] for report in reports]
         low, high = (sum(lead["interval"][end] for lead in leads) / len(leads) for end in (0, 1))
         findings = [
-            _cost(results),
+            self._cost(),
             f"At N = {n}: {_standing(growing)}, oracle {growing.last('Oracle')}.",
             f"Over test problems, the PRM's lead on majority vote has a 95% interval of {100 * low:.1f} to "
             f"{100 * high:.1f} points, averaged over seeds.",
@@ -136,7 +139,7 @@ class Transfer(BestOfN):
             f"{name[:1].upper()}{name[1:]}, N = {reports[name][0]['pool']['size']}: {_standing(panel)}."
             for name, panel in each.items()
         ]
-        return {"panels": panels, "findings": [_cost(results), *findings]}
+        return {"panels": panels, "findings": [self._cost(), *findings]}
 
 
 def _curves(title: str, reports: list[dict[str, Any]]) -> Panel:
@@ -152,13 +155,3 @@ def _curves(title: str, reports: list[dict[str, Any]]) -> Panel:
 
 def _standing(panel: Panel) -> str:
     return ", ".join(f"{arm if arm.isupper() else arm.lower()} {panel.last(arm)}" for arm in COMPARED)
-
-
-def _cost(results: list[Result]) -> str:
-    solutions, right, steps = (
-        fmean(result[key] for result in results) for key in ("solutions", "right", "steps")
-    )
-    return (
-        f"Both models learn from {solutions:,.0f} solutions, {right / solutions:.0%} of them with right answers, "
-        f"and the PRM from {steps:,.0f} of their steps."
-    )

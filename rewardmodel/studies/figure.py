@@ -79,7 +79,9 @@ def _bars(axes: Any, panel: Panel, styles: dict[str, tuple[str, str]]) -> None:
         mean, lowest, highest = _table(panel, arm)
         places = [groups.index(point.x) - 0.4 + width * (index + 0.5) for point in points]
         spread = np.maximum([mean - lowest, highest - mean], 0)
-        axes.bar(
+        bars = axes.bar(
             places, mean, width, yerr=spread, color=styles[arm][0], error_kw={"linewidth": 0.8}, label=arm
         )
+        if len(panel.arms) == 1:
+            axes.bar_label(bars, fmt="%.1f", label_type="center", color="white")
     axes.set_xticks(range(len(groups)), [textwrap.fill(str(group), 10) for group in groups])

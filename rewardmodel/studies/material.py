@@ -32,7 +32,7 @@ class Item(NamedTuple):
 class Labels(StrEnum):
     """What a model learns from."""
 
-    TRUE_STEPS = "Process labels"
+    TRUE_STEPS = "True process labels"
     TAUGHT_STEPS = "Process labels from the teacher"
     TAUGHT_OUTCOMES = "Outcomes from the teacher"
     ANSWERS = "Outcomes from the answer check"

@@ -13,12 +13,12 @@ from tests.world import sums
 
 LABELERS = 16 if os.environ.get("DATABASE_URL") else 8
 ADD_LABELERS = """
-from annotation.domain import team
+from annotation.domain import tokens
 project = Project.objects.get()
 for i in range({}):
     user = User.objects.create_user(f"labeler-{{i}}")
     project.members.create(user=user, role="labeler")
-    print(team.new_token(user))
+    print(tokens.new(user))
 """
 START_BATCH = """
 from annotation.domain import batches
