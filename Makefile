@@ -2,16 +2,19 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test test-slow lint
+.PHONY: run test test-slow test-deployed lint
 
 run: .venv/installed
 	@$(BIN)/stepmark serve --demo --port $(PORT)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal -m "not slow" $(ARGS)
+	$(BIN)/pytest -n 2 --dist worksteal -m "not slow and not deployed" $(ARGS)
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist worksteal -m slow $(ARGS)
+
+test-deployed: .venv/installed-dev
+	$(BIN)/pytest -m deployed $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

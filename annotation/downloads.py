@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from django.db.models.fields.files import FieldFile
 from django.http import FileResponse, StreamingHttpResponse
+from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
 
-from annotation.domain import exporting, importing, releases
-from annotation.domain.errors import Conflict, NotFound
-from annotation.models import Import, Project, Release
+from annotation.domain import exporting, importing, registry, releases, storage
+from annotation.domain.errors import NotFound
+from annotation.models import Membership
 
 
 def attachment(pieces: Iterable[str | bytes], name: str, content_type: str) -> StreamingHttpResponse:
@@ -17,28 +17,31 @@ def attachment(pieces: Iterable[str | bytes], name: str, content_type: str) -> S
     return StreamingHttpResponse(pieces, content_type=content_type, headers=headers)
 
 
-def export(project: Project, options: exporting.Options) -> StreamingHttpResponse:
-    records = exporting.records(project, options)
-    return attachment(_blocks(records), exporting.file_name(project, options), options.format.content_type)
+def export(member: Membership, options: exporting.Options) -> StreamingHttpResponse:
+    records = exporting.take_out(member.project, options, member.user)
+    name = exporting.file_name(member.project, options)
+    return attachment(_blocks(records), name, options.format.content_type)
 
 
-def release(frozen: Release) -> FileResponse:
-    return _stored(frozen.file, releases.file_name(frozen))
+def release(member: Membership, name: str) -> FileResponse:
+    frozen = releases.find(member.project, name)
+    file = releases.take_out(frozen, member.user)
+    return FileResponse(file, as_attachment=True, filename=releases.file_name(frozen))
 
 
-def rejects(origin: Import) -> FileResponse:
-    if not origin.rejects:
+def model(member: Membership, model_id: int) -> StreamingHttpResponse:
+    name, archive = registry.take_out(registry.find(member.project, model_id), member.user)
+    return attachment(archive, name, "application/zip")
+
+
+def rejects(member: Membership, import_id: int) -> FileResponse:
+    origin = get_object_or_404(member.project.imports, pk=import_id, published=True)
+    if not origin.rejects.name:
         raise NotFound("That import skipped no rows.")
-    return _stored(origin.rejects, importing.rejects_name(origin))
+    file = storage.opened(origin.rejects.name, origin)
+    return FileResponse(file, as_attachment=True, filename=importing.rejects_name(origin))
 
 
 def _blocks(records: Iterator[str]) -> Iterator[str]:
     while block := "".join(islice(records, 200)):
         yield block
-
-
-def _stored(file: FieldFile, name: str) -> FileResponse:
-    try:
-        return FileResponse(file.open("rb"), as_attachment=True, filename=name)
-    except FileNotFoundError:
-        raise Conflict(f"The file of {name} is missing from the server.") from None

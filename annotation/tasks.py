@@ -1,6 +1,10 @@
 """Celery's way in. A message carries only a job's id."""
 
-from annotation.domain import jobs, loop, work
+from typing import Any
+
+from celery import signals
+
+from annotation.domain import jobs, loop, work, workers
 from annotation.site.celery import app
 
 
@@ -13,3 +17,13 @@ def run_job(job_id: int) -> None:
 def sweep() -> None:
     jobs.sweep()
     loop.tick()
+
+
+@signals.worker_ready.connect
+def announce_worker(**_: Any) -> None:
+    workers.keep_beating(list(app.amqp.queues.consume_from))
+
+
+@signals.beat_init.connect
+def announce_scheduler(**_: Any) -> None:
+    workers.keep_beating([workers.SCHEDULER])

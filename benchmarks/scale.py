@@ -21,17 +21,17 @@ from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
-from urllib.parse import urlsplit
-
-import psycopg
+from unittest.mock import patch
 
 from benchmarks import DATA
 from benchmarks.commands import measured
+from benchmarks.sites import new_database
 
 SOLUTIONS_A_PROBLEM, STEPS, RATED, ALTERNATIVES = 8, 13, 7, 3
 PAGES = (
     "home dashboard problems solutions labels batches new-batch models jobs review gold team import export "
-    "releases loop machines studies settings api-status api-problems api-solutions api-labels api-batches"
+    "releases loop machines studies settings audit "
+    "api-status api-problems api-solutions api-labels api-batches"
 )
 
 
@@ -79,19 +79,8 @@ def write_corpus(path: Path, solutions: int) -> None:
 
 @contextmanager
 def installation(folder: str | None) -> Iterator[Path]:
-    server, name = os.environ.get("DATABASE_URL"), f"scale_{uuid.uuid4().hex}"
-    with TemporaryDirectory() as home:
-        if not server:
-            yield Path(folder or home)
-            return
-        with psycopg.connect(server, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-            os.environ["DATABASE_URL"] = urlsplit(server)._replace(path=f"/{name}").geturl()
-            try:
-                yield Path(home)
-            finally:
-                os.environ["DATABASE_URL"] = server
-                connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+    with TemporaryDirectory() as home, new_database() as url, patch.dict(os.environ, DATABASE_URL=url):
+        yield Path(folder or home)
 
 
 def inside(home: Path, part: str) -> subprocess.Popen[str]:

@@ -82,12 +82,13 @@ class World:
     def api(self, member):
         return Api(self, member)
 
-    def start(self, kind, lane=Job.Lane.DATA, **parameters):
-        job = Job.objects.create(project=self.project, kind=kind, lane=lane, parameters=parameters)
+    def start(self, kind, lane=Job.Lane.DATA, inline=False, **parameters):
+        job = self.project.jobs.create(kind=kind, lane=lane, inline=inline, parameters=parameters)
         return jobs.claim(job.pk)
 
     def run(self, kind, **parameters):
-        result = work.execute(self.start(kind, **parameters))
+        """As a command would."""
+        result = work.execute(self.start(kind, inline=True, **parameters))
         self.project.refresh_from_db()
         return result
 

@@ -1,9 +1,11 @@
 """Every error leaves as `{"detail": message}`."""
 
+import logging
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
+from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import reverse
 from django.views import defaults
@@ -16,6 +18,8 @@ from annotation.domain.errors import http_status
 from rewardmodel.errors import Refusal
 from rewardmodel.validation import storable
 
+logger = logging.getLogger(__name__)
+
 
 class Error(BaseModel):
     detail: str
@@ -24,6 +28,10 @@ class Error(BaseModel):
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, Refusal):
         return Response({"detail": storable(str(error))}, status=http_status(error))
+    if isinstance(error, OperationalError):
+        logger.error("The database did not answer: %s", error)
+        message = "The database did not answer. Send the same request again shortly."
+        return Response({"detail": message}, status=503, headers={"Retry-After": "2"})
     if isinstance(error, RecursionError):
         return Response({"detail": "The JSON is nested too deeply."}, status=400)
     if isinstance(error, RequestDataTooBig):

@@ -32,7 +32,7 @@ class Release(BaseModel, from_attributes=True):
 @Operation("GET", Role.ADMIN, {200: FILE}, query=exporting.Options)
 def export(request: Request, member: Membership, query: exporting.Options) -> HttpResponseBase:
     """Download the labels, as they are now."""
-    return downloads.export(member.project, query)
+    return downloads.export(member, query)
 
 
 @Operation("GET", Role.ADMIN, {200: Page[Release]}, query=Paging)
@@ -50,4 +50,4 @@ def freeze_release(request: Request, member: Membership, body: NewRelease) -> Re
 @Operation("GET", Role.ADMIN, {200: FILE})
 def download_release(request: Request, member: Membership, name: str) -> HttpResponseBase:
     """Download a release as a zip file."""
-    return downloads.release(releases.find(member.project, name))
+    return downloads.release(member, name)

@@ -4,7 +4,6 @@ from datetime import datetime
 from typing import Any
 
 from django.http import HttpResponseBase
-from django.shortcuts import get_object_or_404
 from pydantic import BaseModel, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -57,7 +56,7 @@ def preview_import(request: Request, member: Membership, body: importing.Options
 @Operation("GET", Role.ADMIN, {200: FILE})
 def download_rejects(request: Request, member: Membership, import_id: int) -> HttpResponseBase:
     """Download the rows that an import skipped."""
-    return downloads.rejects(get_object_or_404(member.project.imports, pk=import_id, published=True))
+    return downloads.rejects(member, import_id)
 
 
 @Operation("POST", Role.ADMIN, STARTED, Fetch)

@@ -92,7 +92,7 @@ def show_model(request: Request, member: Membership, model_id: int) -> Model:
 def promote(request: Request, member: Membership, model_id: int) -> Model:
     """Let a model pick the batches."""
     found = registry.find(member.project, model_id)
-    registry.promote(found)
+    registry.promote(found, member.user)
     return _model(found)
 
 
@@ -102,14 +102,13 @@ def roll_back(request: Request, member: Membership, model_id: int) -> Model:
 
     Gives the model that takes over again.
     """
-    return _model(registry.roll_back(registry.find(member.project, model_id)))
+    return _model(registry.roll_back(registry.find(member.project, model_id), member.user))
 
 
 @Operation("GET", Role.RESEARCHER, {200: FILE})
 def download_model(request: Request, member: Membership, model_id: int) -> HttpResponseBase:
     """Download a model's folder as a zip file."""
-    name, archive = registry.archive(registry.find(member.project, model_id))
-    return downloads.attachment(archive, name, "application/zip")
+    return downloads.model(member, model_id)
 
 
 @Operation("POST", Role.RESEARCHER, STARTED, Scoring)

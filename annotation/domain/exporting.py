@@ -12,8 +12,8 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from annotation.domain import annotations
-from annotation.models import Annotation, Gold, ModelVersion, Problem, Project, Review, Solution
+from annotation.domain import annotations, audit
+from annotation.models import Annotation, Gold, ModelVersion, Problem, Project, Review, Solution, User
 from annotation.models.fields import in_chunks, values_in_chunks
 from rewardmodel.errors import Refusal
 from rewardmodel.formats import native, plain, prm800k, writing
@@ -66,6 +66,20 @@ class Options(Settings, frozen=True):
     def sources(self) -> list[str]:
         source = self.source or (Source.ALL if self.format is Output.NATIVE else Source.HUMAN)
         return Annotation.Source.values if source is Source.ALL else [source]
+
+    def in_words(self) -> Iterator[str]:
+        """The filters that are set."""
+        for about in Options.described()[1:]:
+            if (value := getattr(self, about.name)) != about.default:
+                yield f"{about.title}." if value is True else f"{about.title}: {value}."
+
+
+def take_out(project: Project, options: Options, by: User | None) -> Iterator[str]:
+    found = records(project, options)
+    audit.record(
+        project, by, audit.Kind.EXPORT, " ".join([f"Exported {options.format}.", *options.in_words()])
+    )
+    return found
 
 
 def file_name(project: Project, options: Options) -> str:

@@ -3,7 +3,6 @@
 import random
 from collections.abc import Collection
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
@@ -53,9 +52,9 @@ def with_answers(project: Project) -> QuerySet[Gold]:
     )
 
 
-def _chance(*seed: int) -> random.Random:
+def _chance(member: Membership, *seed: int) -> random.Random:
     """Repeatable, but not by a labeler who knows the ids."""
-    return random.Random(f"{settings.SECRET_KEY}:{seed}")
+    return random.Random(f"{member.project.salt}:{member.pk}:{seed}")
 
 
 def unseen_task(member: Membership, use: Gold.Use, batch: Batch | None = None) -> Task | None:
@@ -68,7 +67,7 @@ def unseen_task(member: Membership, use: Gold.Use, batch: Batch | None = None) -
     )
     if not ids:
         return None
-    question = Gold.objects.select_related("solution").get(pk=_chance(member.pk, len(ids)).choice(ids)[0])
+    question = Gold.objects.select_related("solution").get(pk=_chance(member, len(ids)).choice(ids)[0])
     task = Task(
         batch=batch, problem_id=question.solution.problem_id, solution=question.solution, gold=question
     )
@@ -92,5 +91,5 @@ def due_task(member: Membership, batch: Batch) -> Task | None:
     if had["gold"] >= wanted:
         return None
     stretch = max(1.0, batch.share / wanted)
-    place = int((had["gold"] + _chance(member.pk, batch.pk, had["gold"]).random()) * stretch)
+    place = int((had["gold"] + _chance(member, batch.pk, had["gold"]).random()) * stretch)
     return unseen_task(member, Gold.Use.HIDDEN, batch) if had["all"] - had["gold"] >= place else None

@@ -50,14 +50,17 @@ def enqueue(
     return job
 
 
+def queue_of(job: Job) -> str:
+    # Helpers would otherwise take every place on the data queue, which labelers depend on.
+    return MODEL_QUEUE if job.parent_id or job.lane == Job.Lane.MODEL else DATA_QUEUE
+
+
 def _send(job: Job) -> None:
     Job.objects.filter(pk=job.pk).update(sent_at=timezone.now())
-    # Helpers would otherwise take every place on the data queue, which labelers depend on.
-    queue = MODEL_QUEUE if job.parent_id or job.lane == Job.Lane.MODEL else DATA_QUEUE
     try:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)
-            app.send_task("stepmark.run_job", [job.pk], queue=queue, connection=broker, retry=False)
+            app.send_task("stepmark.run_job", [job.pk], queue=queue_of(job), connection=broker, retry=False)
     except BrokerError as error:
         logger.warning("%s will be sent again, since the broker did not answer: %s", job, error)
 
@@ -88,6 +91,8 @@ def heartbeat(job: Job) -> bool:
 
 def _end(job: Job, rows: QuerySet[Job], state: Job.State, **fields: Any) -> None:
     if rows.update(state=state, finished_at=timezone.now(), **fields):
+        about = {"job": job.pk, "kind": job.kind, "state": state.value, "error": fields.get("error")}
+        logger.info("job ended", extra=about)
         dismiss_helpers(job)
         # After a preview or a failure, the admin may want the same file read another way.
         if job.upload_id and state == Job.State.DONE and job.kind != Job.Kind.CHECK:

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from django.db import transaction
 from django.utils.text import slugify
 
+from annotation.domain import audit
 from annotation.domain.errors import Conflict, NotFound
 from annotation.models import Membership, Project, Role, User
 from rewardmodel.errors import Refusal
@@ -39,6 +40,7 @@ def create(name: str, admin: User) -> Project:
     if not created:
         raise Conflict("That name is taken. Choose another.")
     Membership.objects.create(project=project, user=admin, role=Role.ADMIN)
+    audit.record(project, admin, audit.Kind.TEAM, "Created the project, with the admin role.")
     return project
 
 

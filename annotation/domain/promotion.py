@@ -29,7 +29,7 @@ def consider(attempt: Attempt, model: ModelVersion) -> None:
         model.verdict = verdict
         model.save(update_fields=["verdict"])
         if verdict["promoted"]:
-            registry.promote(model)
+            registry.promote(model, attempt.job.created_by, verdict["reason"])
     attempt.log(
         f"{'It now picks' if verdict['promoted'] else 'It does not pick'} the batches. {verdict['reason']}"
     )

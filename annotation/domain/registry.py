@@ -10,10 +10,10 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from zipstream import ZipStream
 
-from annotation.domain import jobs, projects
+from annotation.domain import audit, jobs, projects, storage
 from annotation.domain.errors import Conflict, NotFound
 from annotation.domain.jobs import Attempt
-from annotation.models import Job, Membership, ModelVersion, Project
+from annotation.models import Job, Membership, ModelVersion, Project, User
 from rewardmodel.errors import Refusal
 from rewardmodel.validation import storable
 
@@ -66,11 +66,18 @@ def require_hub_name(name: str) -> None:
         raise Refusal("Give a name such as EleutherAI/pythia-70m. Folders need the command.")
 
 
+def fetched(model: ModelVersion) -> str:
+    """Its location, once its files are on this machine."""
+    if model.origin == Origin.TRAINED:
+        storage.fetched_folder(model.folder, model.files, model)
+    return model.location
+
+
 def scorer(model: ModelVersion) -> "Scorer":
     from rewardmodel.network.scoring import Scorer  # torch stays out of the web process
 
     return Scorer(
-        model.location,
+        fetched(model),
         step_marker=model.step_marker or None,
         trust_remote_code=model.location in settings.TRUST_REMOTE_CODE,
         splitter=model.project.splitter,
@@ -95,6 +102,9 @@ def add_named(attempt: Attempt) -> dict[str, Any]:
     project, name = attempt.job.project, attempt.job.parameters["name"]
     model = ModelVersion(project=project, origin=Origin.EXTERNAL, base=name)
     model.step_marker = attempt.job.parameters["step_marker"]
+    # Asked again, since this machine may have a folder of that name which the web server's lacks.
+    if not attempt.job.inline:
+        require_hub_name(name)
     if Path(name).is_dir():
         folder = Path(name).resolve()
         model.folder, model.base = str(folder), folder.name
@@ -114,17 +124,18 @@ def add_named(attempt: Attempt) -> dict[str, Any]:
     with attempt.writing():
         model.save()
         if Project.objects.filter(pk=project.pk, promoted_model=None).exists():
-            promote(model)
+            promote(model, attempt.job.created_by, "It is the first model.")
     attempt.log(f"{model.base} is now {model}.")
     return {"model": model.pk}
 
 
 @transaction.atomic
-def promote(model: ModelVersion) -> None:
+def promote(model: ModelVersion, by: User | None = None, reason: str = "") -> None:
     require_runnable(model).promoted_at = timezone.now()
     model.save(update_fields=["promoted_at"])
     model.project.promoted_model = model
     model.project.save(update_fields=["promoted_model"])
+    audit.record(model.project, by, audit.Kind.PROMOTION, f"Promoted {model}. {reason}".strip())
 
 
 def pin(project: Project, pinned: bool) -> None:
@@ -140,7 +151,7 @@ def previous(project: Project) -> ModelVersion | None:
 
 
 @transaction.atomic
-def roll_back(model: ModelVersion) -> ModelVersion:
+def roll_back(model: ModelVersion, by: User | None = None) -> ModelVersion:
     """Undo a model's promotion. It is named, so that a second click does not undo another."""
     project = model.project
     projects.lock(project)
@@ -151,15 +162,14 @@ def roll_back(model: ModelVersion) -> ModelVersion:
     if earlier is None:
         raise Conflict("No other model was promoted before this one.")
     project.model_versions.filter(pk=model.pk).update(promoted_at=None)
-    promote(earlier)
+    promote(earlier, by, f"That rolls {model} back.")
     return earlier
 
 
-def archive(model: ModelVersion) -> tuple[str, ZipStream]:
+def take_out(model: ModelVersion, by: User) -> tuple[str, ZipStream]:
     """A file name, and the model's folder as a zip file that is made while it is sent."""
     if model.origin != Origin.TRAINED:
         raise Refusal("Only a model that was trained here can be downloaded.")
-    if not model.path.is_dir():
-        raise Conflict(f"The files of {model} are missing from the server.")
-    name = f"{model.project.slug}-model-{model.pk}"
-    return f"{name}.zip", ZipStream.from_path(model.path, arcname=name)
+    folder, name = fetched(model), f"{model.project.slug}-model-{model.pk}"
+    audit.record(model.project, by, audit.Kind.EXPORT, f"Downloaded {model}.")
+    return f"{name}.zip", ZipStream.from_path(folder, arcname=name)

@@ -1,11 +1,9 @@
 """Freezing a named data set, which downloads the same whatever is labelled later."""
 
-import hashlib
 import json
 import re
 import shutil
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from tempfile import TemporaryFile
@@ -19,10 +17,10 @@ from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from annotation.domain import annotations, exporting, jobs, statistics
+from annotation.domain import annotations, audit, exporting, jobs, statistics, storage
 from annotation.domain.errors import Conflict, NotFound
 from annotation.domain.jobs import Attempt
-from annotation.models import Annotation, Job, Membership, Project, Release
+from annotation.models import Annotation, Job, Membership, Project, Release, User
 from rewardmodel.agreement import agreement
 from rewardmodel.errors import Refusal
 from rewardmodel.formats import data_card, prm800k, writing
@@ -55,13 +53,6 @@ class Options(exporting.Options, frozen=True):
         None, "Licence", "The Hub's name for it, such as mit.", pattern=r"^[a-z0-9.+-]{1,50}$"
     )
 
-    def in_words(self) -> Iterator[str]:
-        """The filters that are set. A labeler's name is not for the card."""
-        for about in exporting.Options.described()[1:]:
-            if (value := getattr(self, about.name)) != about.default:
-                shown = "one of them" if about.name == "labeler" else value
-                yield f"{about.title}." if value is True else f"{about.title}: {shown}."
-
 
 def find(project: Project, name: str) -> Release:
     if NAME.fullmatch(name) and (release := project.releases.filter(name=name).first()):
@@ -71,6 +62,12 @@ def find(project: Project, name: str) -> Release:
 
 def file_name(release: Release) -> str:
     return f"{release.project.slug}-{release.name}.zip"
+
+
+def take_out(release: Release, by: User | None) -> File:
+    file = storage.opened(release.file.name or "", f"the release {release}")
+    audit.record(release.project, by, audit.Kind.EXPORT, f"Downloaded the release {release}.")
+    return file
 
 
 def parameters(project: Project, name: str, options: Options) -> dict[str, Any]:
@@ -113,18 +110,14 @@ def _new_release(attempt: Attempt) -> Release:
             archive.writestr("README.md", release.card)
             archive.writestr("SHA256SUMS", "".join(f"{part.sha256}  {part.path}\n" for part in parts))
         release.size, release.records = file.tell(), {part.split: part.records for part in parts}
-        release.sha256 = _sha256(file)
+        release.sha256 = storage.sha256(file)
         release.file.save(f"releases/{uuid4().hex}.zip", File(file), save=False)
     with attempt.writing():
         release.save()
+        audit.record(project, attempt.job.created_by, audit.Kind.EXPORT, f"Froze the release {name}.")
     counts = ", ".join(f"{count:,} in {split}" for split, count in release.records.items())
     attempt.log(f"Froze {name}. Records: {counts}.")
     return release
-
-
-def _sha256(file: Any) -> str:
-    file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _write_splits(
@@ -141,7 +134,7 @@ def _write_splits(
             # A problem that is moved meanwhile stays where it was first met.
             key = hash(entry.problem)
             split = next((split for split, met in problems.items() if key in met), str(entry.split))
-            judged = Judged(entry, sample, list(map(_under_a_pseudonym, labels)))
+            judged = Judged(entry, sample, [_under_a_pseudonym(r, attempt.job.project) for r in labels])
             for line in writing.records(options.format, [judged], options.neutral):
                 files[split].write(line.encode())
                 records[split] += 1
@@ -153,7 +146,7 @@ def _write_splits(
                 f"None of the labels can be written as {options.format}, so the release would be empty."
             )
         parts = [
-            Part(split, records[split], len(problems[split]), _sha256(file))
+            Part(split, records[split], len(problems[split]), storage.sha256(file))
             for split, file in files.items()
             if records[split] or split != Split.VALIDATION
         ]
@@ -165,11 +158,12 @@ def _write_splits(
     return parts
 
 
-def _under_a_pseudonym(record: Record) -> Record:
+def _under_a_pseudonym(record: Record, project: Project) -> Record:
     """An imported record may name its labeler outright."""
     if not record.labeler or prm800k.is_pseudonym(record.labeler):
         return record
-    pseudonym = str(UUID(bytes=salted_hmac("labeler", record.labeler).digest()[:16], version=4))
+    keyed = salted_hmac("labeler", record.labeler, secret=project.salt.bytes)
+    pseudonym = str(UUID(bytes=keyed.digest()[:16], version=4))
     return replace(record, header=json.dumps(json.loads(record.header) | {"labeler": pseudonym}))
 
 
@@ -195,7 +189,8 @@ def _facts(
         format=options.format,
         description=options.description,
         license=options.license,
-        choices=list(options.in_words()),
+        # A labeler's name is not for the card.
+        choices=list(options.but(labeler=options.labeler and "one of them").in_words()),
         parts=parts,
         ratings=statistics.rating_mix(labels),
         labelers=named.values("member", "labeler").distinct().count(),

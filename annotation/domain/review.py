@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 
-from annotation.domain import annotations, corpus, offers
+from annotation.domain import annotations, audit, corpus, offers
 from annotation.domain.errors import Conflict
 from annotation.models import Annotation, Membership, Problem, Project, Review, Solution
 from rewardmodel.agreement import STRONG_DISPUTE
@@ -105,6 +105,8 @@ def _rule(
     note: str,
 ) -> None:
     Review.objects.create(solution=solution, reviewer=reviewer, decision=decision, upheld=upheld, note=note)
+    text = f"{decision.label} on solution {solution.pk}. {note}".strip()
+    audit.record(reviewer.project, reviewer.user, audit.Kind.RULING, text)
     Annotation.objects.filter(pk__in=[label.pk for label in labels]).update(
         standing=Annotation.Standing.SET_ASIDE
     )

@@ -1,6 +1,5 @@
 """Freezing the labels that a model is trained on."""
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
-from annotation.domain import annotations, corpus, projects
+from annotation.domain import annotations, corpus, projects, storage
 from annotation.domain.jobs import Attempt
 from annotation.models import Annotation, Problem, Project, Snapshot, Solution
 from annotation.models.fields import in_chunks
@@ -133,8 +132,7 @@ def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
                     json.dumps([FORMAT, problem.split, supervision.kind, *astuple(example)]).encode() + b"\n"
                 )
                 attempt.advance("Freezing the labels", sum(counts.values()))
-        file.seek(0)
-        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        sha256 = storage.sha256(file)
         name = f"snapshots/{project.pk}/{sha256}.jsonl"
         if not project.snapshots.filter(file=name).exists() or not default_storage.exists(name):
             name = default_storage.save(name, File(file))
@@ -151,7 +149,7 @@ def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
 
 def read(snapshot: Snapshot) -> dict[Split, list[Example]]:
     splits: dict[Split, list[Example]] = {Split.TRAIN: [], Split.VALIDATION: []}
-    with snapshot.file.open("rb") as file:
+    with storage.opened(snapshot.file.name or "", snapshot) as file:
         for line in file:
             _, split, kind, problem, steps, *judged = json.loads(line)
             if kind == Kind.ORM:

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from random import Random
 from typing import Any
+from uuid import uuid4
 
 from django.conf import settings
 from django.db.models import QuerySet
@@ -78,12 +79,19 @@ def _new_study(attempt: Attempt) -> Study:
     from rewardmodel.studies import practice, runner  # torch stays out of the web process
 
     def share(running: runner.Study, runs: list[Any], stage: str) -> None:
-        given = {"arguments": running.arguments}
+        given: dict[str, Any] = {
+            "arguments": running.arguments,
+            "mark": str(running.path.with_suffix(f".{uuid4().hex}")),
+        }
+        Path(given["mark"]).touch()
         shards.share(
             attempt, Job.Kind.STUDY_SHARDS, performer, given, [[run] for run in runs], stage, len(runs)
         )
+        Path(given["mark"]).unlink()
 
     order = Experiment(**attempt.job.parameters)
+    if not attempt.job.inline:
+        training.require_allowed(attempt.job.project, order.base_model)
     path = (
         practice.prepare(workspace(), order.quick, attempt) if order.practice else _material(attempt, order)
     )
@@ -99,6 +107,9 @@ def _new_study(attempt: Attempt) -> Study:
 
 @contextmanager
 def performer(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
+    # Runs are files, so a worker with a disk of its own would keep its results to itself.
+    if not Path(given["mark"]).exists():
+        raise Refusal("This worker does not share the study's folder, and leaves the runs to those that do.")
     from rewardmodel.studies import runner
 
     running = runner.Study(*given["arguments"])

@@ -4,17 +4,23 @@ import hashlib
 import secrets
 from datetime import timedelta
 
+from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
+from django.utils.http import urlsafe_base64_encode
 
-from annotation.domain import leasing, projects
-from annotation.domain.errors import NotFound
+from annotation.domain import audit, leasing, permissions, projects, tokens
+from annotation.domain.errors import Forbidden, NotFound
 from annotation.models import Invitation, Membership, Project, Role, User
 from rewardmodel.errors import Refusal
 
 INVITATION_LIFE = timedelta(days=7)
+
+
+def _record(project: Project, by: User | None, text: str) -> None:
+    audit.record(project, by, audit.Kind.TEAM, text)
 
 
 def new_password(user: User) -> str:
@@ -39,6 +45,7 @@ def add_user(name: str, project: Project, role: Role) -> tuple[User, str | None]
             raise Refusal(f"{name!r} cannot be a user name. {error.messages[0]}") from None
         password = new_password(user)
     project.members.update_or_create(user=user, defaults={"role": role, "active": True})
+    _record(project, None, f"Gave {user} the {role} role.")
     return user, password
 
 
@@ -46,6 +53,7 @@ def _hash(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
+@transaction.atomic
 def invite(admin: Membership, role: Role, note: str = "") -> str:
     """The secret for a link that works once."""
     token = secrets.token_urlsafe(24)
@@ -53,6 +61,7 @@ def invite(admin: Membership, role: Role, note: str = "") -> str:
     admin.project.invitations.create(
         role=role, note=note, token_hash=_hash(token), created_by=admin.user, expires_at=expires_at
     )
+    _record(admin.project, admin.user, f"Invited {note or 'someone'}, with the {role} role.")
     return token
 
 
@@ -81,31 +90,54 @@ def accept(token: str, user: User) -> Membership:
         raise Refusal(f"You are already in {invited.project}. The link still works for someone else.")
     invited.accepted_by = user
     invited.save(update_fields=["accepted_by"])
+    _record(invited.project, user, f"Joined with the {invited.role} role, invited by {invited.created_by}.")
     return invited.project.members.update_or_create(
         user=user, defaults={"role": invited.role, "active": True}
     )[0]
 
 
 @transaction.atomic
-def change(member: Membership, role: Role | None = None, active: bool | None = None) -> None:
+def change(
+    member: Membership, role: Role | None = None, active: bool | None = None, by: User | None = None
+) -> None:
     project = member.project
     projects.lock(project)
+    member.refresh_from_db(fields=["role", "active"])
+    if role and role != member.role:
+        _record(project, by, f"Changed the role of {member} from {member.role} to {role}.")
+    if active is not None and active != member.active:
+        _record(project, by, f"{'Reactivated' if active else 'Deactivated'} {member}.")
     member.role = role or member.role
     member.active = member.active if active is None else active
     member.save(update_fields=["role", "active"])
     if not project.members.filter(role=Role.ADMIN, active=True).exists():
         raise Refusal("A project needs an admin. Make someone else one first.")
-    if not member.active:
+    if active is False:
         leasing.release(member)
+        tokens.of(member.user).delete()
+        User.objects.filter(pk=member.user_id).update(sign_outs=F("sign_outs") + 1)
     if not member.active or member.role != Role.ADMIN:
         # Or they could let themselves back in.
         withdraw(project.invitations.filter(created_by=member.user_id))
 
 
-def exclude_labels(member: Membership, excluded: bool) -> None:
+@transaction.atomic
+def exclude_labels(member: Membership, excluded: bool, by: User | None = None) -> None:
     """Keep someone's labels out of training and exports, or let them back. Nothing is deleted."""
     member.labels_excluded = excluded
     member.save(update_fields=["labels_excluded"])
+    _record(member.project, by, f"{'Excluded' if excluded else 'Counted again'} the labels of {member}.")
+
+
+def password_link(admin: Membership, member: Membership) -> list[str]:
+    """The two secret parts of a link with which they choose a new password."""
+    if not permissions.may_reset_password(admin.user, member.user):
+        raise Forbidden(f"{member} is also in a project that you do not run.")
+    _record(admin.project, admin.user, f"Made a password reset link for {member}.")
+    return [
+        urlsafe_base64_encode(str(member.user_id).encode()),
+        default_token_generator.make_token(member.user),
+    ]
 
 
 def pause(member: Membership) -> None:

@@ -1,11 +1,9 @@
 """Training a project's next model, and the retrain that goes on to pick the next batch."""
 
-import shutil
 from dataclasses import asdict
 from typing import Any
 from uuid import uuid4
 
-from django.conf import settings
 from django.core.files import File
 from django.db import transaction
 from pydantic import Field
@@ -20,6 +18,7 @@ from annotation.domain import (
     scoring,
     selecting,
     snapshots,
+    storage,
     uploads,
 )
 from annotation.domain.errors import Conflict
@@ -130,6 +129,9 @@ def _math_text(attempt: Attempt, recipe: Recipe) -> list[str]:
 def _new_model(attempt: Attempt) -> ModelVersion:
     project = attempt.job.project
     recipe = Recipe(**attempt.job.parameters["training"])
+    # Asked again, since this machine may have a folder of that name which the web server's lacks.
+    if not attempt.job.inline:
+        require_allowed(project, recipe.base_model)
     earlier, texts = _warm_start(project, recipe), _math_text(attempt, recipe)
     snapshot = snapshots.freeze(attempt, recipe.supervision(project))
     splits = snapshots.read(snapshot)
@@ -137,43 +139,31 @@ def _new_model(attempt: Attempt) -> ModelVersion:
     attempt.advance("Loading the base model")
     from rewardmodel.network import training  # torch stays out of the web process
 
-    folder = settings.HOME / "models" / str(project.pk) / uuid4().hex[:12]
-    partial = folder.with_suffix(".partial")
-    # The lane is ours, so these are left from attempts that died.
-    for leftover in folder.parent.glob("*.partial"):
-        shutil.rmtree(leftover, ignore_errors=True)
-    partial.mkdir(parents=True)
-    try:
+    model = ModelVersion(
+        project=project, job=attempt.job, kind=recipe.kind, snapshot=snapshot, warm_start=earlier
+    )
+    model.folder, model.splitter = f"models/{project.pk}/{uuid4().hex}", asdict(project.splitter)
+    with storage.new_folder(model.folder, model.files) as folder:
         result = training.train(
             splits[Split.TRAIN],
-            partial,
+            folder,
             recipe.settings(),
             validation=splits[Split.VALIDATION],
             math_text=texts,
             test_problems=list(held_out) if texts else (),
-            warm_start=earlier.location if earlier else None,
+            warm_start=registry.fetched(earlier) if earlier else None,
             splitter=project.splitter,
             workspace=registry.workspace(project),
             progress=attempt,
         )
-        base = earlier.base if earlier else result.settings.base_model
-        used = recipe.but(**result.settings.model_dump(exclude={"base_model"}), base_model=base)
-        with attempt.writing():
-            model = project.model_versions.create(
-                job=attempt.job,
-                kind=recipe.kind,
-                snapshot=snapshot,
-                warm_start=earlier,
-                base=base or "",
-                folder=str(folder.relative_to(settings.HOME)),
-                splitter=asdict(project.splitter),
-                training_settings=used.model_dump(mode="json"),
-                metrics=result.metrics,
-                losses=result.losses,
-            )
-            partial.rename(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        attempt.advance("Storing the model")
+    model.base = earlier.base if earlier else result.settings.base_model or ""
+    used = recipe.but(**result.settings.model_dump(exclude={"base_model"}), base_model=model.base)
+    model.training_settings = used.model_dump(mode="json")
+    model.metrics, model.losses = result.metrics, result.losses
+    # Only a row makes it a model, and the row comes after the last of its files.
+    with attempt.writing():
+        model.save()
     _forget_other_runs(attempt.job)
     attempt.log(f"Trained {model}.")
     return model

@@ -6,10 +6,12 @@ from datetime import timedelta
 from pathlib import Path
 from uuid import uuid4
 
+from django.conf import settings
 from django.core.files import File
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from annotation.domain import storage
 from annotation.domain.errors import Conflict
 from annotation.models import Job, Project, Upload
 from rewardmodel.errors import Refusal
@@ -47,14 +49,22 @@ def of(job: Job) -> Upload:
 
 def path(job: Job) -> Path | None:
     if job.upload:
-        return Path(job.upload.file.path)
+        _forget_old_copies()
+        return storage.fetched(job.upload.file.name or "", job.upload)
     return Path(job.parameters["path"]) if job.parameters.get("path") else None
+
+
+def _forget_old_copies() -> None:
+    """Of uploads that this machine fetched from the bucket, and another discarded."""
+    for copy in (settings.MEDIA_ROOT / "uploads").glob("*") if storage.in_a_bucket() else ():
+        if copy.suffix != ".partial" and not Upload.objects.filter(file=f"uploads/{copy.name}").exists():
+            copy.unlink(missing_ok=True)
 
 
 def discard(uploads: QuerySet[Upload]) -> None:
     """Those that no job waits to read."""
     for upload in list(uploads.exclude(jobs__state__in=[Job.State.QUEUED, Job.State.RUNNING])):
-        upload.file.delete(save=False)
+        storage.delete(upload.file.name or "")
         upload.delete()
 
 

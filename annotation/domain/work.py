@@ -2,6 +2,7 @@
 
 import _thread
 import logging
+import os
 import signal
 import subprocess
 import sys
@@ -11,7 +12,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from django.db import DatabaseError, connection
+from django.db import Error as DatabaseError
+from django.db import InterfaceError, OperationalError, connection
 
 from annotation.domain import (
     autolabeling,
@@ -39,6 +41,7 @@ from rewardmodel.progress import Progress
 Handler = Callable[[Attempt], dict[str, Any]]
 
 HEARTBEAT_SECONDS = 1.0
+OUTAGE = (OperationalError, InterfaceError)
 KILLED_ADVICE = " The usual cause is too little memory: choose a smaller model, or a lower token limit."
 HANDLERS: dict[str, Handler] = {
     Job.Kind.IMPORT: importing.import_file,
@@ -75,7 +78,9 @@ def execute(job: Job, echo: Progress | None = None, handler: Handler | None = No
         jobs.fail(job, str(refusal))
         raise
     except Exception as error:
-        jobs.fail(job, f"{type(error).__name__}: {error}")
+        # On a worker, `run_in_subprocess` starts it again.
+        if job.inline or not isinstance(error, OUTAGE):
+            jobs.fail(job, f"{type(error).__name__}: {error}")
         raise
     jobs.finish(job, result)
     return result
@@ -118,11 +123,15 @@ def run_in_subprocess(job_id: int) -> None:
     if job is None:
         return
     command = [sys.executable, "-P", "-m", "annotation.site.cli", "runjob", str(job.pk), str(job.attempt)]
+    # It would not last through a restart of the database, and is not needed until the job is over.
+    connection.close()
     # The child exits when this pipe closes, so it cannot outlive a worker that is killed.
     with subprocess.Popen(command, stdin=subprocess.PIPE) as child, _heartbeat(job, child.kill):
         status = child.wait()
     if status == -signal.SIGKILL:
         jobs.retry(job, "Its process was killed", KILLED_ADVICE)
+    elif status == os.EX_TEMPFAIL:
+        jobs.retry(job, "The database failed it", " See the worker's log.")
     elif status != -signal.SIGTERM:
         # Does nothing if the job recorded its own end. After a shutdown the sweeper starts it again.
         jobs.fail(job, f"The job's process ended with status {status}. See the worker's log.")

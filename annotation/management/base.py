@@ -1,6 +1,7 @@
 """What the commands share: `--json`, plain errors, progress, and a database that is ready."""
 
 import json
+import logging
 import os
 import sys
 from argparse import BooleanOptionalAction
@@ -80,7 +81,7 @@ class StepmarkCommand(BaseCommand):
     suppressed_base_arguments = {
         "--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color"
     }  # fmt: skip
-    upgrades_database = False
+    keeps_running = False
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
@@ -92,8 +93,11 @@ class StepmarkCommand(BaseCommand):
         return parser
 
     def execute(self, *args: Any, **options: Any) -> None:
+        # Standard error is for a mistake. The audit log has what would be logged here.
+        if not self.keeps_running:
+            logging.getLogger("annotation").setLevel(logging.WARNING)
         try:
-            database.prepare(self.upgrades_database)
+            database.prepare(upgrade=self.keeps_running)
             super().execute(*args, **options)
         except Refusal as refusal:
             sys.exit(f"stepmark: {refusal}")
@@ -106,16 +110,10 @@ class StepmarkCommand(BaseCommand):
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-class ProjectCommand(StepmarkCommand):
-    """A command about one project, whose result is one JSON object or a few lines."""
-
-    without_a_project = ""
+class ResultCommand(StepmarkCommand):
+    """A command whose result is one JSON object or a few lines."""
 
     def add_arguments(self, parser: CommandParser) -> None:
-        default = f"; default, {self.without_a_project}" * bool(self.without_a_project)
-        parser.add_argument(
-            "--project", required=not default, metavar="P", help=f"the project's name{default}"
-        )
         parser.add_argument("--json", action="store_true", help="print the result as one JSON object")
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
@@ -128,6 +126,19 @@ class ProjectCommand(StepmarkCommand):
         write: Callable[[str], None] = self.stdout.write
         for line in [json.dumps(result)] if options["json"] else progress.lines:
             write(line)
+
+
+class ProjectCommand(ResultCommand):
+    """A command about one project."""
+
+    without_a_project = ""
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        default = f"; default, {self.without_a_project}" * bool(self.without_a_project)
+        parser.add_argument(
+            "--project", required=not default, metavar="P", help=f"the project's name{default}"
+        )
+        super().add_arguments(parser)
 
 
 class ModelCommand(ProjectCommand):

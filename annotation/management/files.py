@@ -1,5 +1,6 @@
 """Writing a command's result to a file."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +17,9 @@ def written(path: Path) -> Iterator[IO[bytes]]:
     try:
         with partial.open("wb") as file:
             yield file
+            if not special:
+                file.flush()
+                os.fsync(file.fileno())
         if not special:
             partial.replace(path)
     except BrokenPipeError:

@@ -1,8 +1,9 @@
 """The tables, one file a subject. They hold data and constraints; the rules are in `domain`."""
 
+from annotation.models.audit import Event
 from annotation.models.corpus import Import, Problem, Sampling, Solution
 from annotation.models.files import Release, Upload
-from annotation.models.jobs import Job, Shard
+from annotation.models.jobs import Job, Shard, Worker
 from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
 from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot, Study
 from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, User
@@ -12,6 +13,7 @@ __all__ = [
     "Annotation",
     "Batch",
     "Evaluation",
+    "Event",
     "Gold",
     "Import",
     "Instructions",
@@ -35,4 +37,5 @@ __all__ = [
     "Task",
     "Upload",
     "User",
+    "Worker",
 ]

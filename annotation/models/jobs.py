@@ -108,3 +108,17 @@ class Shard(models.Model):
 
     def __str__(self) -> str:
         return f"Shard {self.pk}"
+
+
+class Worker(models.Model):
+    """When a machine last said that it serves a queue, or runs the scheduler."""
+
+    host = models.CharField(max_length=255)
+    duty = models.CharField(max_length=100)
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["host", "duty"], name="one_worker_a_host_and_duty")]
+
+    def __str__(self) -> str:
+        return f"{self.duty} on {self.host}"

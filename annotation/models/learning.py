@@ -41,8 +41,9 @@ class ModelVersion(models.Model):
     warm_start = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     snapshot = models.ForeignKey(Snapshot, models.PROTECT, null=True, related_name="+")
     base = models.TextField(blank=True)
-    # Relative to STEPMARK_HOME for a model trained here, so that the folder can move.
+    # Its name in the storage if it was trained here, with each file's SHA-256. Otherwise a full path.
     folder = models.TextField(blank=True)
+    files = JSONTextField(default=dict)
     step_marker = models.TextField(blank=True)
     splitter = models.JSONField(default=dict)
     training_settings = JSONTextField(default=dict)
@@ -64,11 +65,11 @@ class ModelVersion(models.Model):
 
     @property
     def path(self) -> Path:
-        return settings.HOME / self.folder
+        return settings.MEDIA_ROOT / self.folder
 
     @property
     def location(self) -> str:
-        """What transformers loads it from."""
+        """What transformers loads it from, once `registry.fetched` has brought it to this machine."""
         return str(self.path) if self.folder else self.base
 
     @property

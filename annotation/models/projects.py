@@ -13,6 +13,11 @@ from rewardmodel.steps import SplitBy, Splitter
 class User(AbstractUser):
     # The only name of a labeler that leaves in an export.
     pseudonym = models.UUIDField(default=uuid.uuid4, unique=True, editable=False)
+    # Raising it ends every session.
+    sign_outs = models.PositiveIntegerField(default=0, editable=False)
+
+    def get_session_auth_hash(self) -> str:
+        return f"{super().get_session_auth_hash()}:{self.sign_outs}"
 
 
 class Role(models.TextChoices):
@@ -32,6 +37,8 @@ class Project(models.Model):
     name = models.CharField(max_length=80)
     is_practice = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
+    # Seeds what must not be guessed: where gold falls, and pseudonyms in releases.
+    salt = models.UUIDField(default=uuid.uuid4, editable=False)
     promoted_model = models.ForeignKey("ModelVersion", models.SET_NULL, null=True, related_name="+")
     selector_pinned = models.BooleanField(default=False)
     grades_answers = models.BooleanField(default=True)

@@ -1,6 +1,7 @@
 import os
+from typing import Any
 
-from celery import Celery
+from celery import Celery, signals
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "annotation.site.settings")
 
@@ -11,3 +12,8 @@ MODEL_QUEUE = "models"
 app = Celery("stepmark", include=["annotation.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 app.conf.task_default_queue = DATA_QUEUE
+
+
+@signals.setup_logging.connect
+def keep_our_logging(**_: Any) -> None:
+    """While something listens here, Celery leaves the logging as Django has set it up."""

@@ -24,6 +24,8 @@ COMMANDS = (
     "study",
     "export",
     "release",
+    "backup",
+    "restore",
 )
 
 

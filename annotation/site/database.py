@@ -13,6 +13,9 @@ def prepare(upgrade: bool = False) -> None:
     """Create or migrate the tables. A shared database is upgraded only when `upgrade` says so."""
     with FileLock(settings.HOME / "migrate.lock"):
         executor = MigrationExecutor(connection)
+        ours = {migration for migration in executor.loader.applied_migrations if migration[0] == "annotation"}
+        if not ours <= executor.loader.disk_migrations.keys():
+            raise Refusal("The database is from a later release of Stepmark. Upgrade to use it.")
         if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
             return
         if executor.loader.applied_migrations and not (upgrade or settings.EMBEDDED_DATABASE):

@@ -2,12 +2,17 @@
 
 import os
 import secrets
+from datetime import timedelta
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 import environ
 from csp.constants import NONE, SELF, UNSAFE_INLINE
+from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 from platformdirs import user_data_path
+from pythonjsonlogger.core import RESERVED_ATTRS
 
 env = environ.Env()
 
@@ -32,6 +37,21 @@ def _stored_secret_key() -> str:
 SECRET_KEY = env.str("STEPMARK_SECRET_KEY", "") or _stored_secret_key()
 DEBUG = env.bool("STEPMARK_DEBUG", False)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("STEPMARK_ALLOWED_HOSTS", default=[])]
+# With it, the site is in production, behind a proxy that ends TLS and sets the X-Forwarded headers.
+PUBLIC_URL = env.str("STEPMARK_URL", "").rstrip("/")
+if PUBLIC_URL:
+    _public = urlsplit(PUBLIC_URL)
+    if _public.scheme != "https" or not _public.hostname or _public.path:
+        raise ImproperlyConfigured("STEPMARK_URL should be like https://labels.example.org, with no path.")
+    ALLOWED_HOSTS.append(_public.hostname)
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_HOST = _public.netloc
+    SECURE_REDIRECT_EXEMPT = ["^healthz$"]
+    SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = True
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+    # Under the year that browsers' preload lists ask for, so that no domain gets on one by accident.
+    SECURE_HSTS_SECONDS = 180 * 24 * 3600
 # Models whose own Python code may run, by name or by a folder's full path.
 TRUST_REMOTE_CODE = env.list("STEPMARK_TRUST_REMOTE_CODE", default=[])
 # Each is URL, or URL=VARIABLE where that variable holds the server's key.
@@ -42,6 +62,7 @@ SCORING_PRECISION = env.str("STEPMARK_SCORING_PRECISION", "")
 
 INSTALLED_APPS = [
     "annotation",
+    "axes",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.humanize",
@@ -55,6 +76,7 @@ INSTALLED_APPS = [
     "knox",
 ]
 MIDDLEWARE = [
+    "annotation.site.requests.log_requests",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -63,8 +85,9 @@ MIDDLEWARE = [
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
-    "django_htmx.middleware.HtmxMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "annotation.views.errors.RefusalMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "annotation.site.urls"
 WSGI_APPLICATION = "annotation.site.wsgi.application"
@@ -120,6 +143,16 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+# By name and address together, so that nobody can lock out someone else, nor one typist a whole office.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=10)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+AXES_CLIENT_IP_CALLABLE = "annotation.site.requests.client_address"
+AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "start"
 LOGOUT_REDIRECT_URL = "sign-in"
@@ -171,6 +204,17 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 MEDIA_ROOT = HOME / "files"
+STORAGES: dict[str, Any] = {
+    "default": {"BACKEND": "annotation.domain.storage.SyncedDisk"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
+if _bucket := env.str("STEPMARK_STORAGE_URL", ""):
+    _scheme, _name, _prefix, *_ = urlsplit(_bucket)
+    if _scheme != "s3" or not _name:
+        raise ImproperlyConfigured("STEPMARK_STORAGE_URL should be like s3://BUCKET or s3://BUCKET/PREFIX.")
+    # boto3 reads the keys and AWS_ENDPOINT_URL from the environment.
+    _options = {"bucket_name": _name, "location": _prefix.strip("/"), "max_memory_size": 10**7}
+    STORAGES["default"] = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": _options}
 
 USE_I18N = False
 TIME_ZONE = env.str("STEPMARK_TIME_ZONE", "UTC")
@@ -178,10 +222,24 @@ TIME_ZONE = env.str("STEPMARK_TIME_ZONE", "UTC")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "format": "%(levelname)s %(name)s %(message)s",
+            "rename_fields": {"levelname": "level", "name": "logger"},
+            "timestamp": "time",
+            # Django adds the request itself, whose path may be a secret.
+            "reserved_attrs": [*RESERVED_ATTRS, "request"],
+        },
+    },
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "json" if PUBLIC_URL else "plain"}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
+        "annotation": {"level": "INFO" if PUBLIC_URL else "WARNING"},
+        "axes": {"level": "WARNING" if PUBLIC_URL else "ERROR"},
         "django": {"handlers": [], "level": "WARNING"},
         "django.request": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},

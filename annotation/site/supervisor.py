@@ -13,10 +13,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import waitress
-from django.db import DatabaseError, connection
+from django.conf import settings
+from django.db import Error as DatabaseError
+from django.db import connection
 from kombu.exceptions import OperationalError as BrokerError
 
-from annotation.domain import jobs, loop
+from annotation.domain import jobs, loop, workers
 from annotation.domain.uploads import MAX_UPLOAD
 from annotation.site.celery import DATA_QUEUE, MODEL_QUEUE, app
 from annotation.site.wsgi import application
@@ -74,19 +76,21 @@ def run(listener: socket.socket, ready: Callable[[], None]) -> None:
         threads=8,
         connection_limit=500,
         max_request_body_size=MAX_UPLOAD + 10**6,
+        clear_untrusted_proxy_headers=not settings.PUBLIC_URL,
     )
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
-    workers = {queue: _start_worker(queue) for queue in QUEUES}
+    started = {queue: _start_worker(queue) for queue in QUEUES}
     try:
+        workers.keep_beating([workers.SCHEDULER])
         ready()
         threading.Thread(target=server.run, daemon=True).start()
         while True:
-            for queue, worker in workers.items():
+            for queue, worker in started.items():
                 if worker.poll() is not None:
                     logger.warning("The worker for the %s queue stopped. Starting another.", queue)
                     _stop_worker(worker)
-                    workers[queue] = _start_worker(queue)
+                    started[queue] = _start_worker(queue)
             try:
                 jobs.sweep()
                 loop.tick()
@@ -97,7 +101,7 @@ def run(listener: socket.socket, ready: Callable[[], None]) -> None:
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     finally:
-        for worker in workers.values():
+        for worker in started.values():
             _stop_worker(worker)
         # Lets requests that are under way finish.
         server.task_dispatcher.shutdown()

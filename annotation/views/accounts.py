@@ -17,6 +17,8 @@ from annotation.forms.projects import JoinForm
 from annotation.models import User
 from annotation.views.access import FORM, posted
 
+BACKEND = "django.contrib.auth.backends.ModelBackend"
+
 sign_in = views.LoginView.as_view(template_name="accounts/sign_in.html")
 sign_out = views.LogoutView.as_view()
 
@@ -31,6 +33,7 @@ class ResetPassword(views.PasswordResetConfirmView):
     template_name = "accounts/password.html"
     success_url = reverse_lazy("start")
     post_reset_login = True
+    post_reset_login_backend = BACKEND
 
 
 @never_cache
@@ -41,7 +44,7 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
     if request.method == "POST" and (form is None or form.is_valid()):
         member = team.accept(token, form.save(commit=False) if form else cast(User, request.user))
         if form:
-            login(request, member.user)
+            login(request, member.user, BACKEND)
         messages.success(request, f"Welcome to {member.project}.")
         return redirect("home", member.project.slug)
     return render(request, "accounts/join.html", {"invitation": invitation, "form": form})

@@ -19,7 +19,7 @@ def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
     form = ExportForm(request.GET or None)
     if form.is_valid():
         with refusals_on(form):
-            return downloads.export(project, form.settings())
+            return downloads.export(member, form.settings())
     labels = annotations.current(project)
     sources = Counter(dict(labels.values_list("source").annotate(Count("pk"))))
     left_out = project.members.filter(labels_excluded=True)
@@ -61,4 +61,4 @@ def show(request: HttpRequest, member: Membership, name: str) -> HttpResponse:
 
 @requires(Role.ADMIN)
 def download(request: HttpRequest, member: Membership, name: str) -> HttpResponseBase:
-    return downloads.release(releases.find(member.project, name))
+    return downloads.release(member, name)

@@ -57,7 +57,7 @@ def _laid_out(found: dict[str, Any]) -> dict[str, Any]:
 
 @requires(Role.ADMIN)
 def rejects(request: HttpRequest, member: Membership, import_id: int) -> HttpResponseBase:
-    return downloads.rejects(get_object_or_404(member.project.imports, pk=import_id, published=True))
+    return downloads.rejects(member, import_id)
 
 
 @requires(Role.ADMIN, POST)

@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotation.domain import jobs, permissions
+from annotation.domain import jobs, permissions, workers
 from annotation.models import Job, Membership, Role, Solution
 from annotation.views import comparison, plots
 from annotation.views.access import POST, page_of, requires
@@ -23,7 +23,7 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
         .defer("log", "parameters", "result")
         .order_by("-pk")
     )
-    context = {"page": page_of(request, rows), "busy": rows.filter(state__in=jobs.ACTIVE).exists()}
+    context = {"page": page_of(request, rows), "duties": workers.duties(member.project)}
     return render(request, "jobs/index.html", context)
 
 
@@ -32,6 +32,7 @@ def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job = get_object_or_404(member.project.jobs, pk=job_id)
     ahead = member.project.jobs.filter(state=Job.State.RUNNING, lane=job.lane).exclude(pk=job.pk).first()
     context: dict[str, Any] = {"job": job, "ahead": ahead, "may_cancel": permissions.may_cancel(member, job)}
+    context["stranded"] = workers.is_stranded(job)
     if job.upload:
         context["previewed"] = job.upload.jobs.filter(kind=Job.Kind.CHECK).order_by("pk").last()
     if job.kind == Job.Kind.TRY and job.state == Job.State.DONE:

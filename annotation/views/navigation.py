@@ -31,7 +31,7 @@ SECTIONS = {
         "gold": "Gold questions",
         "machines": "Machine labels",
     },
-    "Project": {"team": "Team", "settings": "Settings"},
+    "Project": {"team": "Team", "audit": "Audit log", "settings": "Settings"},
 }
 # Pages whose address is not under their link's.
 FILED_UNDER = {"problems": "solutions", "labels": "solutions", "tutorial": "instructions", "lease": "my-work"}

@@ -7,8 +7,8 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import redirect, render
 
+from annotation import downloads
 from annotation.domain import jobs, registry, training
-from annotation.downloads import attachment
 from annotation.forms.learning import EvaluateForm
 from annotation.models import Job, Membership, ModelVersion, Role
 from annotation.views import plots
@@ -90,19 +90,18 @@ def compare(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.RESEARCHER, POST)
 def promote(request: HttpRequest, member: Membership, model_id: int) -> HttpResponse:
-    registry.promote(registry.find(member.project, model_id))
+    registry.promote(registry.find(member.project, model_id), member.user)
     messages.success(request, f"Model {model_id} now picks the batches.")
     return redirect("models", member.project.slug)
 
 
 @requires(Role.RESEARCHER, POST)
 def roll_back(request: HttpRequest, member: Membership, model_id: int) -> HttpResponse:
-    earlier = registry.roll_back(registry.find(member.project, model_id))
+    earlier = registry.roll_back(registry.find(member.project, model_id), member.user)
     messages.success(request, f"Model {earlier.pk} picks the batches again.")
     return redirect("models", member.project.slug)
 
 
 @requires(Role.RESEARCHER)
 def download(request: HttpRequest, member: Membership, model_id: int) -> HttpResponseBase:
-    name, archive = registry.archive(registry.find(member.project, model_id))
-    return attachment(archive, name, "application/zip")
+    return downloads.model(member, model_id)

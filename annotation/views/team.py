@@ -3,26 +3,30 @@
 from collections.abc import Callable
 
 from django.contrib import messages
-from django.contrib.auth.tokens import default_token_generator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
-from django.utils.http import urlsafe_base64_encode
 
 from annotation.domain import permissions, standing, statistics, team
-from annotation.domain.errors import Forbidden
 from annotation.forms.projects import InviteForm, RoleForm
-from annotation.models import Annotation, Membership, Role
+from annotation.models import Annotation, Membership, Role, User
 from annotation.views.access import FORM, POST, posted, requires
 from rewardmodel.errors import Refusal
 
-ACTIONS: dict[str, tuple[Callable[[Membership], None], str]] = {
-    "pause": (team.pause, "{} gets no new tasks."),
-    "let-in": (standing.let_in, "{} can label."),
-    "exclude": (lambda who: team.exclude_labels(who, True), "Labels by {} stay out of training and exports."),
-    "include": (lambda who: team.exclude_labels(who, False), "Labels by {} count again."),
-    "deactivate": (lambda who: team.change(who, active=False), "{} can no longer open this project."),
-    "reactivate": (lambda who: team.change(who, active=True), "{} is a member again."),
+# Each is done to a member, by a user.
+ACTIONS: dict[str, tuple[Callable[[Membership, User], None], str]] = {
+    "pause": (lambda who, by: team.pause(who), "{} gets no new tasks."),
+    "let-in": (lambda who, by: standing.let_in(who), "{} can label."),
+    "exclude": (
+        lambda who, by: team.exclude_labels(who, True, by),
+        "Labels by {} stay out of training and exports.",
+    ),
+    "include": (lambda who, by: team.exclude_labels(who, False, by), "Labels by {} count again."),
+    "deactivate": (
+        lambda who, by: team.change(who, active=False, by=by),
+        "{} can no longer open this project.",
+    ),
+    "reactivate": (lambda who, by: team.change(who, active=True, by=by), "{} is a member again."),
 }
 
 
@@ -78,11 +82,11 @@ def member_page(request: HttpRequest, member: Membership, member_id: int) -> Htt
     if request.method != "POST":
         return _page(request, member, person)
     if (form := RoleForm(request.POST)).is_valid():
-        team.change(person, role=Role(form.cleaned_data["role"]))
+        team.change(person, role=Role(form.cleaned_data["role"]), by=member.user)
         messages.success(request, f"{person} now has the {person.role} role.")
     elif (action := request.POST.get("action", "")) in ACTIONS:
         act, outcome = ACTIONS[action]
-        act(person)
+        act(person, member.user)
         messages.success(request, outcome.format(person))
     else:
         raise Refusal("Choose a role or an action.")
@@ -94,10 +98,5 @@ def member_page(request: HttpRequest, member: Membership, member_id: int) -> Htt
 @requires(Role.ADMIN, POST)
 def reset_password(request: HttpRequest, member: Membership, member_id: int) -> HttpResponse:
     person = get_object_or_404(member.project.members, pk=member_id)
-    if not permissions.may_reset_password(member.user, person.user):
-        raise Forbidden(f"{person} is also in a project that you do not run.")
-    secret = [
-        urlsafe_base64_encode(str(person.user_id).encode()),
-        default_token_generator.make_token(person.user),
-    ]
+    secret = team.password_link(member, person)
     return _page(request, member, person, request.build_absolute_uri(reverse("reset-password", args=secret)))

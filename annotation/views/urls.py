@@ -2,6 +2,7 @@ from django.urls import include, path
 
 from annotation.views import (
     accounts,
+    audit,
     batches,
     browsing,
     corrections,
@@ -88,6 +89,7 @@ in_a_project = [
     path("team/invitations/<int:invitation_id>/withdraw/", team.withdraw, name="withdraw-invitation"),
     path("team/<int:member_id>/", team.member_page, name="member"),
     path("team/<int:member_id>/password/", team.reset_password, name="password-link"),
+    path("audit/", audit.index, name="audit"),
     path("settings/", projects.settings, name="settings"),
     path("settings/resplit/", projects.resplit, name="resplit"),
 ]

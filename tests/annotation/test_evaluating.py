@@ -19,7 +19,7 @@ def test_the_papers_own_sample_gets_its_published_score(world):
 
 
 def test_published_scores_give_the_known_best_of_2(world):
-    world.load(shared_data("samples/math500_scored.jsonl"), "test", ["published_correct=correct"])
+    world.load(shared_data("samples/math500_scored.jsonl"), "test", map=["published_correct=correct"])
     product, last = (evaluate(world, reduce=reduce) for reduce in ("", "last"))
     best, ways = product["best_of_n"]["2"], product["ways_to_score"]["neutral_as_positive"]
     figures = (best["model"], ways["min"], last["best_of_n"]["2"]["model"], best["random"], best["oracle"])

@@ -42,7 +42,7 @@ RULES = {
     "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold "
     "retire-gold team withdraw-invitation member password-link settings resplit correct-grade import-preview "
     "rejects fetch releases release download-release api-imports api-preview-import api-rejects api-fetch "
-    "api-outcomes api-export api-releases api-download-release",
+    "api-outcomes api-export api-releases api-download-release audit",
 }
 RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
 

@@ -30,7 +30,7 @@ def test_rolling_back_undoes_promotions_one_by_one_and_a_second_click_nothing(wo
     assert api.post(f"models/{model.pk}/roll-back").status_code == 409
     assert api.post(f"models/{third.pk}/roll-back").json()["model"] == second.pk
     assert api.post(f"models/{second.pk}/roll-back").status_code == 409
-    assert [row["promoted"] for row in api.get("models").json()] == [False, True, False]
+    assert [row["promoted"] for row in api.get("models").json()["results"]] == [False, True, False]
 
 
 def test_a_download_unpacks_to_a_working_model(world, model, tmp_path):
@@ -68,7 +68,7 @@ def test_scoring_over_the_api_is_a_job(world, model):
         ("models", {"epoch": 3}, 400, "`epoch` is not a known key"),
         ("models", {"self": 3}, 400, "`self` is not a known key"),
         ("models", {"base_model": "/tmp"}, 400, "Folders need the command"),
-        ("evaluations", {"reduce": "sum"}, 400, "product, min, mean, last"),
+        ("evaluations", {"reduce": "sum"}, 400, "'product', 'min', 'mean' or 'last'"),
     ],
 )
 def test_a_bad_request_starts_no_job(world, route, body, status, message):

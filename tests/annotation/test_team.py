@@ -8,6 +8,7 @@ from django.utils import timezone
 from annotation.domain import team
 from annotation.models import Invitation, Membership, Project, Role, User
 from rewardmodel.errors import Refusal
+from tests.world import sums
 
 NEW_USER = {"username": "newcomer", "password1": "a long passphrase", "password2": "a long passphrase"}
 
@@ -50,7 +51,8 @@ def test_a_reset_link_sets_a_password_once(world):
     visitor.post(
         visitor.get(link).url, {"new_password1": "another phrase", "new_password2": "another phrase"}
     )
-    assert Client().login(username=world.labeler.user.username, password="another phrase")
+    signing_in = {"username": world.labeler.user.username, "password": "another phrase"}
+    assert Client().post("/sign-in/", signing_in).status_code == 302
     assert "has been used" in Client().get(link).text
 
 
@@ -59,11 +61,21 @@ def test_an_admin_cannot_take_over_an_account_that_reaches_another_project(world
     assert world.client(world.admin).post(world.url("password-link", guest.pk)).status_code == 403
 
 
-def test_a_deactivated_member_loses_pages_and_the_api_until_reactivated(world):
+def test_deactivating_ends_sessions_tokens_and_leases_for_good(world):
+    world.load(sums(1))
+    world.batch()
     client, api, admin = world.client(world.labeler), world.api(world.labeler), world.client(world.admin)
-    for action, statuses in (("deactivate", (404, 404)), ("reactivate", (200, 204))):
-        admin.post(world.url("member", world.labeler.pk), {"action": action})
-        assert (client.get(world.url("home")).status_code, api.next().status_code) == statuses
+    assert (client.get(world.url("label")).status_code, world.api(world.teammate).next().status_code) == (
+        200,
+        204,
+    )
+    admin.post(world.url("member", world.labeler.pk), {"action": "deactivate"})
+    assert world.api(world.teammate).next().status_code == 200
+    world.labeler.user.refresh_from_db()
+    assert world.client(world.labeler).get(world.url("home")).status_code == 404
+    admin.post(world.url("member", world.labeler.pk), {"action": "reactivate"})
+    assert (client.get(world.url("home")).status_code, api.next().status_code) == (302, 401)
+    assert world.client(world.labeler).get(world.url("home")).status_code == 200
 
 
 @pytest.mark.parametrize("change", [{"role": Role.LABELER}, {"active": False}])

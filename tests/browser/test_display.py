@@ -89,7 +89,7 @@ def every_page(world):
     jobs.Attempt(running).log("Started.")
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
     plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"
-    plain += " sample loop machines releases studies"
+    plain += " sample loop machines releases studies audit"
     with_an_id = {
         "tutorial": 1,
         "batch": 1,

@@ -7,27 +7,18 @@ import re
 import signal
 import subprocess
 import sys
-import time
+import sysconfig
 import uuid
+import venv
 from urllib.parse import urlsplit
 
 import psutil
 import psycopg
 import pytest
 
-from tests.needs import ROOT
+from tests.needs import ROOT, missing
+from tests.waiting import eventually
 from tests.world import write_rows
-
-
-def eventually(check, seconds=120):
-    deadline = time.monotonic() + seconds
-    while True:
-        start = time.monotonic()
-        if result := check():
-            return result
-        assert time.monotonic() < deadline, "it never happened"
-        # A check that starts a process must leave the cores to what it waits for.
-        time.sleep(0.2 + 2 * (time.monotonic() - start))
 
 
 class Stack:
@@ -35,9 +26,10 @@ class Stack:
 
     def __init__(self, folder, environment):
         self.folder, self.environment, self.server = folder, environment, None
+        self.command = [sys.executable, ROOT / "manage.py"]
 
     def start(self, *arguments, **options):
-        command = [sys.executable, ROOT / "manage.py", *map(str, arguments)]
+        command = [*self.command, *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         return subprocess.Popen(command, env=self.environment, cwd=self.folder, text=True, **pipes)
 
@@ -56,6 +48,19 @@ class Stack:
         done = self.run("shell", "--verbosity", 0, "--command", code)
         assert done.returncode == 0, done.stderr
         return done.stdout
+
+    def install(self, source):
+        """From now on, run a copy in an environment of its own, which borrows only the dependencies."""
+        place = self.folder / "installed"
+        venv.create(place, symlinks=True)
+        [packages] = place.glob("lib/*/site-packages")
+        pip = [sys.executable, "-m", "pip", "--python", place / "bin/python", "install", "--no-deps", source]
+        if (done := subprocess.run(pip, capture_output=True, text=True)).returncode:
+            missing(f"needs git, and to download the build backend: {done.stderr}")
+        (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+        self.command = [place / "bin/stepmark"]
+        self.environment.pop("PYTHONPATH", None)
+        assert self.python("import annotation; print(annotation.__file__)").startswith(str(packages))
 
     def load(self, rows):
         return self.json("import", write_rows(self.folder / "rows.jsonl", rows), "--split", "train")

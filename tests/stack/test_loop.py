@@ -3,8 +3,11 @@
 import json
 import re
 import statistics
+import subprocess
+import sys
 from random import Random
 
+import httpx2
 import pytest
 from playwright.sync_api import expect
 
@@ -15,6 +18,7 @@ from rewardmodel.evaluation.steps import auc
 from rewardmodel.generators import practice
 from rewardmodel.records import Split
 from rewardmodel.validation import digest
+from tests.needs import ROOT, missing
 from tests.pages import Visitor, submit
 from tests.world import sums, write_rows
 
@@ -86,7 +90,20 @@ def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chro
 
 @pytest.mark.slow
 @pytest.mark.one_stack
-def test_the_demo_trains_a_model_that_beats_chance_and_starts_again_as_it_was(stack, chromium):
+def test_installed_from_a_git_url_it_serves_its_pages_and_static_files(stack):
+    stack.install(f"git+{ROOT.as_uri()}")
+    stack.serve()
+    for path, text in {"/sign-in/": "Sign in", "/static/workbench/main.js": "import"}.items():
+        assert text in httpx2.get(stack.url + path, trust_env=False).raise_for_status().text
+
+
+@pytest.mark.slow
+@pytest.mark.one_stack
+def test_from_a_wheel_the_demo_trains_a_model_that_beats_chance_and_starts_again_as_it_was(stack, chromium):
+    build = [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", stack.folder, ROOT]
+    if (done := subprocess.run(build, capture_output=True, text=True)).returncode:
+        missing(f"needs to download the build backend: {done.stderr}")
+    stack.install(*stack.folder.glob("*.whl"))
     sign_ins = dict(re.findall(r"^  (\w+) +([\w-]{19})$", stack.serve("--demo"), re.M))
     assert list(sign_ins) == ["labeler", "researcher", "admin"]
     visitor = Visitor(chromium, stack.url)

@@ -21,7 +21,8 @@ class Command(ProjectCommand):
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project, path = projects.find(options["project"]), options["output"]
-        records = exporting.records(project, exporting.Options(**given_settings(options, exporting.Options)))
+        wanted = exporting.Options(**given_settings(options, exporting.Options))
+        records = exporting.take_out(project, wanted, None)
         if path is None or str(path) == "-":
             if options["json"]:
                 raise Refusal("With --json, name a file for the export with -o.")

@@ -1,5 +1,6 @@
+import logging
 import os
-from contextlib import suppress
+import sys
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
@@ -9,6 +10,8 @@ from annotation.domain.jobs import Superseded
 from annotation.models import Job
 from annotation.site.lifeline import exit_with_parent
 from rewardmodel.errors import Refusal
+
+logger = logging.getLogger(__name__)
 
 
 class Command(BaseCommand):
@@ -22,8 +25,12 @@ class Command(BaseCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         exit_with_parent()
         # Labelers come first when the web server shares the cores.
-        os.nice(5)
-        job = Job.objects.filter(pk=options["job"], attempt=options["attempt"]).first()
-        if job:
-            with suppress(Refusal, Superseded):
+        os.nice(10)
+        try:
+            if job := Job.objects.filter(pk=options["job"], attempt=options["attempt"]).first():
                 work.execute(job)
+        except (Refusal, Superseded):
+            pass
+        except Exception as error:
+            logger.exception("Job %s stopped.", options["job"])
+            sys.exit(os.EX_TEMPFAIL if isinstance(error, work.OUTAGE) else 1)

@@ -11,7 +11,7 @@ from annotation.site import supervisor
 
 class Command(StepmarkCommand):
     help = "Start the web server and the workers."
-    upgrades_database = True
+    keeps_running = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(

@@ -1,0 +1,28 @@
+import os
+from pathlib import Path
+from typing import Any
+
+from django.core.management.base import CommandParser
+
+from annotation.domain.backups import writing
+from annotation.management.base import ResultCommand
+from annotation.management.files import written
+from rewardmodel.progress import Progress
+
+
+class Command(ResultCommand):
+    help = "Write every project, user, model and release to one file. People can work meanwhile."
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        super().add_arguments(parser)
+
+    def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
+        # It holds the hashes of passwords.
+        os.umask(0o077)
+        with written(path := options["file"]) as file:
+            result = writing.write(file, progress)
+        progress.log(f"Wrote {result['rows']:,} rows and {result['files']:,} files to {path}.")
+        for name in result["missing"]:
+            progress.log(f"It lacks {name}, which is no longer in the storage.")
+        return {"path": str(path), **result}

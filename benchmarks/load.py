@@ -1,0 +1,158 @@
+"""The labeler's cycle in a large project, and in a large team: `python -m benchmarks.load`.
+
+The history is simulated: 50 labelers' leases, slots and labels of ten ratings each, written straight into
+the tables. The team is measured only with DATABASE_URL.
+"""
+
+import json
+import os
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+from urllib.parse import urlencode
+
+from benchmarks.labeling import seconds, tasks
+from benchmarks.sites import RATINGS, Stepmark, new_database
+
+HISTORY, OPEN, STEPS = (10_000, 100_000), 4000, 10
+TEAM, EVERY, ROUNDS = 200, 10, 6
+CSRF = "a" * 32
+
+
+def fill_every_slot() -> None:
+    """Runs inside the installation."""
+    from django.db import connection, transaction
+
+    from annotation.domain import annotations
+    from annotation.models import Lease, Membership, Slot, bulk
+    from annotation.models.fields import in_chunks
+    from rewardmodel.labels import label_from_ratings
+    from rewardmodel.records import Rating
+
+    members = cycle(Membership.objects.filter(role="labeler"))
+    for slots in in_chunks(Slot.objects.select_related("task__solution")):
+        leases, labels = [], []
+        for slot, member in zip(slots, members, strict=False):
+            slot.state, slot.holder = Slot.State.FILLED, member
+            leases.append(
+                Lease(member=member, task=slot.task, slot=slot, state="submitted", instructions_version=0)
+            )
+            label, mode = label_from_ratings(slot.task.solution.steps, [Rating.POSITIVE] * STEPS)
+            links = {"solution": slot.task.solution, "member": member, "lease": leases[-1], "slot": slot}
+            labels.append(
+                annotations.build(label, project_id=slot.project_id, mode=mode, source="simulated", **links)
+            )
+        with transaction.atomic():
+            Lease.objects.bulk_create(leases)
+            bulk.update(slots, "state", "holder")
+            bulk.insert(labels)
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")
+
+
+def with_history(site: Stepmark, solutions: int) -> list[str]:
+    """Gives the tokens of those who made it."""
+    rows = tasks(solutions + OPEN)
+    site.load([row | {"steps": (row["steps"] * STEPS)[:STEPS]} for row in rows])
+    tokens = site.labelers(50)
+    site.open_tasks(solutions)
+    site.python("from benchmarks.load import fill_every_slot; fill_every_slot()")
+    site.open_tasks(OPEN)
+    return tokens
+
+
+def at_the_page(site: Stepmark, session: str) -> Callable[[], None]:
+    """As the workbench does: it saves a draft, and the answer to its submit is the next task, typeset."""
+    headers = {"Cookie": f"sessionid={session}; csrftoken={CSRF}", "X-CSRFToken": CSRF, "HX-Request": "true"}
+    headers["Content-Type"] = "application/x-www-form-urlencoded"
+    form = urlencode({"answer": json.dumps({"steps": [{"ratings": [rating]} for rating in RATINGS]})})
+    page = site.send("GET", "/projects/p/label/", **headers)[1]
+
+    def submit() -> None:
+        nonlocal page
+        lease = re.findall(r"/leases/[\w-]+/(?=submit/)", page.decode())[0]
+        saved = site.send("POST", f"{lease}draft/", form, **headers)[0]
+        status, content = site.send("POST", f"{lease}submit/", form, **headers)
+        if (saved, status) != (204, 200):
+            raise OSError(f"status {saved} and {status}")
+        page = content
+
+    return submit
+
+
+def team(title: str, cycles: list[Callable[[], object]]) -> None:
+    """Each starts at a random moment of its own, and is timed from when it was due."""
+    start, random, times, errors = time.perf_counter() + 1, Random(0), [], []
+
+    def label(once: Callable[[], object], offset: float) -> None:
+        for turn in range(ROUNDS):
+            time.sleep(max(0, (due := start + offset + EVERY * turn) - time.perf_counter()))
+            try:
+                once()
+            except OSError as error:
+                errors.append(error)
+            times.append(1000 * (time.perf_counter() - due))
+
+    with ThreadPoolExecutor(len(cycles)) as threads:
+        list(threads.map(label, cycles, [random.uniform(0, EVERY) for _ in cycles]))
+    figures = f"median {statistics.median(times):.0f} ms, p95 {statistics.quantiles(times, n=20)[-1]:.0f} ms"
+    print(f"{TEAM} labelers {title}: {len(times):,} cycles, {figures}, {len(errors)} errors", flush=True)
+
+
+def team_during_training(site: Stepmark) -> None:
+    people = site.people(TEAM)
+    worker = [
+        "celery",
+        "--app",
+        "annotation.site.celery",
+        "worker",
+        "--queues",
+        "models",
+        "--pool",
+        "threads",
+    ]
+    with site.running(sys.executable, "-m", *worker):
+        job = site.call("POST", f"{site.api}models/", site.token, {"base_model": "tiny", "epochs": 1000})[
+            "job"
+        ]
+        follow = partial(site.call, "GET", f"{site.api}jobs/{job}/", site.token)
+        while not (state := follow())["stage"].startswith("Training"):
+            assert state["state"] in ("queued", "running"), state
+            time.sleep(1)
+        team("over the API", [partial(site.cycle, token) for token, _ in people])
+        team("at the page", [at_the_page(site, session) for _, session in people])
+        print("Meanwhile: {state}, {stage}, {done:,} of {total:,}".format_map(follow()))
+
+
+if __name__ == "__main__":
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory()))
+        sites, people = [], []
+        for size in HISTORY:
+            sites.append(Stepmark(folder / str(size), stack.enter_context(new_database())))
+            if broker := os.environ.get("REDIS_URL"):
+                sites[-1].environment["REDIS_URL"] = f"{broker.rpartition('/')[0]}/{len(sites)}"
+            stack.enter_context(sites[-1].serving())
+            people.append(with_history(sites[-1], size))
+        turns = [
+            [
+                seconds(partial(site.cycle, tokens[turn % 50]))
+                for site, tokens in zip(sites, people, strict=True)
+            ]
+            for turn in range(300)
+        ]
+        small, large = (1000 * statistics.median(times) for times in zip(*turns, strict=True))
+        print(
+            f"The cycle: {small:.1f} ms; at ten times the ratings {large:.1f} ms: {large / small:.2f} times"
+        )
+        if os.environ.get("DATABASE_URL"):
+            team_during_training(sites[0])
