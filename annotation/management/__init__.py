@@ -1,0 +1,1 @@
+"""The `stepmark` commands: thin ways in to `domain`. `base` gives them `--json`, plain errors and progress."""

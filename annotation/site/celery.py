@@ -4,6 +4,8 @@ from typing import Any
 from celery import Celery, signals
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "annotation.site.settings")
+# Django's checks load every page, which a worker has no use for.
+os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
 
 # Training gets a queue of its own, so that an import never waits behind it.
 DATA_QUEUE = "data"

@@ -1,0 +1,1 @@
+"""Filters and charts that every template can use."""
