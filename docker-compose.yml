@@ -78,7 +78,7 @@ services:
 
   scheduler:
     <<: *stepmark
-    command: celery --quiet --app annotation.site.celery beat
+    command: stepmark schedule
     healthcheck:
       <<: *health
       test: stepmark alive scheduler

@@ -4,7 +4,7 @@ from typing import Any
 
 from celery import signals
 
-from annotation.domain import jobs, loop, work, workers
+from annotation.domain import work, workers
 from annotation.site.celery import app
 
 
@@ -13,17 +13,6 @@ def run_job(job_id: int) -> None:
     work.run_in_subprocess(job_id)
 
 
-@app.task(name="stepmark.sweep")
-def sweep() -> None:
-    jobs.sweep()
-    loop.tick()
-
-
 @signals.worker_ready.connect
 def announce_worker(**_: Any) -> None:
     workers.keep_beating(list(app.amqp.queues.consume_from))
-
-
-@signals.beat_init.connect
-def announce_scheduler(**_: Any) -> None:
-    workers.keep_beating([workers.SCHEDULER])

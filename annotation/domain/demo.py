@@ -65,7 +65,8 @@ def sign_ins(project: Project) -> dict[str, str | None]:
     for role in Role:
         user = User.objects.filter(username=role).first()
         if user is None or not project.members.filter(user=user).exists():
-            user, password = team.add_user(role.value, project, role)
+            member, password = team.add_user(role.value, project, role)
+            user = member.user
             # With the hash beside it, a later start knows without hashing that it still holds.
             stored[role] = [password, user.password]
             path.write_text(json.dumps(stored))

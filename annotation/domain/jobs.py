@@ -132,8 +132,10 @@ def _logged(message: str) -> Concat:
 def recover_stale() -> None:
     """Give up on attempts whose heartbeat stopped, and queue their jobs again a bounded number of times."""
     quiet = Q(heartbeat_at__lt=timezone.now() - STALE_AFTER)
-    for job in list(Job.objects.filter(quiet, state=Job.State.RUNNING)):
-        still_quiet = _current(job).filter(quiet)
+    # A command beats while it waits, too.
+    expected = Q(state=Job.State.RUNNING) | Q(state=Job.State.QUEUED, inline=True)
+    for job in list(Job.objects.filter(quiet, expected)):
+        still_quiet = Job.objects.filter(quiet, expected, pk=job.pk, attempt=job.attempt)
         if job.inline:
             _end(job, still_quiet, Job.State.FAILED, error="The command that ran this job was stopped.")
         else:
@@ -151,7 +153,6 @@ def retry(job: Job, cause: str, advice: str = "", rows: QuerySet[Job] | None = N
 
 def sweep() -> None:
     recover_stale()
-    uploads.sweep()
     unsent = Q(sent_at=None) | Q(sent_at__lt=timezone.now() - RESEND_AFTER)
     for job in list(Job.objects.filter(unsent, state=Job.State.QUEUED, inline=False).order_by("pk")):
         _send(job)

@@ -95,7 +95,7 @@ def tick() -> None:
         # Looking takes no lock, which on SQLite would hold up labelers every few seconds.
         if _Turn(project).next_step() is None:
             continue
-        # With the lock, triggers that come together, and two sweepers, start one job.
+        # With the lock, triggers that come together, and two schedulers, start one job.
         with transaction.atomic():
             projects.lock(project)
             project.refresh_from_db()

@@ -50,7 +50,11 @@ def opened(name: str, what: object) -> File:
     try:
         return default_storage.open(name)
     except FileNotFoundError:
-        raise Conflict(f"A file of {what} is missing from the server: {name}.") from None
+        raise _missing(name, what) from None
+
+
+def _missing(name: str, what: object) -> Conflict:
+    return Conflict(f"A file of {what} is missing from the server: {name}.")
 
 
 @contextmanager
@@ -89,6 +93,9 @@ def fetched_folder(name: str, checksums: Mapping[str, str], what: object) -> Pat
                         f"A file of {what} is damaged: {name}/{file}. Bring it back from a backup."
                     )
                 _sync(draft / file)
+    for file in checksums:
+        if not (path / file).exists():
+            raise _missing(f"{name}/{file}", what)
     return path
 
 

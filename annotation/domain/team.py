@@ -4,15 +4,13 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from django.contrib.auth.tokens import default_token_generator
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
-from django.utils.http import urlsafe_base64_encode
 
-from annotation.domain import audit, leasing, permissions, projects, tokens
-from annotation.domain.errors import Forbidden, NotFound
+from annotation.domain import audit, leasing, passwords, projects, tokens
+from annotation.domain.errors import NotFound
 from annotation.models import Invitation, Membership, Project, Role, User
 from rewardmodel.errors import Refusal
 
@@ -23,19 +21,9 @@ def _record(project: Project, by: User | None, text: str) -> None:
     audit.record(project, by, audit.Kind.TEAM, text)
 
 
-def new_password(user: User) -> str:
-    # No look-alike characters, since these are typed from a terminal.
-    password = "-".join(
-        "".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(4)) for _ in range(4)
-    )
-    user.set_password(password)
-    user.save()
-    return password
-
-
 @transaction.atomic
-def add_user(name: str, project: Project, role: Role) -> tuple[User, str | None]:
-    """The user, now with the role, and their password if they are new."""
+def add_user(name: str, project: Project, role: Role | None) -> tuple[Membership, str | None]:
+    """With their password if they are new. Without a role, a member keeps theirs and a newcomer labels."""
     user, password = User.objects.filter(username=name).first(), None
     if user is None:
         user = User(username=name)
@@ -43,10 +31,13 @@ def add_user(name: str, project: Project, role: Role) -> tuple[User, str | None]
             user.clean_fields(exclude=["password"])
         except ValidationError as error:
             raise Refusal(f"{name!r} cannot be a user name. {error.messages[0]}") from None
-        password = new_password(user)
-    project.members.update_or_create(user=user, defaults={"role": role, "active": True})
-    _record(project, None, f"Gave {user} the {role} role.")
-    return user, password
+        password = passwords.generate(user)
+    member, joined = project.members.get_or_create(user=user, defaults={"role": role or Role.LABELER})
+    if joined:
+        _record(project, None, f"Added {user}, with the {member.role} role.")
+    else:
+        change(member, role, active=True)
+    return member, password
 
 
 def _hash(token: str) -> str:
@@ -107,10 +98,12 @@ def change(
         _record(project, by, f"Changed the role of {member} from {member.role} to {role}.")
     if active is not None and active != member.active:
         _record(project, by, f"{'Reactivated' if active else 'Deactivated'} {member}.")
+    admins = project.members.filter(role=Role.ADMIN, active=True)
+    had_one = admins.exists()
     member.role = role or member.role
     member.active = member.active if active is None else active
     member.save(update_fields=["role", "active"])
-    if not project.members.filter(role=Role.ADMIN, active=True).exists():
+    if had_one and not admins.exists():
         raise Refusal("A project needs an admin. Make someone else one first.")
     if active is False:
         leasing.release(member)
@@ -127,17 +120,6 @@ def exclude_labels(member: Membership, excluded: bool, by: User | None = None) -
     member.labels_excluded = excluded
     member.save(update_fields=["labels_excluded"])
     _record(member.project, by, f"{'Excluded' if excluded else 'Counted again'} the labels of {member}.")
-
-
-def password_link(admin: Membership, member: Membership) -> list[str]:
-    """The two secret parts of a link with which they choose a new password."""
-    if not permissions.may_reset_password(admin.user, member.user):
-        raise Forbidden(f"{member} is also in a project that you do not run.")
-    _record(admin.project, admin.user, f"Made a password reset link for {member}.")
-    return [
-        urlsafe_base64_encode(str(member.user_id).encode()),
-        default_token_generator.make_token(member.user),
-    ]
 
 
 def pause(member: Membership) -> None:

@@ -14,6 +14,7 @@ from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db import InterfaceError, OperationalError, connection
+from django.utils import timezone
 
 from annotation.domain import (
     autolabeling,
@@ -133,7 +134,7 @@ def run_in_subprocess(job_id: int) -> None:
     elif status == os.EX_TEMPFAIL:
         jobs.retry(job, "The database failed it", " See the worker's log.")
     elif status != -signal.SIGTERM:
-        # Does nothing if the job recorded its own end. After a shutdown the sweeper starts it again.
+        # Does nothing if the job recorded its own end. After a shutdown the scheduler starts it again.
         jobs.fail(job, f"The job's process ended with status {status}. See the worker's log.")
 
 
@@ -149,7 +150,7 @@ def run_inline(
     row = Job.objects.create(project=project, kind=kind, lane=lane, parameters=parameters, inline=True)
     try:
         while (job := jobs.claim(row.pk)) is None:
-            if not Job.objects.filter(pk=row.pk, state=Job.State.QUEUED).exists():
+            if not Job.objects.filter(pk=row.pk, state=Job.State.QUEUED).update(heartbeat_at=timezone.now()):
                 raise Superseded
             (echo or Progress()).advance("Waiting for another job of this project")
             jobs.recover_stale()

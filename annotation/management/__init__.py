@@ -1,1 +1,1 @@
-"""The `stepmark` commands: thin ways in to `domain`. `base` gives them `--json`, plain errors and progress."""
+"""The `stepmark` commands: thin ways in to `domain`. `base` gives each `--json`, errors and progress."""

@@ -82,6 +82,7 @@ class StepmarkCommand(BaseCommand):
         "--version", "--verbosity", "--settings", "--pythonpath", "--traceback", "--no-color", "--force-color"
     }  # fmt: skip
     keeps_running = False
+    upgrades_database = False
 
     def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
         parser = super().create_parser(prog_name, subcommand, **kwargs)
@@ -97,7 +98,7 @@ class StepmarkCommand(BaseCommand):
         if not self.keeps_running:
             logging.getLogger("annotation").setLevel(logging.WARNING)
         try:
-            database.prepare(upgrade=self.keeps_running)
+            database.prepare(self.upgrades_database)
             super().execute(*args, **options)
         except Refusal as refusal:
             sys.exit(f"stepmark: {refusal}")

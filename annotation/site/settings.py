@@ -12,7 +12,8 @@ from csp.constants import NONE, SELF, UNSAFE_INLINE
 from django.core.exceptions import ImproperlyConfigured
 from filelock import FileLock
 from platformdirs import user_data_path
-from pythonjsonlogger.core import RESERVED_ATTRS
+
+from annotation.site.logs import without_secrets
 
 env = environ.Env()
 
@@ -135,8 +136,6 @@ CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_PREFETCH_MULTIPLIER = 1
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_BEAT_SCHEDULE = {"sweep": {"task": "stepmark.sweep", "schedule": 5, "options": {"expires": 5}}}
-CELERY_BEAT_SCHEDULE_FILENAME = str(HOME / "beat-schedule")
 
 AUTH_USER_MODEL = "annotation.User"
 AUTH_PASSWORD_VALIDATORS = [
@@ -229,12 +228,14 @@ LOGGING = {
             "format": "%(levelname)s %(name)s %(message)s",
             "rename_fields": {"levelname": "level", "name": "logger"},
             "timestamp": "time",
-            # Django adds the request itself, whose path may be a secret.
-            "reserved_attrs": [*RESERVED_ATTRS, "request"],
         },
     },
     "handlers": {
-        "stderr": {"class": "logging.StreamHandler", "formatter": "json" if PUBLIC_URL else "plain"}
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": "json" if PUBLIC_URL else "plain",
+            "filters": [without_secrets],
+        }
     },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {

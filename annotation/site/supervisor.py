@@ -1,4 +1,4 @@
-"""What `serve` runs: the web server, a Celery worker for each queue, and the sweeper."""
+"""What `serve` runs: the web server, a Celery worker for each queue, and the scheduler."""
 
 import errno
 import logging
@@ -8,24 +8,20 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from collections.abc import Callable
 from contextlib import suppress
 
 import waitress
 from django.conf import settings
-from django.db import Error as DatabaseError
-from django.db import connection
 from kombu.exceptions import OperationalError as BrokerError
 
-from annotation.domain import jobs, loop, workers
+from annotation.domain import scheduler
 from annotation.domain.uploads import MAX_UPLOAD
 from annotation.site.celery import DATA_QUEUE, MODEL_QUEUE, app
 from annotation.site.wsgi import application
 from rewardmodel.errors import Refusal
 
 QUEUES = (DATA_QUEUE, MODEL_QUEUE)
-SWEEP_SECONDS = 2
 
 logger = logging.getLogger(__name__)
 
@@ -80,28 +76,20 @@ def run(listener: socket.socket, ready: Callable[[], None]) -> None:
     )
     for stop in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(stop, signal.default_int_handler)
-    started = {queue: _start_worker(queue) for queue in QUEUES}
+    workers = {queue: _start_worker(queue) for queue in QUEUES}
     try:
-        workers.keep_beating([workers.SCHEDULER])
         ready()
         threading.Thread(target=server.run, daemon=True).start()
-        while True:
-            for queue, worker in started.items():
+        for _ in scheduler.turns():
+            for queue, worker in workers.items():
                 if worker.poll() is not None:
                     logger.warning("The worker for the %s queue stopped. Starting another.", queue)
                     _stop_worker(worker)
-                    started[queue] = _start_worker(queue)
-            try:
-                jobs.sweep()
-                loop.tick()
-            except DatabaseError as error:
-                logger.warning("The sweeper cannot reach the database: %s", error)
-                connection.close()
-            time.sleep(SWEEP_SECONDS)
+                    workers[queue] = _start_worker(queue)
     except KeyboardInterrupt:
         signal.signal(signal.SIGINT, signal.SIG_IGN)
     finally:
-        for worker in started.values():
+        for worker in workers.values():
             _stop_worker(worker)
         # Lets requests that are under way finish.
         server.task_dispatcher.shutdown()

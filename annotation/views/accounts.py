@@ -12,7 +12,7 @@ from django.urls import reverse_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
-from annotation.domain import team
+from annotation.domain import passwords, team
 from annotation.forms.projects import JoinForm
 from annotation.models import User
 from annotation.views.access import FORM, posted
@@ -32,6 +32,7 @@ class ChangePassword(SuccessMessageMixin, views.PasswordChangeView):
 class ResetPassword(views.PasswordResetConfirmView):
     template_name = "accounts/password.html"
     success_url = reverse_lazy("start")
+    token_generator = passwords.links
     post_reset_login = True
     post_reset_login_backend = BACKEND
 

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from annotation.domain import permissions, standing, statistics, team
+from annotation.domain import passwords, permissions, standing, statistics, team
 from annotation.forms.projects import InviteForm, RoleForm
 from annotation.models import Annotation, Membership, Role, User
 from annotation.views.access import FORM, POST, posted, requires
@@ -98,5 +98,5 @@ def member_page(request: HttpRequest, member: Membership, member_id: int) -> Htt
 @requires(Role.ADMIN, POST)
 def reset_password(request: HttpRequest, member: Membership, member_id: int) -> HttpResponse:
     person = get_object_or_404(member.project.members, pk=member_id)
-    secret = team.password_link(member, person)
+    secret = passwords.reset_link(member, person)
     return _page(request, member, person, request.build_absolute_uri(reverse("reset-password", args=secret)))

@@ -1,5 +1,7 @@
 """Models to and from Hugging Face folders. Only safetensors are read."""
 
+import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -126,6 +128,7 @@ def load(
     trust_remote_code: bool = False,
 ) -> tuple[Any, Any]:
     """A network and its tokenizer."""
+    _require_plain_safetensors(name)
     network, report = architecture.from_pretrained(
         name,
         config=config,
@@ -144,6 +147,24 @@ def load(
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ValueError("the tokenizer's files are missing.")
     return network, tokenizer
+
+
+def _require_plain_safetensors(name: str) -> None:
+    """In spite of `use_safetensors`, each of these can lead transformers to a pickle or to another folder."""
+    if _stated(name, "adapter_config.json"):
+        raise ValueError("it is an adapter. Merge it into its base first.")
+    if "transformers_weights" in PreTrainedConfig.get_config_dict(name)[0]:
+        raise ValueError("its configuration names its own weights file.")
+    for shard in _stated(name, "model.safetensors.index.json").get("weight_map", {}).values():
+        if not re.fullmatch(r"[\w.-]+\.safetensors", shard):
+            raise ValueError(f"its index names {shard}, which is no safetensors file beside it.")
+
+
+def _stated(name: str, file: str) -> dict[str, Any]:
+    path = cached_file(
+        name, file, _raise_exceptions_for_missing_entries=False, _raise_exceptions_for_connection_errors=False
+    )
+    return json.loads(Path(path).read_bytes()) if path else {}
 
 
 @contextmanager

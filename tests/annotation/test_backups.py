@@ -37,9 +37,9 @@ def world(transactional_db, tmp_path, settings):
     return world
 
 
-def backed_up(path):
+def backed_up(path, **options):
     with path.open("wb") as file:
-        return writing.write(file, Progress())
+        return writing.write(file, Progress(), **options)
 
 
 def emptied(settings):
@@ -85,10 +85,16 @@ def test_what_is_stored_during_a_backup_is_in_none_of_its_tables(world, tmp_path
     assert User.objects.count() > 10
 
 
-def test_a_lost_file_is_named_and_the_labels_are_saved_all_the_same(world, tmp_path):
+def test_a_lost_file_stops_a_backup_unless_it_is_allowed_and_is_named_again_on_restoring(
+    world, settings, tmp_path
+):
     name = (file := world.project.releases.get().file).name
     file.storage.delete(name)
-    assert backed_up(tmp_path / "all.zip")["missing"] == [name]
+    with pytest.raises(Refusal, match=name):
+        backed_up(tmp_path / "all.zip")
+    backed_up(tmp_path / "all.zip", allow_missing=True)
+    emptied(settings)
+    assert restoring.restore(tmp_path / "all.zip", Progress())["missing"] == [name]
 
 
 def test_a_restore_overwrites_nothing(world, tmp_path):

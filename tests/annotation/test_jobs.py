@@ -60,6 +60,13 @@ def test_a_killed_commands_job_is_failed_and_not_sent_to_a_worker(world):
     assert Job.objects.values_list("state", "sent_at").get() == ("failed", None)
 
 
+def test_a_command_that_is_killed_while_it_waits_leaves_no_job_waiting(world):
+    world.project.jobs.create(kind="train", lane="model", inline=True)
+    go_quiet()
+    jobs.sweep()
+    assert Job.objects.get().state == "failed"
+
+
 def test_a_cancelled_job_stops_at_its_next_report(world):
     job = jobs.claim(queued(world).pk)
     world.client(world.researcher).post(world.url("cancel-job", job.pk))

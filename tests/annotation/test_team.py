@@ -56,6 +56,24 @@ def test_a_reset_link_sets_a_password_once(world):
     assert "has been used" in Client().get(link).text
 
 
+def test_a_reset_link_dies_when_its_maker_is_removed_or_its_user_joins_another_project(world, elsewhere):
+    other = world.join("other-admin", Role.ADMIN)
+    for admin, change in (
+        (other, lambda: team.change(other, active=False)),
+        (world.admin, lambda: elsewhere.join(world.labeler.user.username)),
+    ):
+        link = link_on(world.client(admin).post(world.url("password-link", world.labeler.pk)))
+        assert Client().get(link).status_code == 302
+        change()
+        assert "has been used" in Client().get(link).text
+
+
+def test_adding_a_member_again_keeps_their_role_and_the_last_admin(world):
+    assert team.add_user(world.admin.user.username, world.project, None)[0].role == "admin"
+    with pytest.raises(Refusal, match="needs an admin"):
+        team.add_user(world.admin.user.username, world.project, Role.LABELER)
+
+
 def test_an_admin_cannot_take_over_an_account_that_reaches_another_project(world, elsewhere):
     guest = world.join(elsewhere.admin.user.username)
     assert world.client(world.admin).post(world.url("password-link", guest.pk)).status_code == 403

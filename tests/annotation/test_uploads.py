@@ -10,7 +10,7 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.utils import timezone
 
-from annotation.domain import jobs, uploads
+from annotation.domain import uploads
 from annotation.models import Annotation, Problem, Solution, Upload
 from rewardmodel.errors import Refusal
 from tests.needs import shared_data
@@ -59,10 +59,10 @@ def test_a_preview_says_which_problems_stay_in_another_split(world):
 def test_an_upload_that_nobody_imports_is_swept_after_a_day(world):
     client, url = preview(world, b"problem\np")
     stored = Upload.objects.get().file
-    jobs.sweep()
+    uploads.sweep()
     assert stored.storage.exists(stored.name)
     Upload.objects.update(created_at=timezone.now() - uploads.KEPT_FOR)
-    jobs.sweep()
+    uploads.sweep()
     assert not stored.storage.exists(stored.name)
     assert "no longer here" in client.post(url).text
 

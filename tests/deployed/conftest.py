@@ -16,8 +16,8 @@ from annotation.domain import projects, team, tokens
 made = {}
 for name, role in {"admin": "admin", "one": "labeler", "two": "labeler"}.items():
     for project in ("p", "m"):
-        user, password = team.add_user(name, projects.find_or_create(project)[0], role)
-        made.setdefault(name, {"password": password, "token": tokens.new(user)})
+        member, password = team.add_user(name, projects.find_or_create(project)[0], role)
+        made.setdefault(name, {"password": password, "token": tokens.new(member.user)})
 print(json.dumps(made))
 """
 STORED = """

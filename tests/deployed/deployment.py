@@ -93,7 +93,7 @@ class Deployment:
         done = subprocess.run(
             list(map(str, command)), env=environment, cwd=self.folder, capture_output=True, text=True
         )
-        assert (done.returncode, done.stderr) == (0, "")
+        assert (done.returncode, done.stderr) == (0, ""), done.stderr
         return done.stdout
 
     def healthy(self, service):

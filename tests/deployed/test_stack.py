@@ -49,7 +49,7 @@ def test_people_sign_in_through_the_proxy_and_the_logs_are_json_without_secrets(
         form = {"role": "labeler", "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
         team = browser.post("/projects/m/team/", data=form, headers={"Origin": site.url})
         link = re.search(rf"{site.url}/join/([\w-]+)/", team.text)
-        assert browser.get(link[0]).status_code == 200
+        assert (browser.get(link[0]).status_code, browser.post(link[0]).status_code) == (200, 403)
         assert (
             browser.post("/projects/m/team/", data=form, headers={"Origin": "https://a.example"}).status_code
             == 403

@@ -11,6 +11,10 @@ from tests.world import sums
 RELEASES = ()
 FIRST = "annotation/migrations/0001_initial.py"
 FORMATS = ("prm800k", "solutions")
+RECORD_A_LATER_MIGRATION = """
+from django.db.migrations.recorder import MigrationRecorder
+MigrationRecorder.Migration.objects.create(app="annotation", name="0999_later")
+"""
 SCORES = """
 from annotation.domain import registry
 [scored] = registry.scorer(ModelVersion.objects.get()).score([("What is 1 + 2?", ["$1 + 2 = 3$"])])
@@ -50,3 +54,12 @@ def test_its_database_model_and_backup_open_whole(stack, commit):
     stack.environment |= {"STEPMARK_HOME": str(stack.folder / "restored"), "DATABASE_URL": ""}
     assert stack.run("restore", "earlier.zip").returncode == 0
     assert contents(stack) == stored
+
+
+@pytest.mark.slow
+@pytest.mark.one_stack
+def test_a_later_releases_database_is_refused(stack):
+    stack.load(sums(1))
+    stack.python(RECORD_A_LATER_MIGRATION)
+    for command in (["migrate"], ["status", "--project", "P"]):
+        assert "from a later release" in stack.run(*command).stderr

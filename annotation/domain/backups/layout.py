@@ -25,6 +25,8 @@ class Manifest(BaseModel):
     """The state of the tables. A later release restores into that state, and then migrates."""
     tables: dict[str, Table] = {}
     files: list[str] = []
+    missing: list[str] = []
+    """Files that were already lost when it was taken."""
 
 
 def tables(apps: Apps) -> dict[str, Any]:

@@ -44,7 +44,12 @@ def restore(path: Path, progress: Progress) -> dict[str, Any]:
             progress.advance("Bringing the tables up to date")
             executor = MigrationExecutor(connection)
             executor.migrate(executor.loader.graph.leaf_nodes())
-    return {"made_at": manifest.made_at, "rows": rows, "files": len(manifest.files)}
+    return {
+        "made_at": manifest.made_at,
+        "rows": rows,
+        "files": len(manifest.files),
+        "missing": manifest.missing,
+    }
 
 
 def _require_empty() -> None:

@@ -18,12 +18,13 @@ from annotation.domain import audit
 from annotation.domain.backups import layout
 from annotation.models import ModelVersion, Project
 from annotation.models.fields import JSONTextField
+from rewardmodel.errors import Refusal
 from rewardmodel.progress import Progress
 
 CHUNK = 1000
 
 
-def write(file: IO[bytes], progress: Progress) -> dict[str, Any]:
+def write(file: IO[bytes], progress: Progress, allow_missing: bool = False) -> dict[str, Any]:
     for project in Project.objects.all():
         audit.record(project, None, audit.Kind.EXPORT, "Took a backup of the installation.")
     leaves = MigrationLoader(None).graph.leaf_nodes()
@@ -41,10 +42,17 @@ def write(file: IO[bytes], progress: Progress) -> dict[str, Any]:
             progress.advance("Copying the files", done, len(names))
             if _write_file(archive, name):
                 manifest.files.append(name)
+            # An upload goes once it is imported.
+            elif not name.startswith("uploads/"):
+                manifest.missing.append(name)
+        if manifest.missing and not allow_missing:
+            raise Refusal(
+                f"The storage lacks {manifest.missing[0]}, and {len(manifest.missing) - 1:,} more. Check "
+                "STEPMARK_HOME and STEPMARK_STORAGE_URL, or save the rest with --allow-missing."
+            )
         archive.writestr(layout.MANIFEST, manifest.model_dump_json(indent=1))
-    missing = sorted(set(names) - set(manifest.files))
     rows = sum(table.rows for table in manifest.tables.values())
-    return {"rows": rows, "files": len(manifest.files), "missing": missing}
+    return {"rows": rows, "files": len(manifest.files), "missing": manifest.missing}
 
 
 @contextmanager
@@ -95,7 +103,6 @@ def _stored_files() -> Iterator[str]:
 
 
 def _write_file(archive: ZipFile, name: str) -> bool:
-    """A lost file must not stand in the way of saving the labels."""
     try:
         stored = default_storage.open(name)
     except FileNotFoundError:

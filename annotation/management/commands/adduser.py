@@ -15,14 +15,14 @@ class Command(ProjectCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("name", metavar="NAME")
         super().add_arguments(parser)
-        parser.add_argument("--role", choices=Role.values, default=Role.LABELER.value, help="default labeler")
+        parser.add_argument("--role", choices=Role.values, help="default: the one they have, or else labeler")
 
     @transaction.atomic
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project, created = projects.find_or_create(options["project"])
-        user, password = team.add_user(options["name"], project, Role(options["role"]))
-        secrets = {"token": tokens.new(user)} | ({"password": password} if password else {})
-        progress.log(f"{user} now has the {options['role']} role in {'the new project ' * created}{project}.")
+        member, password = team.add_user(options["name"], project, options["role"])
+        secrets = {"token": tokens.new(member.user)} | ({"password": password} if password else {})
+        progress.log(f"{member} has the {member.role} role in {'the new project ' * created}{project}.")
         for name, value in secrets.items():
             progress.log(f"{name}: {value}")
-        return {"user": user.username, "project": project.slug, "role": options["role"], **secrets}
+        return {"user": str(member), "project": project.slug, "role": member.role, **secrets}

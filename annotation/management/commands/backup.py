@@ -15,13 +15,14 @@ class Command(ResultCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--allow-missing", action="store_true", help="go on without files that are lost")
         super().add_arguments(parser)
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         # It holds the hashes of passwords.
         os.umask(0o077)
         with written(path := options["file"]) as file:
-            result = writing.write(file, progress)
+            result = writing.write(file, progress, options["allow_missing"])
         progress.log(f"Wrote {result['rows']:,} rows and {result['files']:,} files to {path}.")
         for name in result["missing"]:
             progress.log(f"It lacks {name}, which is no longer in the storage.")

@@ -18,4 +18,6 @@ class Command(ResultCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         result = restoring.restore(options["file"], progress)
         progress.log("Restored {rows:,} rows and {files:,} files, from {made_at}.".format_map(result))
+        for name in result["missing"]:
+            progress.log(f"It lacks {name}, which was lost before the backup was taken.")
         return result

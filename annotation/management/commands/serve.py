@@ -11,7 +11,7 @@ from annotation.site import supervisor
 
 class Command(StepmarkCommand):
     help = "Start the web server and the workers."
-    keeps_running = True
+    keeps_running = upgrades_database = True
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(

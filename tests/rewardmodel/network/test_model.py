@@ -1,3 +1,5 @@
+import json
+
 import pytest
 import torch
 from safetensors.torch import load_file, save_file
@@ -63,6 +65,22 @@ def test_pickled_weights_are_not_read(tmp_path):
     torch.save(load_file(tmp_path / "model.safetensors"), tmp_path / "pytorch_model.bin")
     (tmp_path / "model.safetensors").unlink()
     with pytest.raises(Refusal, match="safetensors"):
+        load_base(base, DEFAULTS)
+
+
+@pytest.mark.parametrize(
+    ("file", "stated", "cause"),
+    [
+        ("adapter_config.json", {"base_model_name_or_path": "elsewhere"}, "an adapter"),
+        ("config.json", {"transformers_weights": "adapter_model.bin"}, "its own weights file"),
+        ("model.safetensors.index.json", {"weight_map": {"w": "shard.bin"}}, "shard.bin"),
+        ("model.safetensors.index.json", {"weight_map": {"w": "../other.safetensors"}}, "beside it"),
+    ],
+)
+def test_a_model_cannot_point_at_a_pickle_or_another_folder(tmp_path, file, stated, cause):
+    base, path = save_base(tmp_path), tmp_path / file
+    path.write_text(json.dumps(json.loads(path.read_text() if path.exists() else "{}") | stated))
+    with pytest.raises(Refusal, match=cause):
         load_base(base, DEFAULTS)
 
 

@@ -1,0 +1,20 @@
+import sys
+from typing import Any
+
+from django.core.management.commands import migrate
+from django.db import connection
+from django.db.migrations.loader import MigrationLoader
+
+from annotation.site import database
+from rewardmodel.errors import Refusal
+
+
+class Command(migrate.Command):
+    """Django's own would pass over migrations that it does not know, and let an old image start."""
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            database.require_not_later(MigrationLoader(connection))
+        except Refusal as refusal:
+            sys.exit(f"stepmark: {refusal}")
+        super().handle(*args, **options)
