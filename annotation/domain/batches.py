@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from annotation.domain import browsing, corpus, jobs, offers, projects
-from annotation.models import Batch, Job, Membership, Project, Role, Slot, Solution, Task
+from annotation.models import Batch, Job, Membership, Project, Role, Slot, Solution, Task, bulk
 from rewardmodel.errors import Refusal
 from rewardmodel.records import Mode, Split
 from rewardmodel.selection import WRONG_SHARE, Pick, Reason, Strategy
@@ -137,8 +137,9 @@ def store(batch: Batch, plan: Plan, picks: list[Pick]) -> int:
         )
         free = set((picked if plan.again else corpus.untouched(picked)).values_list("pk", flat=True))
         tasks = [
-            Task(
-                batch=batch,
+            bulk.unsaved(
+                Task,
+                batch_id=batch.pk,
                 problem_id=candidate.problem,
                 solution_id=candidate.solution,
                 rank=rank,
@@ -149,10 +150,9 @@ def store(batch: Batch, plan: Plan, picks: list[Pick]) -> int:
             if candidate.solution in free
         ]
         offers.freeze_paths(batch, tasks)
-        Task.objects.bulk_create(tasks)
-        Slot.objects.bulk_create(
-            Slot(project=project, batch=batch, task=task) for task in tasks for _ in range(batch.overlap)
-        )
+        bulk.insert(tasks)
+        of = {"project_id": project.pk, "batch_id": batch.pk}
+        bulk.insert([bulk.unsaved(Slot, task_id=t.pk, **of) for t in tasks for _ in range(batch.overlap)])
         added += len(tasks)
     return added
 

@@ -1,13 +1,25 @@
 """Gold questions: making them, and mixing them unseen into a generation."""
 
 import random
+from collections import Counter
 from collections.abc import Collection
 
 from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from annotation.domain import corpus, offers, projects
-from annotation.models import Annotation, Batch, Gold, Lease, Membership, Project, Role, Solution, Task
+from annotation.models import (
+    Annotation,
+    Batch,
+    Gold,
+    Lease,
+    Membership,
+    Project,
+    Role,
+    Solution,
+    Task,
+    prepared,
+)
 from annotation.models.fields import in_chunks
 from rewardmodel.agreement import agrees_with_gold
 from rewardmodel.errors import Refusal
@@ -41,6 +53,15 @@ def retire(question: Gold) -> None:
     """Stop asking it. The answers already given stay."""
     question.active = False
     question.save(update_fields=["active"])
+
+
+def in_use(project: Project) -> Counter[str]:
+    """How many questions there are for each use."""
+    counts = prepared.every(
+        lambda pk: Gold.objects.filter(project=pk, active=True).values_list("use").annotate(Count("pk")),
+        project.pk,
+    )
+    return Counter(dict(counts))
 
 
 def with_answers(project: Project) -> QuerySet[Gold]:
@@ -85,7 +106,7 @@ def due_task(member: Membership, batch: Batch) -> Task | None:
     """
     project = member.project
     wanted = project.gold_per_generation
-    if member.role != Role.LABELER or not wanted or not project.gold.filter(active=True).exists():
+    if member.role != Role.LABELER or not wanted or not in_use(project)[Gold.Use.HIDDEN]:
         return None
     had = member.leases.filter(task__batch=batch).aggregate(all=Count("pk"), gold=Count("task__gold"))
     if had["gold"] >= wanted:

@@ -3,17 +3,20 @@
 from importlib.resources import files
 
 from django.db import transaction
-from django.db.models import Max
 
 from annotation.domain import projects
 from annotation.domain.errors import Conflict, NotFound
-from annotation.models import Membership, Project
+from annotation.models import Instructions, Membership, Project, prepared
 
 BUILT_IN = files(__package__).joinpath("instructions.md").read_text(encoding="utf-8")
 
 
 def version(project: Project) -> int:
-    return project.instructions.aggregate(latest=Max("version"))["latest"] or 0
+    latest = prepared.first(
+        lambda pk: Instructions.objects.filter(project=pk).order_by("-version").values_list("version")[:1],
+        project.pk,
+    )
+    return latest[0] if latest else 0
 
 
 def text(project: Project, number: int) -> str:

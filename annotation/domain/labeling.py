@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from annotation.domain import annotations, corpus, leasing, offers, scoring, standing
 from annotation.domain.errors import Conflict, Forbidden
-from annotation.models import Annotation, Lease, Slot
+from annotation.models import Annotation, Lease, Slot, prepared
 from rewardmodel.agreement import agrees_with_gold
 from rewardmodel.formats.prm800k import SCREENING_GENERATION
 from rewardmodel.records import Mode
@@ -42,8 +42,15 @@ def submit(lease: Lease, data: Any) -> Receipt:
 def _fill_a_slot(lease: Lease) -> Slot | None:
     """The slot that this labeler holds; after an expiry, a free one, or else their old one if unfilled."""
     now = timezone.now()
-    slots = lease.task.slots.exclude(state=Slot.State.FILLED).order_by("pk").select_for_update(no_key=True)
-    unfilled = list(slots)
+    unfilled = prepared.every(
+        lambda task: (
+            Slot.objects.filter(task=task)
+            .exclude(state=Slot.State.FILLED)
+            .order_by("pk")
+            .select_for_update(no_key=True)
+        ),
+        lease.task_id,
+    )
     choices = [
         *(slot for slot in unfilled if slot.holder_id == lease.member_id),
         *(slot for slot in unfilled if slot.held_until is None or slot.held_until <= now),

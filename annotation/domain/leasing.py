@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from annotation.domain import gold, instructions, standing
 from annotation.domain.errors import Conflict, NotFound
-from annotation.models import Lease, Membership, Slot, Task
+from annotation.models import Batch, Lease, Membership, Slot, Task, prepared
 from rewardmodel.errors import Refusal
 from rewardmodel.submissions import Submission
 from rewardmodel.validation import validated
@@ -45,17 +45,28 @@ class Draft(Submission):
 
 def lock_member(member: Membership) -> None:
     """One labeler's requests take turns, and always lock this row first, so that they cannot deadlock."""
-    member.refresh_from_db(
-        fields=["active", "role", "paused", "screening", "resumed_at"],
-        from_queryset=Membership.objects.select_for_update(no_key=True),
+    [now] = prepared.every(
+        lambda pk: (
+            Membership.objects.select_for_update(no_key=True)
+            .filter(pk=pk)
+            .values("active", "role", "paused", "screening", "resumed_at")
+        ),
+        member.pk,
     )
+    vars(member).update(now)
     if not member.active:
         raise NotFound("You are no longer a member of this project.")
 
 
 def lock_lease(lease: Lease) -> None:
     lock_member(lease.member)
-    lease.refresh_from_db(fields=["state", "fingerprint", "draft", "slot", "fresh_paths", "requests"])
+    [now] = prepared.every(
+        lambda pk: Lease.objects.filter(pk=pk).values(
+            "state", "fingerprint", "draft", "slot_id", "fresh_paths", "requests"
+        ),
+        lease.pk,
+    )
+    vars(lease).update(now)
 
 
 @transaction.atomic
@@ -72,28 +83,36 @@ def take(member: Membership) -> Lease | NoTask:
         return NoTask(Why.FAILED_SCREENING)
 
     now = timezone.now()
-    wanted = _wanted_from(member)
-    free = wanted.filter(Q(held_until=None) | Q(held_until__lte=now)).select_related("batch").order_by("pk")
-    # Without the lock, two requests on PostgreSQL would both see the first slot as free.
-    slot = free.select_for_update(skip_locked=True, no_key=True, of=["self"]).first()
+    slot = prepared.first(_first_free, member.project_id, member.pk, now)
     if slot is None:
+        wanted = _wanted_from(member.project_id, member.pk)
         if not wanted.exists():
             return NoTask(Why.EMPTY)
         soonest = wanted.aggregate(until=Min("held_until"))["until"] or now
         return NoTask(Why.HELD, max(1, min(MAX_RETRY_AFTER, math.ceil((soonest - now).total_seconds()))))
-    if gold_task := gold.due_task(member, slot.batch):
+    [task] = prepared.every(
+        lambda pk: Task.objects.select_related("batch", "problem", "solution").filter(pk=pk), slot.task_id
+    )
+    if task.batch and (gold_task := gold.due_task(member, task.batch)):
         return _lease(member, gold_task, None)
     Slot.objects.filter(pk=slot.pk).update(holder=member, held_until=now + _duration(member))
-    return _lease(member, slot.task, slot)
+    return _lease(member, task, slot)
 
 
-def _wanted_from(member: Membership) -> QuerySet[Slot]:
+def _first_free(project: int, member: int, now: datetime) -> QuerySet[Slot]:
+    free = _wanted_from(project, member).filter(Q(held_until=None) | Q(held_until__lte=now)).order_by("pk")
+    # Without the lock, two requests on PostgreSQL would both see the first slot as free.
+    return free.select_for_update(skip_locked=True, no_key=True, of=["self"])[:1]
+
+
+def _wanted_from(project: int, member: int) -> QuerySet[Slot]:
     """Open slots, held or not, that this member could fill."""
     done = Lease.objects.filter(
         task=OuterRef("task"), member=member, state__in=[Lease.State.SUBMITTED, Lease.State.SKIPPED]
     )
-    for_others = member.project.batches.filter(assignees__isnull=False).exclude(assignees=member)
-    return member.project.slots.filter(~Exists(done), state=Slot.State.OPEN).exclude(batch__in=for_others)
+    for_others = Batch.objects.filter(project=project, assignees__isnull=False).exclude(assignees=member)
+    slots = Slot.objects.filter(~Exists(done), project=project, state=Slot.State.OPEN)
+    return slots.exclude(batch__in=for_others)
 
 
 def _duration(member: Membership) -> timedelta:
@@ -107,9 +126,12 @@ def _renew(lease: Lease) -> bool:
 
 
 def _resume(member: Membership) -> Lease | None:
-    lease = member.leases.filter(state=Lease.State.ACTIVE).first()
+    lease = prepared.first(lambda pk: Lease.objects.filter(member=pk, state=Lease.State.ACTIVE), member.pk)
+    if lease is None:
+        return None
+    lease.member = member
     # Work that was begun is handed back even if its slot is gone: the label will be kept.
-    if lease is None or _renew(lease) or (lease.draft and lease.draft["steps"]):
+    if _renew(lease) or (lease.draft and lease.draft["steps"]):
         return lease
     end(lease, Lease.State.LAPSED)
     return None
@@ -117,12 +139,15 @@ def _resume(member: Membership) -> Lease | None:
 
 def _lease(member: Membership, task: Task, slot: Slot | None) -> Lease:
     fields = {
+        "member": member,
+        "task": task,
         "slot": slot,
         "state": Lease.State.ACTIVE,
         "instructions_version": instructions.version(member.project),
     }
     # A task that lapsed in this member's hands can come back to them.
-    lease = member.leases.filter(task=task).first() or Lease(member=member, task=task)
+    earlier = prepared.first(lambda m, t: Lease.objects.filter(member=m, task=t), member.pk, task.pk)
+    lease = earlier or Lease()
     for name, value in fields.items():
         setattr(lease, name, value)
     lease.save(force_insert=lease._state.adding)

@@ -4,7 +4,7 @@ from uuid import UUID
 
 from annotation.domain.errors import Forbidden, NotFound
 from annotation.domain.projects import slug_of
-from annotation.models import Job, Lease, Membership, Role, User
+from annotation.models import Job, Lease, Membership, Role, User, prepared
 
 ADMINS_JOBS = (Job.Kind.IMPORT, Job.Kind.CHECK, Job.Kind.FETCH, Job.Kind.RESPLIT, Job.Kind.RELEASE)
 
@@ -15,20 +15,32 @@ def has_role(member: Membership, role: Role) -> bool:
 
 def membership(user: User, project: str, role: Role) -> Membership:
     """The user's membership, if it reaches `role`. An outsider is not told that the project exists."""
-    members = user.memberships.select_related("project")
-    member = members.filter(project__slug=slug_of(project), active=True).first()
+    member = prepared.first(
+        lambda user, slug: Membership.objects.select_related("project").filter(
+            user=user, project__slug=slug, active=True
+        ),
+        user.pk,
+        slug_of(project),
+    )
     if member is None:
         raise NotFound("There is no such project, or you are not one of its members.")
     if not has_role(member, role):
         raise Forbidden(f"This needs the {role} role, and yours is {member.role}.")
+    member.user = user
     return member
 
 
 def own_lease(user: User, lease_id: UUID) -> Lease:
-    leases = Lease.objects.select_related("member__project", "task__batch", "task__problem", "task__solution")
-    lease = leases.filter(pk=lease_id, member__user=user, member__active=True).first()
+    lease = prepared.first(
+        lambda user, pk: Lease.objects.select_related(
+            "member__project", "task__batch", "task__problem", "task__solution"
+        ).filter(pk=pk, member__user=user, member__active=True),
+        user.pk,
+        lease_id,
+    )
     if lease is None:
         raise NotFound("You have no such lease.")
+    lease.member.user = user
     return lease
 
 

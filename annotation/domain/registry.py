@@ -13,7 +13,7 @@ from zipstream import ZipStream
 from annotation.domain import audit, jobs, projects, storage
 from annotation.domain.errors import Conflict, NotFound
 from annotation.domain.jobs import Attempt
-from annotation.models import Job, Membership, ModelVersion, Project, User
+from annotation.models import Job, Membership, ModelVersion, Project, User, prepared
 from rewardmodel.errors import Refusal
 from rewardmodel.validation import storable
 
@@ -37,7 +37,9 @@ def default_model(project: Project) -> ModelVersion | None:
     """The promoted model, or else the scores that were imported."""
     if project.promoted_model_id:
         return project.promoted_model
-    return project.model_versions.filter(origin=Origin.IMPORTED).first()
+    return prepared.first(
+        lambda pk: ModelVersion.objects.filter(project=pk, origin=Origin.IMPORTED), project.pk
+    )
 
 
 def find(project: Project, name: str | int | None) -> ModelVersion:

@@ -108,7 +108,8 @@ class Stager:
             if key in problems:
                 continue
             stated = self.stated[key]
-            problems[key] = problem = stored.get(key) or Problem(
+            problems[key] = problem = stored.get(key) or bulk.unsaved(
+                Problem,
                 project_id=self.project.pk,
                 origin_id=self.origin.pk,
                 digest=key,

@@ -18,7 +18,7 @@ def is_screening(task: Task) -> bool:
 
 
 def screening_questions(project: Project) -> int:
-    return project.gold.filter(use=Gold.Use.SCREENING, active=True).count()
+    return gold.in_use(project)[Gold.Use.SCREENING]
 
 
 def screening_is_on(project: Project) -> bool:

@@ -1,0 +1,15 @@
+from knox import auth
+from knox.models import AuthToken
+from rest_framework.exceptions import AuthenticationFailed
+
+from annotation.domain import tokens
+from annotation.models import User
+
+
+class TokenAuthentication(auth.TokenAuthentication):
+    """In one query: our tokens do not expire, so knox's search for expired ones is left out."""
+
+    def authenticate_credentials(self, token: bytes) -> tuple[User, AuthToken]:
+        if found := tokens.find(token):
+            return self.validate_user(found)
+        raise AuthenticationFailed("Invalid token.")
