@@ -1,4 +1,4 @@
-# Stepmark in production. docs/operating.md says what to put in .env, and how to set up the TLS proxy.
+# Stepmark in production. docs/operators.md says what to put in .env, and how to set up the TLS proxy.
 x-environment: &environment
   STEPMARK_URL: ${STEPMARK_URL:?set it in .env, such as https://labels.example.org}
   STEPMARK_SECRET_KEY: ${STEPMARK_SECRET_KEY:?set it in .env, from openssl rand -hex 32}

@@ -132,7 +132,7 @@ def proxy(folder, port, web_port):
     request = "req -x509 -newkey rsa:2048 -nodes -keyout labels.key -out labels.crt -subj /CN=localhost"
     request += " -addext subjectAltName=IP:127.0.0.1"
     subprocess.run([program("openssl"), *request.split()], cwd=folder, check=True, capture_output=True)
-    server = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.S)[1]
+    server = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/operators.md").read_text(), re.S)[1]
     for theirs, ours in {"443": f"127.0.0.1:{port}", ":8000": f":{web_port}", "/etc/ssl/": ""}.items():
         server = server.replace(theirs, ours)
     spools = " ".join(
