@@ -82,7 +82,7 @@ def open_batch(request: Request, member: Membership, body: NewBatch) -> Response
 @Operation("POST", Role.RESEARCHER, STARTED, NewBatch)
 def preview_batch(request: Request, member: Membership, body: NewBatch) -> Response:
     """Say what a batch would pick."""
-    return accepted(batches.start(member, body.plan(member.project), Job.Kind.PREVIEW))
+    return accepted(batches.start(member, body.plan(member.project), Job.Kind.PREVIEW_BATCH))
 
 
 @Operation("GET", Role.RESEARCHER, {200: BatchInFull})

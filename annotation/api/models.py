@@ -38,7 +38,9 @@ class ModelInFull(Model):
 
 class Retraining(BaseModel, extra="forbid"):
     training: Recipe = Recipe()
-    batch: NewBatch | None = Field(default=None, description="Default: as many as the last batch.")
+    batch: NewBatch | None = Field(
+        default=None, description="Default: the size, mode and overlap of the last."
+    )
 
 
 class Scoring(BaseModel, extra="forbid"):
@@ -76,7 +78,7 @@ def train(request: Request, member: Membership, body: Recipe) -> Response:
 def retrain(request: Request, member: Membership, body: Retraining) -> Response:
     """Train a model, score the pool, and open the next batch."""
     project = member.project
-    plan = body.batch.plan(project) if body.batch else batches.Plan(batches.default_size(project))
+    plan = body.batch.plan(project) if body.batch else batches.like_the_last(project)
     return accepted(training.start(project, body.training, plan, member.user))
 
 

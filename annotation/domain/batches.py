@@ -111,7 +111,7 @@ def labelers(project: Project) -> int:
 
 def labels_spent(project: Project) -> int:
     """Those that were made, and those that open batches still want."""
-    return project.slots.exclude(state=Slot.State.CLOSED).count()
+    return project.slots.filter(state__in=[Slot.State.OPEN, Slot.State.FILLED]).count()
 
 
 def store(batch: Batch, plan: Plan, picks: list[Pick]) -> int:
@@ -162,14 +162,23 @@ def set_closed(batch: Batch, closed: bool) -> None:
     """Stop handing out a batch's tasks, or go on. Work in hand can still be submitted."""
     batch.closed = closed
     batch.save(update_fields=["closed"])
-    if closed:
-        corpus.close_slots(Q(batch=batch))
-    else:
-        slots = batch.slots.filter(state=Slot.State.CLOSED, task__problem__retired=False)
-        slots.exclude(task__solution__gold__active=True).update(state=Slot.State.OPEN)
+    slots = batch.slots.filter(state__in=[Slot.State.OPEN, Slot.State.CLOSED])
+    slots.update(state=Slot.State.CLOSED if closed else Slot.State.OPEN)
+
+
+def latest(project: Project) -> Batch | None:
+    return project.batches.order_by("generation").last()
 
 
 def default_size(project: Project) -> int:
     """As many as were last asked for."""
-    last = project.batches.order_by("generation").last()
+    last = latest(project)
     return (last and last.tasks.filter(gold=None).exclude(reason=Reason.VALIDATION).count()) or DEFAULT_SIZE
+
+
+def like_the_last(project: Project, size: int | None = None) -> Plan:
+    """For the batch that a retrain opens, so that people go on labeling in the way that they were."""
+    last, size = latest(project), size or default_size(project)
+    if last is None:
+        return Plan(size)
+    return Plan(size, mode=last.mode, alternatives=last.alternatives, fresh=last.fresh, overlap=last.overlap)

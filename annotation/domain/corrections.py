@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from annotation.domain import browsing, corpus, projects
+from annotation.domain import browsing, corpus, grading, projects
 from annotation.models import Annotation, Problem, Project, Solution, bulk
 from rewardmodel.errors import Refusal
 from rewardmodel.records import Grade, Way
@@ -40,7 +40,7 @@ def set_grade(solution: Solution, grade: Grade) -> int:
     if solution.given_answer:
         same |= Q(given_answer=solution.given_answer)
     changed = solution.problem.solutions.filter(same).update(grade=grade, grade_source=Source.ADMIN)
-    corpus.withdraw_right_answers(solution.project)
+    grading.withdraw_right_answers(solution.project)
     return changed
 
 
@@ -82,7 +82,7 @@ def set_outcomes(project: Project, outcomes: Sequence[Outcome]) -> int:
             solution.grade_source = Source.PENDING if correct is None else Source.IMPORTED
             changed[solution.pk] = solution
     bulk.update(list(changed.values()), "grade", "grade_source")
-    corpus.withdraw_right_answers(project)
+    grading.withdraw_right_answers(project)
     if any(outcome.correct is None for outcome in outcomes):
         corpus.grade_later(project)
     return len(changed)

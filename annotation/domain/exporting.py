@@ -43,7 +43,9 @@ class Options(Settings, frozen=True):
         "What training uses: it follows rulings, and has no gold answers, unfinished labels or conflicts.",
     )
     split: Split | None = setting(None, "Split", "Default: all.")
-    generation: int | None = setting(None, "Generation", "Screening is -1.", ge=-1, lt=2**31)
+    generation: int | None = setting(
+        None, "Batch", "Its number, which PRM800K calls the generation. Screening is -1.", ge=-1, lt=2**31
+    )
     labeler: str | None = setting(
         None, "Labeler", "A user name, or a pseudonym from an export.", max_length=200
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Exists, OuterRef, Q, Sum
 
-from annotation.domain import annotations
+from annotation.domain import annotations, registry
 from annotation.models import Annotation, Batch, ModelVersion, Project, Score
 from rewardmodel.evaluation.first_error import DEFAULT_THRESHOLD
 from rewardmodel.records import Kind
@@ -50,6 +50,6 @@ def generations(project: Project) -> list[Generation]:
 
 def measured_models(project: Project) -> list[ModelVersion]:
     """The PRMs trained here that have a validation AUC, by how much they were trained on."""
-    trained = project.model_versions.filter(kind=Kind.PRM).exclude(snapshot=None).order_by("pk")
+    trained = registry.trained(project).filter(kind=Kind.PRM)
     measured = [model for model in trained if model.metrics.get("auc") is not None]
     return sorted(measured, key=lambda model: model.metrics["train_solutions"])

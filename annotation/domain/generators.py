@@ -1,6 +1,7 @@
 """Which generators a project may call, and opening one. Keys stay in the worker's environment."""
 
 import os
+from typing import Any
 
 from django.conf import settings as site
 
@@ -43,6 +44,11 @@ def of(project: Project) -> GeneratorSettings:
     if not project.generator:
         raise Refusal(f"{project} has no generator yet. Sample some solutions first, or name one.")
     return GeneratorSettings(**project.generator)
+
+
+def named(project: Project, given: dict[str, Any]) -> dict[str, Any]:
+    """A command's settings, over those of the generator that last sampled unless they name another."""
+    return given if "generator_model" in given else of(project).model_dump() | given
 
 
 def lane(settings: GeneratorSettings) -> Job.Lane:

@@ -1,4 +1,4 @@
-"""Gold questions: making them, and mixing them unseen into a generation."""
+"""Gold questions: making them, and mixing them unseen into a batch."""
 
 import random
 from collections import Counter
@@ -41,7 +41,7 @@ def save(solution: Solution, first_errors: Collection[int], explanation: str, us
     }
     question, _ = solution.project.gold.update_or_create(solution_id=solution.original_id, defaults=fields)
     # Met as an ordinary task first, it would be known when it came again.
-    corpus.close_slots(Q(task__solution=solution.original_id))
+    corpus.withdraw_slots(Q(task__solution=solution.original_id))
     for answers in in_chunks(Annotation.objects.filter(lease__task__gold=question)):
         for answer in answers:
             answer.gold_agrees = agrees_with_gold(answer.label, solution.steps, question.first_errors)
@@ -105,7 +105,7 @@ def due_task(member: Membership, batch: Batch) -> Task | None:
     a random place in each, so that there is no rhythm to learn.
     """
     project = member.project
-    wanted = project.gold_per_generation
+    wanted = project.gold_per_batch
     if member.role != Role.LABELER or not wanted or not in_use(project)[Gold.Use.HIDDEN]:
         return None
     had = member.leases.filter(task__batch=batch).aggregate(all=Count("pk"), gold=Count("task__gold"))

@@ -18,7 +18,7 @@ from django.conf import settings
 from django.core.files import File
 from django.db import transaction
 
-from annotation.domain import corpus, jobs, projects, scoring, uploads
+from annotation.domain import grading, jobs, projects, scoring, uploads
 from annotation.domain.jobs import Attempt
 from annotation.domain.staging import Stager, StatedProblem
 from annotation.models import (
@@ -71,7 +71,7 @@ def parameters(name: str, options: Options) -> dict[str, Any]:
 
 def start(member: Membership, upload: Upload, options: Options, preview: bool = False) -> Job:
     """While one job imports the upload, asking again gives that job."""
-    project, kind = member.project, Job.Kind.CHECK if preview else Job.Kind.IMPORT
+    project, kind = member.project, Job.Kind.PREVIEW_IMPORT if preview else Job.Kind.IMPORT
     with transaction.atomic():
         projects.lock(project)
         under_way = upload.jobs.filter(kind=Job.Kind.IMPORT, state__in=jobs.ACTIVE).first()
@@ -134,7 +134,7 @@ def import_entries(
 
     for line in (summary(origin.report), *origin.report["notes"]):
         attempt.log(line)
-    corpus.grade_pending(attempt)
+    grading.grade_pending(attempt)
     scoring.measure_disputes(project, origin.annotations.all())
     return report(origin)
 

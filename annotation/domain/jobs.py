@@ -95,7 +95,7 @@ def _end(job: Job, rows: QuerySet[Job], state: Job.State, **fields: Any) -> None
         logger.info("job ended", extra=about)
         dismiss_helpers(job)
         # After a preview or a failure, the admin may want the same file read another way.
-        if job.upload_id and state == Job.State.DONE and job.kind != Job.Kind.CHECK:
+        if job.upload_id and state == Job.State.DONE and job.kind != Job.Kind.PREVIEW_IMPORT:
             uploads.discard(Upload.objects.filter(pk=job.upload_id))
 
 

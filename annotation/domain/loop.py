@@ -11,10 +11,10 @@ from django.db import transaction
 from django.db.models import Count, Q
 from django.utils import timezone
 
-from annotation.domain import annotations, batches, generators, jobs, projects, sampling, training
-from annotation.models import Batch, Job, Lease, ModelVersion, Problem, Project, Role, Slot
+from annotation.domain import batches, generators, jobs, projects, sampling, training
+from annotation.models import Job, Lease, Problem, Project, Role, Slot
 from rewardmodel.errors import Refusal
-from rewardmodel.records import Kind, Split
+from rewardmodel.records import Mode, Split
 from rewardmodel.selection import WRONG_SHARE, Strategy
 from rewardmodel.settings import Settings, setting
 
@@ -41,6 +41,7 @@ class Policy(Settings, frozen=True):
         batches.DEFAULT_SIZE, "Batch size", "Solutions in a batch.", ge=1, le=batches.MAX_SIZE
     )
     strategy: Strategy = setting(Strategy.CONVINCING_WRONG, "Strategy", "Uniform until there is a model.")
+    mode: Mode = setting(Mode.PHASE_2, "Mode", "How the batches are labelled.")
     wrong_share: float = setting(WRONG_SHARE, "Share of wrong answers", "For convincing-wrong.", ge=0, le=1)
     per_problem: int | None = setting(None, "At most this many of one problem", "Default: no cap.", ge=1)
     samples: int = setting(
@@ -50,7 +51,7 @@ class Policy(Settings, frozen=True):
         ge=0,
         le=1000,
     )
-    generations: int | None = setting(10, "Stop at this generation", "Empty for no limit.", ge=1)
+    generations: int | None = setting(10, "Stop after this batch", "Its number. Empty for no limit.", ge=1)
     label_budget: int | None = setting(
         None, "Stop at this many labels", "Over all of the project's batches.", ge=1
     )
@@ -63,7 +64,7 @@ class Policy(Settings, frozen=True):
 
     def plan(self) -> batches.Plan:
         shared = self.model_dump(
-            mode="json", include={"size", "strategy", "wrong_share", "per_problem", "label_budget"}
+            mode="json", include={"size", "strategy", "mode", "wrong_share", "per_problem", "label_budget"}
         )
         return batches.Plan(**shared)
 
@@ -121,10 +122,8 @@ class _Turn:
     def __init__(self, project: Project) -> None:
         self.project, self.policy = project, policy_of(project)
         self.own_jobs = project.jobs.filter(by_loop=True, created_at__gte=project.loop_since)
-        self.batch: Batch | None = project.batches.order_by("generation").last()
+        self.batch = batches.latest(project)
         self.open = _takeable(project)
-        trained = project.model_versions.filter(kind=Kind.PRM, origin=ModelVersion.Origin.TRAINED)
-        self.newest = trained.order_by("pk").last()
 
     def next_step(self) -> Step | None:
         project, policy = self.project, self.policy
@@ -152,7 +151,7 @@ class _Turn:
         """Why no further batch is to open, if that is so."""
         policy = self.policy
         if policy.generations and self.batch and self.batch.generation >= policy.generations:
-            return f"It has finished generation {self.batch.generation}."
+            return f"It has finished batch {self.batch.generation}."
         if policy.label_budget and batches.labels_spent(self.project) >= policy.label_budget:
             return f"It has spent its budget of {policy.label_budget:,} labels."
         return ""
@@ -181,9 +180,7 @@ class _Turn:
 
     def _should_retrain(self, last: bool) -> bool:
         """After the `last` batch, one more model learns from all of it."""
-        new = annotations.settled(self.project).filter(solution__problem__split=Split.TRAIN)
-        if self.newest and self.newest.snapshot:
-            new = new.filter(created_at__gt=self.newest.snapshot.created_at)
+        new = training.new_labels(self.project)
         if self.policy.retrain is Trigger.MANUAL:
             return False
         if last and not self.open:
@@ -194,8 +191,8 @@ class _Turn:
         return not last and not again and self._nearly_done() and new.exists()
 
     def _recipe(self) -> training.Recipe:
-        if self.newest and self.newest.job:
-            return training.Recipe(**self.newest.job.parameters["training"])
+        if (newest := training.newest_prm(self.project)) and newest.job:
+            return training.Recipe(**newest.job.parameters["training"])
         return training.Recipe(base_model=self.policy.base_model)
 
     def _top_up(self) -> Step | None:

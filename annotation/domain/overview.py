@@ -5,9 +5,8 @@ from enum import StrEnum
 
 from django.db.models import Count
 
-from annotation.domain import annotations, batches, jobs, registry
+from annotation.domain import annotations, batches, jobs, registry, training
 from annotation.models import Annotation, Job, Problem, Project, Slot, Solution
-from rewardmodel.records import Kind, Split
 
 MANY = 10_000
 
@@ -52,12 +51,8 @@ def status(project: Project) -> Status:
     splits = dict(Problem.objects.of(project).values_list("split").annotate(Count("pk")))
     grades = dict(Solution.objects.of(project).values_list("grade").annotate(Count("pk")))
     sources = dict(annotations.current(project).values_list("source").annotate(Count("pk")))
-    held_out = Problem.objects.filter(project=project, split__in=[Split.VALIDATION, Split.TEST])
-    new = annotations.usable(project).exclude(solution__in=Solution.objects.filter(problem__in=held_out))
-    model = project.model_versions.filter(kind=Kind.PRM).exclude(snapshot=None).order_by("pk").last()
-    if model and model.snapshot:
-        new = new.filter(created_at__gt=model.snapshot.created_at)
-    waiting, pool, new_labels = open_tasks(project), batches.pool(project).count(), new[:MANY].count()
+    waiting, pool = open_tasks(project), batches.pool(project).count()
+    new_labels = training.new_labels(project)[:MANY].count()
 
     if waiting:
         step = Step.LABEL

@@ -6,7 +6,7 @@ from annotation.domain.errors import Forbidden, NotFound
 from annotation.domain.projects import slug_of
 from annotation.models import Job, Lease, Membership, Role, User, prepared
 
-ADMINS_JOBS = (Job.Kind.IMPORT, Job.Kind.CHECK, Job.Kind.FETCH, Job.Kind.RESPLIT, Job.Kind.RELEASE)
+ADMINS_JOBS = (Job.Kind.IMPORT, Job.Kind.PREVIEW_IMPORT, Job.Kind.FETCH, Job.Kind.RESPLIT, Job.Kind.RELEASE)
 
 
 def has_role(member: Membership, role: Role) -> bool:

@@ -20,11 +20,11 @@ def consider(attempt: Attempt, model: ModelVersion) -> None:
         return
     verdict = _verdict(attempt, model)
     with attempt.writing():
-        model.project.refresh_from_db(fields=["promoted_model", "selector_pinned"])
-        if model.project.selector_pinned and model.project.promoted_model_id:
+        model.project.refresh_from_db(fields=["promoted_model", "promotion_pinned"])
+        if model.project.promotion_pinned and model.project.promoted_model_id:
             verdict = {
                 "promoted": False,
-                "reason": f"The selector is pinned to {model.project.promoted_model}.",
+                "reason": f"The promoted {model.project.promoted_model} is pinned.",
             }
         model.verdict = verdict
         model.save(update_fields=["verdict"])
@@ -37,11 +37,11 @@ def consider(attempt: Attempt, model: ModelVersion) -> None:
 
 def _verdict(attempt: Attempt, model: ModelVersion) -> dict[str, Any]:
     project = model.project
-    project.refresh_from_db(fields=["promoted_model", "selector_pinned"])
+    project.refresh_from_db(fields=["promoted_model", "promotion_pinned"])
     present = project.promoted_model
     if present is None:
         return {"promoted": True, "reason": "It is the first model."}
-    if project.selector_pinned or not model.rates_steps:
+    if project.promotion_pinned or not model.rates_steps:
         return {"promoted": False, "reason": "An ORM is promoted only by hand." * (not model.rates_steps)}
 
     labels = annotations.picked_blindly(annotations.settled(project)).filter(

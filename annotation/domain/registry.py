@@ -33,6 +33,11 @@ def runnable(project: Project) -> QuerySet[ModelVersion]:
     return project.model_versions.exclude(origin=Origin.IMPORTED)
 
 
+def trained(project: Project) -> QuerySet[ModelVersion]:
+    """Those that were trained here, oldest first."""
+    return project.model_versions.filter(origin=Origin.TRAINED).order_by("pk")
+
+
 def default_model(project: Project) -> ModelVersion | None:
     """The promoted model, or else the scores that were imported."""
     if project.promoted_model_id:
@@ -140,10 +145,14 @@ def promote(model: ModelVersion, by: User | None = None, reason: str = "") -> No
     audit.record(model.project, by, audit.Kind.PROMOTION, f"Promoted {model}. {reason}".strip())
 
 
-def pin(project: Project, pinned: bool) -> None:
+@transaction.atomic
+def pin(project: Project, pinned: bool, by: User | None = None) -> None:
     """While it is pinned, no new model takes over by itself."""
-    project.selector_pinned = pinned
-    project.save(update_fields=["selector_pinned"])
+    project.promotion_pinned = pinned
+    project.save(update_fields=["promotion_pinned"])
+    audit.record(
+        project, by, audit.Kind.PROMOTION, f"{'Pinned' if pinned else 'Unpinned'} the promoted model."
+    )
 
 
 def previous(project: Project) -> ModelVersion | None:

@@ -120,4 +120,4 @@ def _rule(
     ).exists()
     Problem.objects.filter(pk=solution.problem_id).update(retired=bad)
     if bad:
-        corpus.close_slots(Q(task__problem=solution.problem_id))
+        corpus.withdraw_slots(Q(task__problem=solution.problem_id))

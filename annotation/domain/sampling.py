@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Count, F, QuerySet
 
-from annotation.domain import corpus, generators, jobs, shards
+from annotation.domain import corpus, generators, grading, jobs, shards
 from annotation.domain.jobs import Attempt
 from annotation.models import Job, Problem, Project, Sampling, Solution, User
 from rewardmodel.answers import final_answer
@@ -148,7 +148,7 @@ def sampler(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
 
 def _store(attempt: Attempt, solutions: list[Solution], grader: Grader) -> None:
     project, problem = attempt.job.project, solutions[0].problem
-    corpus.grade(solutions, grader)
+    grading.grade(solutions, grader)
     with attempt.writing():
         # An admin may have corrected the reference answer since the problem was read.
         answer = Problem.objects.select_for_update(no_key=True).values_list("answer").get(pk=problem.pk)[0]

@@ -30,9 +30,7 @@ def select_and_open(attempt: Attempt, plan: Plan) -> dict[str, Any]:
             batches.store(batch, plan, picks)
     result = _summary(batch, Counter(batch.tasks.filter(gold=None).values_list("reason", flat=True)))
     extra = f", and {result['validation']:,} from validation problems" if result["validation"] else ""
-    attempt.log(
-        f"Opened generation {batch.generation} with {result['size']:,} {batch.strategy} picks{extra}."
-    )
+    attempt.log(f"Opened batch {batch.generation} with {result['size']:,} {batch.strategy} picks{extra}.")
     if batch.note:
         attempt.log(batch.note)
     return {"generation": batch.generation, **result}
@@ -72,7 +70,7 @@ def _top_up(attempt: Attempt, plan: Plan) -> dict[str, Any]:
         picks = []
     with attempt.writing():
         added = batches.store(batch, plan, picks)
-    attempt.log(f"Tasks added to generation {batch.generation}, while the next is prepared: {added:,}.")
+    attempt.log(f"Tasks added to batch {batch.generation}, while the next is prepared: {added:,}.")
     return {"generation": batch.generation, "added": added}
 
 

@@ -151,7 +151,10 @@ def read(snapshot: Snapshot) -> dict[Split, list[Example]]:
     splits: dict[Split, list[Example]] = {Split.TRAIN: [], Split.VALIDATION: []}
     with storage.opened(snapshot.file.name or "", snapshot) as file:
         for line in file:
-            _, split, kind, problem, steps, *judged = json.loads(line)
+            version, *row = json.loads(line)
+            if version > FORMAT:
+                raise Refusal(f"{snapshot} was written by a later Stepmark. Upgrade this worker.")
+            split, kind, problem, steps, *judged = row
             if kind == Kind.ORM:
                 splits[Split(split)].append(Outcome(problem, tuple(steps), *judged))
                 continue

@@ -8,7 +8,7 @@ from typing import Any
 
 from django.db.models import F, Q, Value
 
-from annotation.domain import annotations, corpus, scoring
+from annotation.domain import annotations, corpus, grading, scoring
 from annotation.domain.jobs import Attempt
 from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Score, Solution, bulk
 from rewardmodel.formats import prm800k
@@ -60,7 +60,7 @@ class Stager:
         bulk.update(self._completed, "answer", "reference_solution", "metadata")
         bulk.update(self._decided, "grade", "grade_source")
         bulk.insert(list({row.solution_id: row for row in self._scores}.values()))
-        corpus.withdraw_right_answers(self.project)
+        grading.withdraw_right_answers(self.project)
         Gold.objects.bulk_create(self._gold)
         Review.objects.bulk_create(self._rulings)
 
@@ -70,7 +70,7 @@ class Stager:
         placed = self._solutions([(problems[key], entry) for key, entry in entries])
         new = [(sample, solution) for sample, solution, is_new in placed if is_new]
         solutions = [solution for _, solution in new]
-        corpus.grade(solutions, self.grader)
+        grading.grade(solutions, self.grader)
         new_problems = [problem for problem in problems.values() if problem.pk is None]
         labels = self._annotations([(sample, solution) for sample, solution, _ in placed])
         copies = [(solution, solution.duplicate_of) for solution in solutions if solution.duplicate_of]

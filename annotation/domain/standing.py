@@ -4,7 +4,6 @@ Researchers and admins can see the gold answers, so neither applies to them.
 """
 
 from django.db.models import QuerySet
-from django.utils import timezone
 
 from annotation.domain import gold
 from annotation.models import Annotation, Gold, Membership, Project, Role, Task
@@ -81,11 +80,3 @@ def update(member: Membership) -> None:
     if member.role == Role.LABELER and len(marks) >= enough and not _meets_bar(member.project, marks):
         member.paused = True
         member.save(update_fields=["paused"])
-
-
-def let_in(member: Membership) -> None:
-    """An admin's decision to let someone work, though they were paused or did not pass the screening."""
-    if member.screening == Membership.Screening.FAILED or must_screen(member):
-        member.screening = Membership.Screening.PASSED
-    member.paused, member.resumed_at = False, timezone.now()
-    member.save(update_fields=["screening", "paused", "resumed_at"])

@@ -131,7 +131,8 @@ def own_figures(member: Membership) -> Figures:
 
 def with_progress(batches: QuerySet[Batch]) -> QuerySet[Batch]:
     return batches.annotate(
-        wanted=Count("slots"), filled=Count("slots", filter=Q(slots__state=Slot.State.FILLED))
+        wanted=Count("slots", filter=~Q(slots__state=Slot.State.WITHDRAWN)),
+        filled=Count("slots", filter=Q(slots__state=Slot.State.FILLED)),
     )
 
 

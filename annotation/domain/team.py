@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from annotation.domain import audit, leasing, passwords, projects, tokens
+from annotation.domain import audit, leasing, passwords, projects, standing, tokens
 from annotation.domain.errors import NotFound
 from annotation.models import Invitation, Membership, Project, Role, User
 from rewardmodel.errors import Refusal
@@ -122,6 +122,18 @@ def exclude_labels(member: Membership, excluded: bool, by: User | None = None) -
     _record(member.project, by, f"{'Excluded' if excluded else 'Counted again'} the labels of {member}.")
 
 
-def pause(member: Membership) -> None:
+@transaction.atomic
+def pause(member: Membership, by: User | None = None) -> None:
     member.paused = True
     member.save(update_fields=["paused"])
+    _record(member.project, by, f"Paused {member}.")
+
+
+@transaction.atomic
+def let_in(member: Membership, by: User | None = None) -> None:
+    """An admin's decision to let someone work, though they were paused or did not pass the screening."""
+    if member.screening == Membership.Screening.FAILED or standing.must_screen(member):
+        member.screening = Membership.Screening.PASSED
+    member.paused, member.resumed_at = False, timezone.now()
+    member.save(update_fields=["screening", "paused", "resumed_at"])
+    _record(member.project, by, f"Let {member} label.")

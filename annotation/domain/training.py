@@ -6,6 +6,7 @@ from uuid import uuid4
 
 from django.core.files import File
 from django.db import transaction
+from django.db.models import QuerySet
 from pydantic import Field
 
 from annotation.domain import (
@@ -26,7 +27,7 @@ from annotation.domain.jobs import Attempt
 from annotation.models import Annotation, Job, ModelVersion, Problem, Project, Solution, User
 from rewardmodel import mathtext
 from rewardmodel.errors import Refusal
-from rewardmodel.records import Split, Way
+from rewardmodel.records import Kind, Split, Way
 from rewardmodel.settings import TINY, TrainingSettings
 
 
@@ -62,8 +63,20 @@ class Recipe(TrainingSettings, frozen=True):
 
 def default_base(project: Project) -> str | None:
     """None leaves it to the worker, which knows whether it has a GPU."""
-    latest = project.model_versions.filter(origin=ModelVersion.Origin.TRAINED).order_by("pk").last()
+    latest = registry.trained(project).last()
     return latest.base if latest else TINY if project.is_practice else None
+
+
+def newest_prm(project: Project) -> ModelVersion | None:
+    return registry.trained(project).filter(kind=Kind.PRM).last()
+
+
+def new_labels(project: Project) -> QuerySet[Annotation]:
+    """Those that a retrain would learn from, and that the newest PRM has not seen."""
+    held_out = Problem.objects.filter(project=project, split__in=[Split.VALIDATION, Split.TEST])
+    labels = annotations.settled(project).exclude(solution__in=Solution.objects.filter(problem__in=held_out))
+    model = newest_prm(project)
+    return labels.filter(created_at__gt=model.snapshot.created_at) if model and model.snapshot else labels
 
 
 def parameters(project: Project, recipe: Recipe) -> dict[str, Any]:
@@ -80,7 +93,7 @@ def _warm_start(project: Project, recipe: Recipe) -> ModelVersion | None:
 
 def require_allowed(project: Project, base: str | None) -> None:
     # A folder is fine if the operator chose it for an earlier model or for the loop, from the command line.
-    earlier = project.model_versions.exclude(snapshot=None).values_list("base", flat=True)
+    earlier = registry.trained(project).values_list("base", flat=True)
     if base and base not in (TINY, project.policy.get("base_model"), *earlier):
         registry.require_hub_name(base)
 
@@ -130,7 +143,7 @@ def _new_model(attempt: Attempt) -> ModelVersion:
     project = attempt.job.project
     recipe = Recipe(**attempt.job.parameters["training"])
     # Asked again, since this machine may have a folder of that name which the web server's lacks.
-    if not attempt.job.inline:
+    if not attempt.job.inline and not recipe.warm_start:
         require_allowed(project, recipe.base_model)
     earlier, texts = _warm_start(project, recipe), _math_text(attempt, recipe)
     snapshot = snapshots.freeze(attempt, recipe.supervision(project))
@@ -142,7 +155,7 @@ def _new_model(attempt: Attempt) -> ModelVersion:
     model = ModelVersion(
         project=project, job=attempt.job, kind=recipe.kind, snapshot=snapshot, warm_start=earlier
     )
-    model.folder, model.splitter = f"models/{project.pk}/{uuid4().hex}", asdict(project.splitter)
+    model.folder = f"models/{project.pk}/{uuid4().hex}"
     with storage.new_folder(model.folder, model.files) as folder:
         result = training.train(
             splits[Split.TRAIN],

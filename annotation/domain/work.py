@@ -19,14 +19,15 @@ from django.utils import timezone
 from annotation.domain import (
     autolabeling,
     candidates,
-    corpus,
     evaluating,
     fetching,
+    grading,
     importing,
     jobs,
     previewing,
     registry,
     releases,
+    resplitting,
     sampling,
     scoring,
     selecting,
@@ -46,13 +47,13 @@ OUTAGE = (OperationalError, InterfaceError)
 KILLED_ADVICE = " The usual cause is too little memory: choose a smaller model, or a lower token limit."
 HANDLERS: dict[str, Handler] = {
     Job.Kind.IMPORT: importing.import_file,
-    Job.Kind.CHECK: previewing.preview,
+    Job.Kind.PREVIEW_IMPORT: previewing.preview,
     Job.Kind.FETCH: fetching.fetch,
     Job.Kind.RELEASE: releases.freeze,
     Job.Kind.STUDY: studying.study,
     Job.Kind.STUDY_SHARDS: shards.help_with(studying.performer),
-    Job.Kind.GRADE: corpus.grade_pending,
-    Job.Kind.RESPLIT: corpus.resplit,
+    Job.Kind.GRADE: grading.grade_pending,
+    Job.Kind.RESPLIT: resplitting.resplit,
     Job.Kind.RETRAIN: training.retrain,
     Job.Kind.TRAIN: training.train,
     Job.Kind.SCORE: scoring.score_project,
@@ -64,7 +65,7 @@ HANDLERS: dict[str, Handler] = {
     Job.Kind.CANDIDATES: candidates.sample,
     Job.Kind.SCORE_SHARDS: shards.help_with(scoring.scorer),
     Job.Kind.SAMPLE_SHARDS: shards.help_with(sampling.sampler),
-    Job.Kind.PREVIEW: selecting.preview,
+    Job.Kind.PREVIEW_BATCH: selecting.preview,
     Job.Kind.BATCH: selecting.open_batch,
 }
 

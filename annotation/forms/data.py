@@ -14,7 +14,7 @@ class CorrectionForm(forms.Form):
 
 
 class MoveForm(forms.Form):
-    to = forms.ChoiceField(label="Move to", choices=choices(Split))
+    to = forms.ChoiceField(label="Move to", choices=[("", "Choose a split"), *choices(Split)])
 
 
 class GoldForm(forms.Form):

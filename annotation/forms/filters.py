@@ -38,17 +38,17 @@ class Filter(forms.Form):
 
 
 class ProblemFilter(Filter):
-    ids = IdsField(label="Ids", required=False)
+    ids = IdsField(label="Numbers", required=False)
 
 
 class SolutionFilter(Filter):
-    grade = forms.ChoiceField(label="Answer", choices=ANY + choices(Grade), required=False)
+    grade = forms.ChoiceField(choices=ANY + choices(Grade), required=False)
     labelled = forms.ChoiceField(choices=[*ANY, ("yes", "Yes"), ("no", "No")], required=False)
-    generation = forms.IntegerField(required=False, min_value=1, max_value=10**9)
+    generation = forms.IntegerField(label="Batch", required=False, min_value=1, max_value=10**9)
     generator = forms.CharField(required=False, max_length=200)
-    ids = IdsField(label="Ids", required=False)
+    ids = IdsField(label="Numbers", required=False)
     own_ids = IdsField(label="Your own ids", required=False)
-    problem = forms.IntegerField(label="Problem id", required=False, min_value=1, max_value=10**18)
+    problem = forms.IntegerField(label="Problem number", required=False, min_value=1, max_value=10**18)
 
 
 class LabelFilter(Filter):
@@ -56,7 +56,7 @@ class LabelFilter(Filter):
     finish_reason = forms.ChoiceField(label="Ended as", choices=ANY + choices(FinishReason), required=False)
     kind = forms.ChoiceField(choices=ANY + Annotation.Kind.choices, required=False)
     source = forms.ChoiceField(choices=ANY + Annotation.Source.choices, required=False)
-    generation = forms.IntegerField(required=False, min_value=-1, max_value=10**9)
+    generation = forms.IntegerField(label="Batch", required=False, min_value=-1, max_value=10**9)
 
     def __init__(self, project: Project, data: QueryDict) -> None:
         super().__init__(project, data)

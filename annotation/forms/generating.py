@@ -20,7 +20,7 @@ def _server_field(project: Project) -> forms.ChoiceField:
         label="Server",
         choices=[("", "None: a worker runs the model"), *((url, url) for url in urls)],
         required=False,
-        help_text="The operator chooses which servers may be called.",
+        help_text="The operator lists those that may be called, in STEPMARK_SERVERS.",
     )
 
 
@@ -72,14 +72,14 @@ class AutolabelForm(forms.Form):
         label="Only what people have labelled, to test the way", required=False
     )
 
-    def __init__(self, project: Project, data: Any) -> None:
-        super().__init__(data, initial=project.generator)
+    def __init__(self, project: Project, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=project.generator | initial)
         self.project = project
         self.fields["generator_url"] = _server_field(project)
         teachers = [
             (m.pk, str(m).capitalize()) for m in project.model_versions.filter(kind=Kind.PRM).order_by("-pk")
         ]
-        self.fields["teacher"].choices = teachers or [("", "No PRM yet")]  # type: ignore[attr-defined]
+        self.fields["teacher"].choices = [("", "The promoted model"), *teachers]  # type: ignore[attr-defined]
 
     def order(self) -> autolabeling.Order:
         given, way = self.cleaned_data, Way(self.cleaned_data["way"])

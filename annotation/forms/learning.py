@@ -33,7 +33,8 @@ class TrainForm(DescribedForm):
         min_value=1,
         max_value=batches.MAX_SIZE,
         required=False,
-        help_text="The new model scores the pool, and picks this many solutions.",
+        help_text="The promoted model picks them: the new one, if it is no worse. "
+        "The mode and the overlap are those of the last batch.",
     )
     math_text = forms.FileField(
         label="Mathematical text to read first",
@@ -47,7 +48,7 @@ class TrainForm(DescribedForm):
         self.fields["base_model"].widget.attrs["placeholder"] = "The default for the worker's hardware"
         self.fields["warm_start"] = forms.ChoiceField(
             label="Warm start",
-            choices=[("", "No: start from the base"), *_named(project.model_versions.exclude(snapshot=None))],
+            choices=[("", "No: start from the base"), *_named(registry.trained(project))],
             required=False,
             help_text="Go on from an earlier model's weights, in place of the base.",
         )

@@ -25,7 +25,7 @@ class SettingsForm(forms.ModelForm):
         "Splitting into steps": ["split_by", "separator", "min_step_length", "rate_thinking"],
         "Grading": ["grades_answers"],
         "Labeling": ["allow_first_error_jump", "lease_minutes"],
-        "Quality": ["screening_size", "pass_percent", "gold_per_generation", "gold_before_pause"],
+        "Quality": ["screening_size", "pass_percent", "gold_per_batch", "gold_before_pause"],
     }
 
     separator = forms.CharField(
@@ -45,7 +45,7 @@ class SettingsForm(forms.ModelForm):
             "lease_minutes",
             "screening_size",
             "pass_percent",
-            "gold_per_generation",
+            "gold_per_batch",
             "gold_before_pause",
         ]
         labels = {
@@ -56,7 +56,7 @@ class SettingsForm(forms.ModelForm):
             "lease_minutes": "Minutes that an idle labeler keeps a task",
             "screening_size": "Screening questions",
             "pass_percent": "Agreement with gold needed, in percent",
-            "gold_per_generation": "Hidden gold questions a generation",
+            "gold_per_batch": "Hidden gold questions a batch",
             "gold_before_pause": "Gold answers before anyone is paused",
         }
         help_texts = {
@@ -68,7 +68,7 @@ class SettingsForm(forms.ModelForm):
             "before it positive.",
             "screening_size": "Screening starts once the project has this many screening questions.",
             "pass_percent": "To pass the screening, and to stay above on hidden gold.",
-            "gold_per_generation": "For each labeler, and never more than one for each real task.",
+            "gold_per_batch": "For each labeler, and never more than one for each real task.",
         }
 
     def sections(self) -> list[tuple[str, list[forms.BoundField]]]:

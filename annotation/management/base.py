@@ -23,7 +23,7 @@ from annotation.models import Job, ModelVersion, Project
 from annotation.site import database
 from rewardmodel.errors import Refusal
 from rewardmodel.progress import Progress
-from rewardmodel.settings import Settings
+from rewardmodel.settings import TINY, Settings
 
 
 class TerminalProgress(Progress):
@@ -73,7 +73,12 @@ def add_settings(parser: CommandParser, described: type[Settings]) -> None:
 
 
 def given_settings(options: dict[str, Any], described: type[Settings]) -> dict[str, Any]:
-    return {name: options[name] for name in described.model_fields if options[name] is not None}
+    given = {name: options[name] for name in described.model_fields if options[name] is not None}
+    # A worker must find the same folder later, from wherever it was started. A server's names are its own.
+    for name in ["base_model"] + ["generator_model"] * ("generator_url" not in given):
+        if given.get(name, TINY) != TINY and Path(given[name]).is_dir():
+            given[name] = str(Path(given[name]).resolve())
+    return given
 
 
 class StepmarkCommand(BaseCommand):

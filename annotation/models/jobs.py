@@ -13,7 +13,7 @@ class Job(models.Model):
 
     class Kind(models.TextChoices):
         IMPORT = "import", "Import"
-        CHECK = "check", "Preview"
+        PREVIEW_IMPORT = "preview-import", "Preview an import"
         FETCH = "fetch", "Fetch"
         RELEASE = "release", "Freeze the release"
         STUDY = "study", "Study"
@@ -28,7 +28,7 @@ class Job(models.Model):
         ADD_MODEL = "add-model", "Add a model"
         AUTOLABEL = "autolabel", "Label by machine"
         SAMPLE = "sample", "Sample"
-        PREVIEW = "preview", "Preview a batch"
+        PREVIEW_BATCH = "preview-batch", "Preview a batch"
         CANDIDATES = "candidates", "Sample candidates"
         SCORE_SHARDS = "score-shards", "Help to score"
         SAMPLE_SHARDS = "sample-shards", "Help to sample"

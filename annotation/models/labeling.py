@@ -19,7 +19,7 @@ from rewardmodel.selection import Reason, Strategy
 
 
 class Batch(models.Model):
-    """One generation of labeling."""
+    """Tasks that were picked together. PRM800K calls a batch's number its `generation`."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="batches")
     job = models.OneToOneField("Job", models.SET_NULL, null=True, related_name="batch")
@@ -47,7 +47,7 @@ class Batch(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"Generation {self.generation}"
+        return f"Batch {self.generation}"
 
 
 class Task(models.Model):
@@ -73,7 +73,9 @@ class Slot(models.Model):
     class State(models.TextChoices):
         OPEN = "open"
         FILLED = "filled"
+        # With its batch, and until that is reopened.
         CLOSED = "closed"
+        WITHDRAWN = "withdrawn"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="slots", db_index=False)
     batch = models.ForeignKey(Batch, models.PROTECT, related_name="slots")
@@ -126,9 +128,9 @@ class Annotation(models.Model):
     """A label and where it came from. What was judged never changes: a correction is a new row."""
 
     class Source(models.TextChoices):
-        HUMAN = "human"
-        MODEL = "model"
-        SIMULATED = "simulated"
+        HUMAN = "human", "People"
+        MODEL = "model", "Machines"
+        SIMULATED = "simulated", "Simulated"
 
     class Kind(models.TextChoices):
         WORK = "work"

@@ -45,7 +45,6 @@ class ModelVersion(models.Model):
     folder = models.TextField(blank=True)
     files = JSONTextField(default=dict)
     step_marker = models.TextField(blank=True)
-    splitter = models.JSONField(default=dict)
     training_settings = JSONTextField(default=dict)
     metrics = JSONTextField(default=dict)
     losses = models.JSONField(default=list)

@@ -40,7 +40,7 @@ class Project(models.Model):
     # Seeds what must not be guessed: where gold falls, and pseudonyms in releases.
     salt = models.UUIDField(default=uuid.uuid4, editable=False)
     promoted_model = models.ForeignKey("ModelVersion", models.SET_NULL, null=True, related_name="+")
-    selector_pinned = models.BooleanField(default=False)
+    promotion_pinned = models.BooleanField(default=False)
     grades_answers = models.BooleanField(default=True)
 
     # The settings of the generator that last sampled, and the servers and folders that commands have named.
@@ -61,7 +61,7 @@ class Project(models.Model):
 
     screening_size = models.PositiveIntegerField(default=30, validators=_between(1, 1000))
     pass_percent = models.PositiveIntegerField(default=75, validators=_between(0, 100))
-    gold_per_generation = models.PositiveIntegerField(default=10, validators=_between(0, 1000))
+    gold_per_batch = models.PositiveIntegerField(default=10, validators=_between(0, 1000))
     gold_before_pause = models.PositiveIntegerField(default=10, validators=_between(1, 1000))
 
     def __str__(self) -> str:

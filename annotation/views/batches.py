@@ -39,7 +39,7 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
     form = BatchForm(project, within, posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            kind = Job.Kind.PREVIEW if "preview" in request.POST else Job.Kind.BATCH
+            kind = Job.Kind.PREVIEW_BATCH if "preview" in request.POST else Job.Kind.BATCH
             return redirect("job", project.slug, batches.start(member, form.plan(), kind).pk)
     context = {"form": form, "available": available, "filtered": filtered, "model": model}
     return render(request, "batches/create.html", context)

@@ -1,12 +1,14 @@
 """The browser for problems, solutions and labels."""
 
+import json
+
 from django.contrib import messages
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from annotation.domain import browsing, corpus, registry
+from annotation.domain import browsing, corpus, registry, review
 from annotation.forms.data import MoveForm
 from annotation.forms.filters import LabelFilter, ProblemFilter, SolutionFilter
 from annotation.models import Annotation, Gold, Membership, Role, Solution
@@ -63,6 +65,10 @@ def labels(request: HttpRequest, member: Membership) -> HttpResponse:
     )
 
 
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
 @requires(Role.RESEARCHER)
 def solution(request: HttpRequest, member: Membership, solution_id: int) -> HttpResponse:
     project = member.project
@@ -76,13 +82,13 @@ def solution(request: HttpRequest, member: Membership, solution_id: int) -> Http
     context = {
         "solution": shown,
         "labels": labels,
-        "metadata": shown.metadata.items(),
+        "metadata": [(key, _as_text(value)) for key, value in shown.metadata.items()],
         "rows": comparison.rows(shown.steps, labels, scores),
         "model": model if scores else None,
         "scorer": model,
         "score": score,
         "models": project.model_versions.order_by("-pk").only("origin"),
         "gold": Gold.objects.filter(solution=shown.original_id, active=True).first(),
-        "reviewable": any(label.kind == Annotation.Kind.WORK and not label.way for label in labels),
+        "reviewable": review.reviewable(project).filter(solution=shown.original_id).exists(),
     }
     return render(request, "browsing/solution.html", context)

@@ -18,7 +18,7 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
         "page": page_of(request, rows),
         "screening": standing.screening_questions(project),
         "screening_is_on": standing.screening_is_on(project),
-        "hidden": project.gold.filter(active=True, use=Gold.Use.HIDDEN).count(),
+        "hidden": gold.in_use(project)[Gold.Use.HIDDEN],
     }
     return render(request, "gold/index.html", context)
 

@@ -27,7 +27,7 @@ def upload(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.ADMIN, FORM)
 def preview(request: HttpRequest, member: Membership, preview_id: int) -> HttpResponse:
-    job = get_object_or_404(member.project.jobs, pk=preview_id, kind=Job.Kind.CHECK)
+    job = get_object_or_404(member.project.jobs, pk=preview_id, kind=Job.Kind.PREVIEW_IMPORT)
     if job.state != Job.State.DONE:
         return render(request, "data/preview.html", {"job": job})
     form = ImportForm(job.result, job.parameters["options"], posted(request))
@@ -35,7 +35,7 @@ def preview(request: HttpRequest, member: Membership, preview_id: int) -> HttpRe
         file = uploads.of(job)
         with refusals_on(form):
             started = importing.start(member, file, form.settings(), "preview" in request.POST)
-            page = "import-preview" if started.kind == Job.Kind.CHECK else "job"
+            page = "import-preview" if started.kind == Job.Kind.PREVIEW_IMPORT else "job"
             return redirect(page, member.project.slug, started.pk)
     return render(request, "data/preview.html", {"job": job, "form": form, **_laid_out(job.result)})
 

@@ -34,7 +34,7 @@ def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     context: dict[str, Any] = {"job": job, "ahead": ahead, "may_cancel": permissions.may_cancel(member, job)}
     context["stranded"] = workers.is_stranded(job)
     if job.upload:
-        context["previewed"] = job.upload.jobs.filter(kind=Job.Kind.CHECK).order_by("pk").last()
+        context["previewed"] = job.upload.jobs.filter(kind=Job.Kind.PREVIEW_IMPORT).order_by("pk").last()
     if job.kind == Job.Kind.TRY and job.state == Job.State.DONE:
         context["pasted"] = [
             (given["problem"], result, comparison.rows(result["steps"], [], result["step_scores"]))
@@ -42,7 +42,7 @@ def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
                 job.parameters["solutions"][:SHOWN], job.result["solutions"], strict=False
             )
         ]
-    if job.kind == Job.Kind.PREVIEW and job.state == Job.State.DONE:
+    if job.kind == Job.Kind.PREVIEW_BATCH and job.state == Job.State.DONE:
         picks = job.result["picks"]
         solutions = Solution.objects.select_related("problem").in_bulk([pick["solution"] for pick in picks])
         context["preview"] = plots.survey(job.result) | {

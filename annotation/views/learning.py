@@ -1,13 +1,13 @@
-"""Pages that start a model's work: training, adding, scoring and teaching."""
+"""Pages that start a model's work: training, adding and scoring."""
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotation.domain import annotations, autolabeling, batches, registry, scoring, snapshots, training
+from annotation.domain import annotations, batches, registry, scoring, snapshots, training
 from annotation.forms.learning import AddModelForm, PasteForm, TrainForm
 from annotation.models import Job, Membership, Role, Solution
 from annotation.views.access import FORM, POST, posted, refusals_on, requires
-from rewardmodel.records import Kind, Split, Way
+from rewardmodel.records import Kind, Split
 
 
 def _number(text: str | None) -> int:
@@ -18,17 +18,14 @@ def _number(text: str | None) -> int:
 def train(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     initial = {"base_model": training.default_base(project), "size": batches.default_size(project)}
-    if (
-        like := project.model_versions.exclude(snapshot=None)
-        .filter(pk=_number(request.GET.get("like")))
-        .first()
-    ):
+    if like := registry.trained(project).filter(pk=_number(request.GET.get("like"))).first():
         initial |= like.job.parameters["training"] if like.job else like.training_settings
     form = TrainForm(project, posted(request), request.FILES or None, initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            size = form.cleaned_data["size"] or batches.default_size(project)
-            plan = None if "only" in request.POST else batches.Plan(size)
+            plan = (
+                None if "only" in request.POST else batches.like_the_last(project, form.cleaned_data["size"])
+            )
             job = training.start(project, form.settings(), plan, member.user, form.cleaned_data["math_text"])
             return redirect("job", project.slug, job.pk)
     context = {
@@ -71,9 +68,3 @@ def score(request: HttpRequest, member: Membership, model_id: int) -> HttpRespon
     project, wanted = member.project, request.POST.get("solution")
     solution = get_object_or_404(Solution.objects.of(project), pk=_number(wanted)) if wanted else None
     return redirect("job", project.slug, scoring.start(member, registry.find(project, model_id), solution).pk)
-
-
-@requires(Role.RESEARCHER, POST)
-def teach(request: HttpRequest, member: Membership, model_id: int) -> HttpResponse:
-    job = autolabeling.start(member, autolabeling.Order(Way.TEACHER, registry.find(member.project, model_id)))
-    return redirect("job", member.project.slug, job.pk)

@@ -14,12 +14,12 @@ from annotation.models import Lease, Membership
 SECTIONS = {
     "": {"home": "Home"},
     "Labeling": {"label": "Label", "my-work": "My work", "instructions": "Instructions"},
-    "The loop": {
+    "Data and models": {
         "import": "Import",
         "sample": "Sample",
         "batches": "Batches",
         "models": "Models",
-        "loop": "Generations",
+        "loop": "Loop",
         "studies": "Studies",
         "export": "Export",
         "jobs": "Jobs",

@@ -6,10 +6,20 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotation.domain import corpus, corrections, jobs, overview, permissions, projects, review, standing
+from annotation.domain import (
+    batches,
+    corrections,
+    jobs,
+    overview,
+    permissions,
+    projects,
+    resplitting,
+    review,
+    standing,
+)
 from annotation.domain.errors import Forbidden
 from annotation.forms.projects import NewProjectForm, SettingsForm
-from annotation.models import Job, Membership, Role, User
+from annotation.models import Membership, Role, User
 from annotation.views.access import FORM, POST, posted, refusals_on, requires, signed_in
 
 
@@ -51,10 +61,10 @@ def home(request: HttpRequest, member: Membership) -> HttpResponse:
             "status": overview.status(project),
             "many": overview.MANY,
             "running": jobs.running(project),
-            "batch": project.batches.order_by("generation").last(),
+            "batch": batches.latest(project),
             "to_review": sum(review.waiting(project).values()) if is_admin else 0,
             "paused": project.members.filter(paused=True, active=True).count() if is_admin else 0,
-            "labelers": project.members.filter(role=Role.LABELER, active=True).count(),
+            "labelers": batches.labelers(project),
         },
     )
 
@@ -69,11 +79,11 @@ def settings(request: HttpRequest, member: Membership) -> HttpResponse:
             corrections.grader_switched(form.instance)
         messages.success(request, "The settings are saved.")
         return redirect("settings", member.project.slug)
-    context = {"form": form, "splittable": corpus.splittable(member.project).count()}
+    context = {"form": form, "splittable": resplitting.splittable(member.project).count()}
     return render(request, "projects/settings.html", context)
 
 
 @requires(Role.ADMIN, POST)
 def resplit(request: HttpRequest, member: Membership) -> HttpResponse:
-    job = jobs.enqueue(member.project, Job.Kind.RESPLIT, Job.Lane.DATA, {}, member.user)
+    job = resplitting.start(member)
     return redirect("job", member.project.slug, job.pk)

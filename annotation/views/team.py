@@ -15,8 +15,8 @@ from rewardmodel.errors import Refusal
 
 # Each is done to a member, by a user.
 ACTIONS: dict[str, tuple[Callable[[Membership, User], None], str]] = {
-    "pause": (lambda who, by: team.pause(who), "{} gets no new tasks."),
-    "let-in": (lambda who, by: standing.let_in(who), "{} can label."),
+    "pause": (team.pause, "{} gets no new tasks."),
+    "let-in": (team.let_in, "{} can label."),
     "exclude": (
         lambda who, by: team.exclude_labels(who, True, by),
         "Labels by {} stay out of training and exports.",

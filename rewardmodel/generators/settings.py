@@ -10,7 +10,8 @@ INSTRUCTION = r"Solve the problem. Write one step on each line, and end with the
 class GeneratorSettings(Settings, frozen=True):
     generator_model: str = Field(
         title="Generator",
-        description="The server's name for the model or, without a server, a causal Hugging Face model.",
+        description="The server's name for the model or, without a server, a causal Hugging Face model "
+        "such as HuggingFaceTB/SmolLM2-135M-Instruct.",
         min_length=1,
         max_length=1000,
     )

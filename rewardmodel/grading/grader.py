@@ -22,11 +22,10 @@ _SYMBOLIC = "rewardmodel.grading.symbolic"
 
 
 class Grader:
-    """Use it in a `with` block, from any number of threads. Processes start when an answer needs them."""
+    """Use it in a `with` block, from any number of threads. The process starts when an answer needs it."""
 
-    def __init__(self, time_limit: float = 5.0, processes: int = 1) -> None:
+    def __init__(self, time_limit: float = 5.0) -> None:
         self._time_limit = time_limit
-        self._processes = processes
         self._pool: ProcessPool | None = None
         self._lock = threading.Lock()
 
@@ -64,7 +63,7 @@ class Grader:
             if self._pool is None:
                 # A fork would copy the locks that the caller's other threads hold.
                 context = multiprocessing.get_context("spawn")
-                self._pool = ProcessPool(self._processes, initializer=_start_worker, context=context)
+                self._pool = ProcessPool(1, initializer=_start_worker, context=context)
             return self._pool.schedule(
                 _compare, [given, reference, self._time_limit], timeout=self._time_limit
             )

@@ -94,3 +94,10 @@ def test_each_way_is_held_against_peoples_labels(world):
 def test_code_is_not_run_unless_the_operator_names_a_sandbox(world):
     with pytest.raises(Refusal, match="STEPMARK_SANDBOX"):
         autolabel(world, "code")
+
+
+def test_the_page_of_a_job_that_left_solutions_unlabelled_says_why(world):
+    world.load(sums(1, step_scores=[1, 1, 0]) + sums(1, 1))
+    assert autolabel(world, "teacher")["skipped"] == 1
+    page = world.client(world.admin).get(world.url("job", world.project.jobs.latest("pk").pk))
+    assert "they have no step scores: 1." in page.text

@@ -2,10 +2,10 @@ from collections import Counter
 
 import pytest
 
-from annotation.domain import batches, corpus
+from annotation.domain import batches, corpus, corrections
 from annotation.models import Job, Problem, Score
 from rewardmodel.errors import Refusal
-from rewardmodel.records import Split
+from rewardmodel.records import Grade, Split
 from tests.world import sums
 
 
@@ -152,3 +152,23 @@ def test_a_preview_opens_nothing_and_then_opens_exactly_what_it_showed(world):
     world.run_queued()
     tasks = world.project.batches.get().tasks.order_by("rank")
     assert [task.solution_id for task in tasks] == [pick["solution"] for pick in preview["picks"]]
+
+
+def test_reopening_a_batch_leaves_out_the_tasks_that_were_withdrawn(world):
+    world.load(sums(3, correct=False, score=1))
+    batch, [before, meanwhile, wanted] = world.batch(3, wrong_share=1), world.solutions()
+    corrections.set_grade(before, Grade.CORRECT)
+    batches.set_closed(batch, True)
+    corrections.set_grade(meanwhile, Grade.CORRECT)
+    batches.set_closed(batch, False)
+    assert [slot.task.solution for slot in batch.slots.filter(state="open")] == [wanted]
+    assert world.api(world.admin).get("batches/1").json()["wanted"] == 1
+
+
+def test_a_retrain_keeps_the_mode_and_overlap_of_the_last_batch(world):
+    world.load(sums(2, ratings=[1, 1, -1]) + sums(6, 2))
+    world.batch(2, mode="every-step", overlap=2)
+    world.api(world.researcher).post("retrain", training={"base_model": "tiny", "epochs": 1})
+    world.run_queued()
+    batch = batches.latest(world.project)
+    assert (batch.generation, batch.tasks.count(), batch.mode, batch.overlap) == (2, 2, "every-step", 2)

@@ -4,7 +4,7 @@ from datetime import timedelta
 import pytest
 from django.db.models import F
 
-from annotation.domain import gold, labeling, leasing, standing, statistics
+from annotation.domain import gold, labeling, leasing, standing, statistics, team
 from annotation.domain.errors import Forbidden
 from annotation.domain.leasing import Why
 from annotation.models import Annotation, Gold, Lease
@@ -56,7 +56,7 @@ def test_two_of_four_fails_until_an_admin_lets_them_in(world):
     world.label(world.labeler, [], finish_reason="give_up", comment="hard")
     assert world.take(world.labeler).why is Why.FAILED_SCREENING
     assert "Because." in world.client(world.labeler).get(world.url("my-work")).text
-    standing.let_in(world.labeler)
+    team.let_in(world.labeler)
     assert world.label(world.labeler).kind == "work"
 
 
@@ -71,7 +71,7 @@ def test_screening_cannot_be_skipped_or_corrected_and_spares_researchers(world):
 
 def test_each_generation_gives_each_labeler_its_gold_spread_out_and_never_twice(world):
     world.load(sums(40))
-    world.configure(gold_per_generation=4)
+    world.configure(gold_per_batch=4)
     world.make_gold(10, "hidden", [1])
     for _ in range(2):
         world.batch(20, overlap=2)
@@ -109,13 +109,13 @@ def test_hidden_gold_looks_like_any_other_task(world, plan):
 
 def test_a_labeler_below_the_bar_is_paused_until_let_in(world):
     world.load(sums(20))
-    world.configure(gold_per_generation=20, gold_before_pause=3)
+    world.configure(gold_per_batch=20, gold_before_pause=3)
     world.make_gold(8, "hidden", [1])
     world.batch()
     labels = work_through(world, world.labeler, WRONG)
     assert [label.gold_agrees for label in labels if label.kind == "gold"] == [False] * 3
     assert world.take(world.labeler).why is Why.PAUSED
-    standing.let_in(world.labeler)
+    team.let_in(world.labeler)
     work_through(world, world.labeler, RIGHT)
     assert world.take(world.labeler).why is Why.EMPTY
 

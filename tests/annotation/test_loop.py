@@ -77,7 +77,7 @@ def test_retraining_after_so_many_labels_or_only_by_hand(world, start):
 
 @pytest.mark.parametrize(
     ("policy", "labels", "note"),
-    [({"generations": 2}, 10, "generation 2"), ({"label_budget": 7}, 7, "budget of 7")],
+    [({"generations": 2}, 10, "batch 2"), ({"label_budget": 7}, 7, "budget of 7")],
 )
 def test_the_loop_stops_at_its_limit_with_a_model_of_all_the_labels(world, start, policy, labels, note):
     start(**policy)
@@ -129,3 +129,10 @@ def test_a_task_that_everyone_has_skipped_does_not_hold_the_loop_up(world, start
     assert tick(world) == []
     leasing.skip(world.take(world.teammate))
     assert tick(world) == ["batch"]
+
+
+def test_starting_the_loop_again_over_the_api_keeps_the_rest_of_its_policy(world):
+    api = world.api(world.researcher)
+    api.post("loop", size=7, label_budget=70)
+    policy = api.post("loop", generations=None).json()["policy"]
+    assert (policy["size"], policy["label_budget"], policy["generations"]) == (7, 70, None)

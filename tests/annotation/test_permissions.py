@@ -34,7 +34,7 @@ RULES = {
     "api-candidates",
     "researcher": "batches new-batch batch close-batch models promote jobs job cancel-job dashboard "
     "problems solutions solution labels train add-model compare-models try model roll-back download-model "
-    "score teach evaluate evaluation evaluation-json evaluation-csv api-models api-model api-promote "
+    "score evaluate evaluation evaluation-json evaluation-csv api-models api-model api-promote "
     "api-roll-back api-download-model api-score api-evaluations api-evaluation api-job api-cancel-job "
     "sample loop stop-loop pin machines open-previewed api-sample api-loop studies study study-file "
     "api-status api-problems api-solutions api-solution api-labels api-batches api-preview-batch api-batch "

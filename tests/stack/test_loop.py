@@ -48,7 +48,7 @@ def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chro
     admin.get_by_role("link", name="Open a batch").click()
     admin.get_by_label("Solutions", exact=True).fill("2")
     admin.get_by_role("button", name="Open the batch").click()
-    expect(admin.get_by_role("link", name="See generation 1")).to_be_visible(timeout=90_000)
+    expect(admin.get_by_role("link", name="See batch 1")).to_be_visible(timeout=90_000)
     assert stack.json("status")["grades"] == {"correct": 6, "wrong": 6}
 
     labeler.get_by_role("link", name="Start labeling").click()
@@ -62,7 +62,7 @@ def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chro
     researcher.get_by_label("Size of the next batch").fill("3")
     researcher.get_by_role("button", name="Retrain and open a batch").click()
     expect(researcher.locator(".log")).to_contain_text("holds 2 train", timeout=90_000)
-    researcher.get_by_role("link", name="See generation 2").click(timeout=180_000)
+    researcher.get_by_role("link", name="See batch 2").click(timeout=180_000)
     expect(researcher.get_by_text("Convincing wrong picks by model 1")).to_be_visible()
 
     solutions = map(

@@ -73,7 +73,7 @@ def test_three_generations_run_unattended_though_a_worker_is_killed(stack, chat)
         "retried": 1,
         "failed": [],
         "unlabelled": 0,
-        "note": "It has finished generation 3.",
+        "note": "It has finished batch 3.",
     }
     status = stack.json("status")
     assert status["annotations"] == len(labelled) == len(set(labelled)) >= 30

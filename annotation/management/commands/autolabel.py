@@ -34,11 +34,7 @@ class Command(ModelCommand):
         generator = None
         if way in autolabeling.WITH_A_GENERATOR:
             given = given_settings(options, GeneratorSettings)
-            generator = (
-                GeneratorSettings(**given)
-                if "generator_model" in given
-                else generators.of(project).but(**given)
-            )
+            generator = GeneratorSettings(**generators.named(project, given))
             generators.trust(project, generator)
         teacher = self.model(project, options, progress) if way is Way.TEACHER else None
         scope = {name: options[name] for name in ("rollouts", "limit", "labelled_only")}

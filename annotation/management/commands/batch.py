@@ -63,5 +63,5 @@ class Command(ModelCommand):
         plan = batches.Plan(
             model=model, **{name: options[name] for name in names if options[name] is not None}
         )
-        kind = Job.Kind.PREVIEW if options["preview"] else Job.Kind.BATCH
+        kind = Job.Kind.PREVIEW_BATCH if options["preview"] else Job.Kind.BATCH
         return work.run_inline(project, kind, batches.lane(project, plan), asdict(plan), progress)

@@ -39,7 +39,7 @@ class Command(ProjectCommand):
             raise Refusal(f"{path} is not a file.")
         asked = importing.Options(**given_settings(options, importing.Options))
         parameters = {"path": str(path), **importing.parameters(path.name, asked)}
-        kind = Job.Kind.CHECK if options["preview"] else Job.Kind.IMPORT
+        kind = Job.Kind.PREVIEW_IMPORT if options["preview"] else Job.Kind.IMPORT
         with projects.for_an_import(options["project"]) as project:
             report = work.run_inline(project, kind, Job.Lane.DATA, parameters, progress)
         if report.get("skipped"):

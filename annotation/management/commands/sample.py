@@ -17,10 +17,7 @@ class Command(ProjectCommand):
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
-        given = given_settings(options, sampling.Order)
-        order = sampling.Order(
-            **given if "generator_model" in given else generators.of(project).model_dump() | given
-        )
+        order = sampling.Order(**generators.named(project, given_settings(options, sampling.Order)))
         generators.trust(project, order)
         parameters = sampling.parameters(project, order)
         return work.run_inline(project, Job.Kind.SAMPLE, generators.lane(order), parameters, progress)

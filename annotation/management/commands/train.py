@@ -7,7 +7,6 @@ from annotation.domain import projects, training, work
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.models import Job
 from rewardmodel.progress import Progress
-from rewardmodel.settings import TINY
 
 
 class Command(ProjectCommand):
@@ -23,9 +22,6 @@ class Command(ProjectCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
         given = given_settings(options, training.Recipe)
-        # A worker must find the same folder when it retrains from it.
-        if (base := given.get("base_model", TINY)) != TINY and Path(base).is_dir():
-            given["base_model"] = str(Path(base).resolve())
         parameters = training.parameters(project, training.Recipe(**given))
         parameters["path"] = str(options["math_text"] or "")
         result = work.run_inline(project, Job.Kind.TRAIN, Job.Lane.MODEL, parameters, progress)

@@ -1,0 +1,40 @@
+"""Solutions and labels from machines."""
+
+from pydantic import BaseModel, Field
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from annotation.api.jobs import STARTED, accepted
+from annotation.api.routing import Operation
+from annotation.domain import autolabeling, registry, sampling
+from annotation.models import Membership, Role
+from rewardmodel.generators.settings import GeneratorSettings
+from rewardmodel.labelers.rollouts import ROLLOUTS
+from rewardmodel.records import Way
+
+
+class Autolabeling(BaseModel, extra="forbid"):
+    way: Way
+    teacher: int | str | None = Field(default=None, description="Default: the promoted model.")
+    generator: GeneratorSettings | None = Field(
+        default=None, description="Default: the one that last sampled."
+    )
+    rollouts: int = ROLLOUTS
+    limit: int | None = Field(default=None, le=10**9)
+    labelled_only: bool = False
+
+
+@Operation("POST", Role.RESEARCHER, STARTED, sampling.Order)
+def sample(request: Request, member: Membership, body: sampling.Order) -> Response:
+    """Sample solutions."""
+    return accepted(sampling.start(member.project, body, member.user))
+
+
+@Operation("POST", Role.RESEARCHER, STARTED, Autolabeling)
+def autolabel(request: Request, member: Membership, body: Autolabeling) -> Response:
+    """Add labels made by a machine."""
+    teacher = registry.find(member.project, body.teacher) if body.teacher else None
+    order = autolabeling.Order(
+        body.way, teacher, body.generator, body.rollouts, body.limit, body.labelled_only
+    )
+    return accepted(autolabeling.start(member, order))
