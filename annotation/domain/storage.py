@@ -7,7 +7,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -43,7 +43,7 @@ def in_a_bucket() -> bool:
 
 def sha256(file: IO[bytes]) -> str:
     file.seek(0)
-    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+    return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
 
 
 def opened(name: str, what: object) -> File:
@@ -64,9 +64,12 @@ def _draft(name: str, prefix: str = "copy-") -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(".partial", prefix, dir=path.parent) as folder:
         yield Path(folder, "draft")
-        # Another job may have fetched the same meanwhile.
-        with suppress(OSError if path.exists() else ()):
+        try:
             Path(folder, "draft").rename(path)
+        except OSError:
+            # Another job may have fetched the same meanwhile.
+            if not path.exists():
+                raise
     _sync(path.parent)
 
 

@@ -74,7 +74,7 @@ class Deployment:
         return url.removesuffix("postgres") + name
 
     def environment(self, service):
-        inherited = {name: value for name, value in os.environ.items() if name != "DJANGO_SETTINGS_MODULE"}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("DJANGO_")}
         return {
             **inherited,
             **self.config[service]["environment"],
