@@ -205,7 +205,7 @@ class LabelStudio(Site):
         # Its own server makes the tables and the first user.
         with self.running(*first, "--user-token", self.token, "--enable-legacy-api-token", ready="/health/"):
             project = self.call(
-                "POST", "/api/projects/", self.token, {"title": "p", "label_config": TEMPLATE}
+                "POST", "/api/projects/", self.token, {"title": "Steps", "label_config": TEMPLATE}
             )
         self.api = f"/api/projects/{project['id']}/"
         with self.running(
