@@ -90,7 +90,7 @@ def dispute(ratings: Sequence[Rating | None], step_scores: Sequence[float]) -> f
 @dataclass(frozen=True)
 class MachineAgreement:
     compared: int
-    decided: float | None
+    decided: int
     same: float | None
     """Of the decided ones, the share with the same first error, or with none on both sides."""
     precision: float | None
@@ -107,7 +107,7 @@ def machine_agreement(verdicts: Sequence[tuple[bool, int | None, int | None]]) -
 
     return MachineAgreement(
         compared=len(verdicts),
-        decided=share([decided for decided, _, _ in verdicts]),
+        decided=sum(decided for decided, _, _ in verdicts),
         same=share([ours == theirs for decided, ours, theirs in verdicts if decided]),
         precision=share(
             [theirs is not None and ours >= theirs for _, ours, theirs in verdicts if ours is not None]

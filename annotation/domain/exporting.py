@@ -51,7 +51,9 @@ class Options(Settings, frozen=True):
     )
     since: date | None = setting(None, "Made on or after", "A date, such as 2026-01-31.", ge=date(1970, 1, 1))
     until: date | None = setting(None, "Made on or before", "A date.", ge=date(1970, 1, 1))
-    without_quality_control: bool = setting(False, "Leave out quality control", "Gold and screening answers.")
+    without_quality_control: bool = setting(
+        False, "Leave out gold and screening answers", "They would give the questions away to a labeler."
+    )
     without_unfinished: bool = setting(False, "Leave out unfinished labels", "Give-ups and bad problems.")
     agreed: bool = setting(False, "Only where two ways agree", "Of machines' labels, on the first error.")
     neutral: Neutral = setting(

@@ -62,8 +62,10 @@ def preview(attempt: Attempt) -> dict[str, Any]:
         "refusal": refusal,
     }
     sound = "{rows:,} sound rows and {bad_rows:,} bad ones. Problems: {problems:,}. Solutions: {solutions:,}."
+    unread = ", ".join(name for name, ours in reader.keys.items() if name.strip() and not ours)
     for line in (
         *faults,
+        *[f"Kept as metadata: {unread:.300}."] * bool(unread and counts["rows"]),
         refusal or f"{sound} Labels: {{annotations:,}}. Nothing is stored.".format(**result),
     ):
         attempt.log(line)

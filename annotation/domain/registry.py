@@ -142,7 +142,8 @@ def promote(model: ModelVersion, by: User | None = None, reason: str = "") -> No
     model.save(update_fields=["promoted_at"])
     model.project.promoted_model = model
     model.project.save(update_fields=["promoted_model"])
-    audit.record(model.project, by, audit.Kind.PROMOTION, f"Promoted {model}. {reason}".strip())
+    said = f"Model {model.pk} took over after its training. {reason}" if reason else f"Promoted {model}."
+    audit.record(model.project, by, audit.Kind.PROMOTION, said)
 
 
 @transaction.atomic

@@ -194,6 +194,7 @@ def _facts(
         parts=parts,
         ratings=statistics.rating_mix(labels),
         labelers=named.values("member", "labeler").distinct().count(),
+        quality_control=labels.filter(annotations.QUALITY_CONTROL).count(),
         agreement=agreement([row.label for row in group] for group in groups),
         sources=[(name or "Made in this project", by, count) for name, by, count in sources],
         generators=dict(generators[:LISTED_GENERATORS]),

@@ -31,6 +31,18 @@ FORMATS_OUT = {
     Output.SOLUTIONS: "Solutions: grades and scores, without labels",
     Output.NATIVE: "Native: everything, to import again",
 }
+# What the keys are that people most often have to choose. They come first.
+MEANINGS = {
+    "problem": "The problem",
+    "answer": "Its reference answer",
+    "completion": "A solution to label",
+    "completions": "Several solutions to label",
+    "steps": "A solution, as a list of steps",
+    "solution": "The reference solution, never shown",
+    "ratings": "Ratings of the steps",
+    "correct": "Whether the solution is right",
+    keys.METADATA: "Kept as metadata",
+}
 SOURCES = {
     "": "Default",
     "human": "People",
@@ -59,10 +71,11 @@ class ImportForm(DescribedForm):
         del self.fields["map"]
         self.choose("format", {"": "Default", **FORMATS_IN})
         mapping = keys.parse_mapping(options["map"])
+        meanings = MEANINGS | {key: key for key in keys.TARGETS if key not in MEANINGS}
         for index, name in enumerate(self.met):
             unknown = key_of(name) in mapping or not (found["rows"] or met[name])
-            usual = "Tell from its name" if unknown else met[name] or "Kept as metadata"
-            targets = [(key, key) for key in keys.TARGETS if key != usual]
+            usual = "Tell from its name" if unknown else meanings.get(met[name] or keys.METADATA, met[name])
+            targets = [(key, meaning) for key, meaning in meanings.items() if meaning != usual]
             self.fields[f"key_{index}"] = forms.ChoiceField(
                 label=name[:60],
                 choices=[("", usual), *targets],
@@ -95,7 +108,16 @@ class ExportForm(DescribedForm):
 
 class ReleaseForm(ExportForm):
     DESCRIBED = releases.Options
-    MAIN = ("name", "format", "license", "source", "description", "credit", "resolved")
+    MAIN = (
+        "name",
+        "format",
+        "license",
+        "source",
+        "description",
+        "credit",
+        "resolved",
+        "without_quality_control",
+    )
 
     name = forms.CharField(max_length=80, help_text="Such as v1.0. It can be used only once.")
 

@@ -38,7 +38,7 @@ class Filter(forms.Form):
 
 
 class ProblemFilter(Filter):
-    ids = IdsField(label="Numbers", required=False)
+    ids = IdsField(label="Problem numbers", required=False)
 
 
 class SolutionFilter(Filter):
@@ -46,7 +46,7 @@ class SolutionFilter(Filter):
     labelled = forms.ChoiceField(choices=[*ANY, ("yes", "Yes"), ("no", "No")], required=False)
     generation = forms.IntegerField(label="Batch", required=False, min_value=1, max_value=10**9)
     generator = forms.CharField(required=False, max_length=200)
-    ids = IdsField(label="Numbers", required=False)
+    ids = IdsField(label="Solution numbers", required=False)
     own_ids = IdsField(label="Your own ids", required=False)
     problem = forms.IntegerField(label="Problem number", required=False, min_value=1, max_value=10**18)
 

@@ -40,7 +40,7 @@ class TrainForm(DescribedForm):
         label="Mathematical text to read first",
         required=False,
         help_text="JSON Lines, CSV or Parquet, with a text column or with problems and solutions. "
-        "Rows that quote a held-out problem are left out.",
+        "Rows that quote a validation or test problem are left out.",
     )
 
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:

@@ -1,9 +1,12 @@
 """Filters that put stored values into words."""
 
+import re
 from datetime import timedelta
 
 from django import template
-from django.utils.text import Truncator
+from django.utils.html import escape
+from django.utils.safestring import SafeString
+from django.utils.text import Truncator, capfirst
 
 from annotation import typesetting
 from annotation.domain import permissions
@@ -33,6 +36,12 @@ def excerpt(text: str, length: int = 110) -> str:
 
 
 @register.filter
+def message(text: str) -> SafeString:
+    """An error's text, which marks names with backticks for a terminal."""
+    return SafeString(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(capfirst(text))))
+
+
+@register.filter
 def has_role(member: Membership, role: str) -> bool:
     return permissions.has_role(member, Role(role))
 
@@ -44,8 +53,8 @@ def percent(share: float | None) -> str:
 
 @register.filter
 def points(share: float | None) -> str:
-    """Per cent to one place, as papers give accuracies."""
-    return f"{100 * share:.1f}" if isinstance(share, int | float) else "–"
+    """Per cent to one place, as papers give accuracies. Equal shares round alike, however summed."""
+    return f"{round(100 * share, 9):.1f}" if isinstance(share, int | float) else "–"
 
 
 @register.filter
@@ -67,7 +76,7 @@ def duration(value: timedelta | float | None) -> str:
 @register.filter
 def verdict(annotation: Annotation) -> str:
     if annotation.finish_reason == FinishReason.GIVE_UP:
-        return "Gave up"
+        return "Undecided" if annotation.way else "Gave up"
     if annotation.finish_reason == FinishReason.BAD_PROBLEM:
         return "Bad problem"
     return "No error" if annotation.first_error is None else f"Error at step {annotation.first_error + 1}"

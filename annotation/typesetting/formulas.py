@@ -1,6 +1,7 @@
 """LaTeX to MathML, for the formulas that can be shown safely and faithfully."""
 
 import re
+from html import unescape
 from itertools import accumulate
 
 from math_core import LatexError, LatexToMathML
@@ -62,7 +63,7 @@ def to_mathml(latex: str, display: bool) -> str | None:
 
 
 def count_symbols(mathml: str) -> int:
-    return len(_TAG.sub("", mathml))
+    return len(unescape(_TAG.sub("", mathml)))
 
 
 def _depth(latex: str) -> int:

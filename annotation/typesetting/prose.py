@@ -32,19 +32,24 @@ def typeset_document(text: str) -> SafeString:
 
 
 def typeset_opening(text: str, length: int) -> SafeString:
-    """The first words on one line, for a list. A formula is whole or left out, and a block ends it."""
-    html, position = "", 0
-    for span in find_spans(text[: 10 * length]):
+    """The first words on one line, for a list. A formula is whole or left out, as is a block."""
+    html, position, limit = "", 0, 10 * length
+    for span in find_spans(text[: 2 * limit]):
         if span.start >= length:
             break
-        mathml = to_mathml(span.content, False) if span.kind in FORMULAS else None
-        if span.kind in (Kind.CODE_BLOCK, Kind.ASYMPTOTE) or span.end - span.start > length:
-            length = span.start
-            break
-        fits = mathml and count_symbols(mathml) <= 2 * _NARROW and "<mtable" not in mathml
-        html += escape(text[position : span.start]) + (mathml if mathml and fits else escape(span.content))
+        shown = "" if span.kind in (Kind.CODE_BLOCK, Kind.ASYMPTOTE) else escape(span.content[:length])
+        if span.kind in FORMULAS:
+            mathml = to_mathml(span.content, False) or ""
+            shown = mathml * (count_symbols(mathml) <= 2 * _NARROW and "<mtable" not in mathml)
+        if not shown:
+            length = min(length + span.end - span.start, limit)
+        html += (
+            escape(text[position : span.start])
+            + (shown or " … ")
+            + " " * text[span.end : span.end + 1].isalpha()
+        )
         position = span.end
-    return SafeString(html + escape(text[position:length]) + "…" * (len(text) > max(position, length)) or "…")
+    return SafeString(html + escape(text[position:length]) + "…" * (len(text) > max(position, length)))
 
 
 def _typeset(text: str, parser: MarkdownIt) -> SafeString:

@@ -5,11 +5,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain import batches, browsing, registry, statistics
-from annotation.forms.batches import BatchForm
+from annotation.forms.batches import MODES, BatchForm
 from annotation.forms.filters import LabelFilter, SolutionFilter
 from annotation.models import Job, Membership, Role, Slot
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires
 from rewardmodel.errors import Refusal
+from rewardmodel.records import Mode
 from rewardmodel.selection import Strategy
 
 
@@ -62,6 +63,7 @@ def show(request: HttpRequest, member: Membership, generation: int) -> HttpRespo
     )
     context = {
         "batch": batch,
+        "mode": dict(MODES)[Mode(batch.mode)],
         "page": page_of(request, rows.order_by("rank")),
         "grades": dict(tasks.values_list("solution__grade").annotate(Count("pk"))),
         "agreement": statistics.batch_agreement(batch),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from annotation.models import Annotation
+from rewardmodel.records import Rating
 
 
 def rows(
@@ -22,7 +23,8 @@ def rows(
             }
             for row, path in zip(labels, paths, strict=True)
         ]
-        negative = {cell["step"].taken.rating == -1 for cell in cells if cell["step"]}
+        given = [cell["step"].taken.rating for cell in cells if cell["step"]]
+        negative = {rating is Rating.NEGATIVE for rating in given if rating is not None}
         score = scores[position] if position < len(scores) else None
         table.append({"text": text, "cells": cells, "differs": len(negative) > 1, "score": score})
     return table

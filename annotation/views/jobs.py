@@ -13,6 +13,21 @@ from annotation.views.errors import is_script
 
 # Of the solutions that were sent to be scored; the API gives all.
 SHOWN = 10
+# Where a job that did not finish can be started again. The other kinds have links of their own.
+FORMS: dict[str, str] = {
+    Job.Kind.RELEASE: "releases",
+    Job.Kind.STUDY: "studies",
+    Job.Kind.RESPLIT: "settings",
+    Job.Kind.RETRAIN: "train",
+    Job.Kind.TRAIN: "train",
+    Job.Kind.SCORE: "models",
+    Job.Kind.EVALUATE: "models",
+    Job.Kind.ADD_MODEL: "add-model",
+    Job.Kind.AUTOLABEL: "machines",
+    Job.Kind.SAMPLE: "sample",
+    Job.Kind.PREVIEW_BATCH: "new-batch",
+    Job.Kind.BATCH: "new-batch",
+}
 
 
 @requires(Role.RESEARCHER)
@@ -33,6 +48,8 @@ def show(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     ahead = member.project.jobs.filter(state=Job.State.RUNNING, lane=job.lane).exclude(pk=job.pk).first()
     context: dict[str, Any] = {"job": job, "ahead": ahead, "may_cancel": permissions.may_cancel(member, job)}
     context["stranded"] = workers.is_stranded(job)
+    if job.state != Job.State.DONE and context["may_cancel"]:
+        context["again"] = FORMS.get(job.kind)
     if job.upload:
         context["previewed"] = job.upload.jobs.filter(kind=Job.Kind.PREVIEW_IMPORT).order_by("pk").last()
     if job.kind == Job.Kind.TRY and job.state == Job.State.DONE:

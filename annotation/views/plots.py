@@ -71,11 +71,12 @@ def best_of_n(report: Report) -> Plot | None:
     return _by_n([_curve(report, key, name, i) for i, (key, name) in methods if key in curves["1"]], curves)
 
 
-def compared(evaluations: Sequence[Evaluation]) -> Plot | None:
-    measured = [e for e in evaluations if len(e.report["best_of_n"]) > 1]
+def compared(evaluations: Sequence[Evaluation | None]) -> Plot | None:
+    """A model's place gives its colour, as it does in `losses`."""
+    measured = {e: place for place, e in enumerate(evaluations) if e and len(e.report["best_of_n"]) > 1}
     if not measured:
         return None
-    series = [_curve(e.report, "model", str(e.model).capitalize(), i) for i, e in enumerate(measured)]
+    series = [_curve(e.report, "model", str(e.model).capitalize(), place) for e, place in measured.items()]
     newest = max(measured, key=lambda evaluation: evaluation.pk).report
     series += [_curve(newest, key, METHODS[key], style) for key, style in (("random", 4), ("majority", 5))]
     return _by_n(series, {n: None for e in measured for n in e.report["best_of_n"]})
@@ -100,10 +101,12 @@ def quality(models: Sequence[ModelVersion]) -> Plot | None:
         return None
     series = [
         Series(name, [(x, model.metrics[key]) for x, model in zip(spent, models, strict=True)], style=style)
-        for name, key, style in (("Model", "auc", 0), ("By position alone", "baseline_auc", REFERENCE_STYLE))
+        for name, key, style in (("Model", "auc", 0), ("Baseline", "baseline_auc", REFERENCE_STYLE))
     ]
     ticks = {x: f"{x:,.0f}" for x in round_ticks(spent[0], max(spent[-1], spent[0] + 5))}
-    return Plot("Step AUC, by labelled solutions", series, "Labelled solutions trained on", ticks, "{:.2f}")
+    lowest = min(0.5, *(y for line in series for _, y in line.points))
+    title = "Step AUC, by labelled solutions"
+    return Plot(title, series, "Labelled solutions trained on", ticks, "{:.2f}", (lowest, 1))
 
 
 def _shares(name: str, places: Sequence[float], counts: Sequence[int], style: int) -> list[Series]:

@@ -13,8 +13,10 @@ from annotation.forms.learning import EvaluateForm
 from annotation.models import Job, Membership, ModelVersion, Role
 from annotation.views import plots
 from annotation.views.access import POST, page_of, requires
+from rewardmodel.settings import Preset
 
 MAX_COMPARED = 4
+OF_ONE_PRESET = {"heads": Preset.QUICK, "lora_rank": Preset.LORA}
 
 
 def _latest_report(model: ModelVersion) -> dict[str, Any]:
@@ -32,13 +34,21 @@ def _in_words(value: Any) -> str:
     return (", ".join(value) if isinstance(value, list) else "" if value is None else str(value)) or "–"
 
 
+def _applies(name: str, model: ModelVersion) -> bool:
+    preset = model.training_settings.get("preset")
+    return bool(model.snapshot_id) and preset == OF_ONE_PRESET.get(name, preset)
+
+
 def _settings(models: Sequence[ModelVersion]) -> list[dict[str, Any]]:
     rows = []
     for setting in training.Recipe.described():
         values = [
-            model.training_settings.get(setting.name) if model.snapshot_id else None for model in models
+            model.training_settings.get(setting.name) if _applies(setting.name, model) else None
+            for model in models
         ]
         words = list(map(_in_words, values))
+        if not any(value is not None for value in values):
+            continue
         rows.append({"title": setting.title, "words": words, "differs": len(set(words)) > 1})
     return rows
 
@@ -83,7 +93,7 @@ def compare(request: HttpRequest, member: Membership) -> HttpResponse:
         "settings": [row for row in _settings(models) if row["differs"]],
         "same_snapshot": len({model.snapshot.sha256 for model in models if model.snapshot}) < 2,
         "losses": plots.losses(models),
-        "curves": plots.compared([row["evaluation"] for row in latest if row["evaluation"]]),
+        "curves": plots.compared([row["evaluation"] for row in latest]),
     }
     return render(request, "learning/compare.html", context)
 

@@ -73,6 +73,7 @@ class Facts:
     parts: Sequence[Part]
     ratings: Mapping[str, int]
     labelers: int
+    quality_control: int
     agreement: Agreement
     sources: Sequence[tuple[str, str, int]]
     """Where labels came from, who made them, and how many."""
@@ -130,7 +131,9 @@ def data_card(facts: Facts) -> str:
         "`sha256sum -c SHA256SUMS` checks them, and `datasets.load_dataset` opens this folder.",
         "## Labels",
         f"The labels behind these files have {ratings} ratings."
-        + f" Labelers, who appear only as pseudonyms: {facts.labelers:,}." * bool(facts.labelers),
+        + f" Labelers, who appear only as pseudonyms: {facts.labelers:,}." * bool(facts.labelers)
+        + f" Answers to gold and screening questions: {facts.quality_control:,}."
+        * bool(facts.quality_control),
         _table(["Source", "Made by", "Labels"], ((name, MAKERS[by], n) for name, by, n in facts.sources)),
         _agreement(facts.agreement),
         "## Solutions",

@@ -16,7 +16,10 @@ _SCALAR = (str, int, float)
 ALIASES: dict[str, tuple[tuple[str, ...], tuple[type, ...]]] = {
     "problem": (("question", "prompt", "query", "problem_text", "instruction"), _SCALAR),
     "answer": (
-        ("ground_truth_answer", "ground_truth", "reference_answer", "expected_answer", "gold_answer"),
+        (
+            *("ground_truth_answer", "ground_truth", "reference_answer"),
+            *("expected_answer", "gold_answer", "correct_answer"),
+        ),
         _SCALAR,
     ),
     "completions": (("responses", "generations", "outputs"), (list,)),

@@ -119,7 +119,8 @@ class ChatServer:
     def _refusal(self, error: Exception) -> Refusal:
         said = str(error)
         if isinstance(error, openai.APIStatusError):
-            said = f"It answered {error.status_code}: {error.response.text}"
+            stated = error.body.get("message") if isinstance(error.body, dict) else None
+            said = f"It answered {error.status_code}: {stated or error.response.text}"
         # A server may quote the key that it refuses.
         said = said.replace(self._api_key, "[key]") if self._api_key else said
         if isinstance(error, openai.AuthenticationError):

@@ -115,7 +115,7 @@ def _contradicts(left: str, right: str, roughly: bool) -> bool:
     if _AMBIGUOUS.search(f"{left} = {right}"):
         return False
     if names := letters(left) | letters(right):
-        return _differ_by_a_constant(left, right, names)
+        return not _has_a_function(f"{left} = {right}", names) and _differ_by_a_constant(left, right, names)
     # A per cent sign may divide by a hundred, or only name the unit.
     exacts, stateds = (
         [value(re.sub(r"([\d.]+) ?%", reading, side)) for reading in (r"(\1/100)", r"\1")]
@@ -142,6 +142,12 @@ def _agree(exact: Any, stated: Any, written: str) -> bool:
     # A formula may hold numbers that were rounded.
     tolerance = 1e-2 if "." in written else 1e-9
     return abs(exact - stated) <= tolerance * abs(exact)
+
+
+def _has_a_function(equality: str, names: set[str]) -> bool:
+    """A letter that only ever stands before a bracket: `f(2)` is not twice f."""
+    bare = re.sub(r"[A-Za-z] *\(", "(", re.sub(r"\\[A-Za-z]+", "", equality))
+    return any(name not in bare for name in names)
 
 
 def _differ_by_a_constant(left: str, right: str, names: set[str]) -> bool:

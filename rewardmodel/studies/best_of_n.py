@@ -108,7 +108,7 @@ class Transfer(BestOfN):
         if not self.material.foreign:
             raise Refusal(
                 "No test problem is of a kind that the labelled train problems lack. A problem's kind is its "
-                "`subject` or `data_set` key."
+                "`subject` or `dataset` key."
             )
         return super().arms()
 

@@ -37,6 +37,13 @@ def test_arithmetic_marks_errors_vouches_for_nothing_and_trains_only_on_request(
     assert world.batch().tasks.count() == 2
 
 
+def test_a_machine_that_abstains_does_not_disagree(world):
+    world.load(sums(1, ratings=[1, -1]))
+    autolabel(world, "arithmetic")
+    page = world.client(world.admin).get(world.url("solution", world.solutions()[0].pk)).text
+    assert ("Undecided" in page, "They disagree" in page) == (True, False)
+
+
 def test_rollouts_find_the_step_after_which_the_answer_is_out_of_reach(world, chat):
     def go_on(body):
         answer = 7 if "= 7" in body["messages"][-1]["content"] else 6
@@ -83,7 +90,7 @@ def test_each_way_is_held_against_peoples_labels(world):
         "way": "arithmetic",
         "labels": 4,
         "compared": 4,
-        "decided": 0.25,
+        "decided": 1,
         "same": 1,
         "precision": 1,
         "recall": 0.5,

@@ -97,3 +97,10 @@ def test_the_page_shows_progress_and_the_log(world):
     assert all(
         text in page for text in ("First &lt;line&gt;", "Counting", "1,200 of 5,000", "Cancel the job")
     )
+
+
+def test_a_failed_job_gives_its_cause_as_text_and_a_way_on(world):
+    job = world.project.jobs.create(kind="sample", lane="server", state="failed", error="no `<b>` here")
+    page = world.client(world.researcher).get(world.url("job", job.pk)).text
+    assert "No <code>&lt;b&gt;</code> here" in page
+    assert f'href="{world.url("sample")}">Set it up again' in page

@@ -53,6 +53,17 @@ def test_a_release_has_its_splits_checksums_and_card_and_never_changes(world):
         freeze(world)
 
 
+def test_the_card_counts_gold_answers_unless_they_are_left_out(world):
+    world.make_gold(1, "screening")
+    world.configure(screening_size=1)
+    world.load(sums(1, ratings=[1]))
+    world.label(world.labeler)
+    freeze(world, "with")
+    freeze(world, "without", without_quality_control=True)
+    cards = world.project.releases.order_by("pk").values_list("card", flat=True)
+    assert ["screening questions: 1." in card for card in cards] == [True, False]
+
+
 def test_no_name_of_a_labeler_is_in_a_release(world):
     world.load(sums(1))
     world.batch()

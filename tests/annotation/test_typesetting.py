@@ -235,4 +235,6 @@ def test_an_opening_ends_outside_any_formula_and_adds_no_markup():
         2,
         True,
     )
-    assert typeset_opening("[asy]draw();[/asy] Look.", 50) == "…"
+    assert words(typeset_opening("[asy]draw();[/asy] Look.", 20)) == ["…", "Look."]
+    matrix = r"Let \[\begin{pmatrix} 1 \\ 2 \end{pmatrix}\]be $\sin A = 2\cos A$."
+    assert words(re.sub("<math.*</math>", "M", typeset_opening(matrix, 30))) == ["Let", "…", "be", "M."]

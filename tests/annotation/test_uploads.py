@@ -28,12 +28,12 @@ def preview(world, content):
 
 def test_an_upload_is_previewed_mapped_and_only_then_stored(world):
     client, url = preview(world, SHEET)
-    assert "no column is named `problem` among `Task`, `Truth`" in client.get(url).text
+    assert "no column is named <code>problem</code> among <code>Task</code>" in client.get(url).text
     mapping = {"key_0": "problem", "key_1": "answer", "key_2": "completion", "key_3": "metadata"}
     url = client.post(url, {**mapping, "split": "test", "preview": ""}).url
     [found] = world.run_queued()
     assert (found["rows"], found["bad_rows"], found["shown"][0]["steps"]) == (1, 1, ["6*7=48", "A: 48"])
-    assert "Line 5: `problem` is empty" in client.get(url).text
+    assert "Line 5: <code>problem</code> is empty" in client.get(url).text
     assert not Problem.objects.exists()
 
     started = {client.post(url, {**mapping, "split": "test", "skip_bad_rows": "on"}).url for _ in "12"}
@@ -48,6 +48,13 @@ def test_an_upload_is_previewed_mapped_and_only_then_stored(world):
         True,
     )
     assert not stored.storage.exists(stored.name)
+
+
+def test_a_preview_warns_when_it_finds_no_solution(world):
+    client, url = preview(world, b"Question,Correct answer,Model solution\n6*7?,42,It is 48.\n")
+    page = client.get(url).text
+    assert ("problems only" in page, "Its reference answer" in page) == (True, True)
+    assert "Kept as metadata: Model solution." in world.project.jobs.get().log
 
 
 def test_a_preview_says_which_problems_stay_in_another_split(world):

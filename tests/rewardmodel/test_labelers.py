@@ -42,6 +42,7 @@ def test_a_formula_has_a_value_only_if_it_is_plain_arithmetic(formula, expected)
         "So 10/3 = 3.43 each",
         "Expanding, $2(x + 3) = 2x + 5$.",
         "We have 2 + 3 = 5 + 1 = 7.",
+        "So $x(x + 1) = x^2 + x + 1$.",
     ],
 )
 def test_arithmetic_finds_a_false_equality(step):
@@ -57,6 +58,7 @@ def test_arithmetic_finds_a_false_equality(step):
         "So 1999 + 2 = 2000 approximately.",
         "Then 3 * 0.333 = 1.000, and 80 - 25% = 60, and 11 + 3 = 2 pm.",
         "Then 3 + 4 = 7 * 2 = 14.",
+        r"So $2f(1) = f(2) - 2$ and $g\left(2\right)=2g(1)+1$.",
         "We solve $2x + 3 = 7$ and $y = 2x - 2$.",
         r"Then $7 \cdot 3 = 1 \pmod{10}$.",
         "That would give 1 + 1 = 3, a contradiction.",

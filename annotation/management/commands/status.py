@@ -5,6 +5,9 @@ from annotation.domain import overview, projects
 from annotation.management.base import ProjectCommand
 from rewardmodel.progress import Progress
 
+# The pages' words for the keys of `--json`.
+WORDS = {"annotations": "labels", "generation": "batches", "human": "by people", "model": "by machines"}
+
 
 class Command(ProjectCommand):
     help = "Show a project's counts and the next thing to do."
@@ -13,6 +16,13 @@ class Command(ProjectCommand):
         status = asdict(overview.status(projects.find(options["project"])))
         for name, value in status.items():
             if isinstance(value, dict):
-                value = ", ".join(f"{count:,} {kind}" for kind, count in value.items()) or None
-            progress.log(f"{name.replace('_', ' '):<16}{'none' if value is None else value}")
+                value = (
+                    ", ".join(f"{count:,} {WORDS.get(kind, kind)}" for kind, count in value.items()) or None
+                )
+            elif isinstance(value, bool):
+                value = "on" if value else "off"
+            if value != "":
+                progress.log(
+                    f"{WORDS.get(name, name.replace('_', ' ')):<16}{'none' if value is None else value}"
+                )
         return status
