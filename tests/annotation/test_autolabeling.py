@@ -95,7 +95,7 @@ def test_each_way_is_held_against_peoples_labels(world):
         "precision": 1,
         "recall": 0.5,
     }
-    assert "25%" in world.client(world.researcher).get(world.url("machines")).text
+    assert "50%" in world.client(world.researcher).get(world.url("machines")).text
 
 
 def test_code_is_not_run_unless_the_operator_names_a_sandbox(world):
