@@ -20,7 +20,7 @@ from typing import Any
 from benchmarks import DATA
 from benchmarks.sites import LabelStudio, Stepmark, new_database
 
-LABELERS, TURNS, CYCLES_A_TURN, SECONDS_A_TURN, MOST_CYCLES = 8, 3, 30, 10, 500
+LABELERS, TURNS, CYCLES_A_TURN, SECONDS_A_TURN, MOST_CYCLES = 8, 10, 15, 4, 400
 
 
 def tasks(count: int) -> list[dict[str, Any]]:

@@ -9,11 +9,12 @@ from rewardmodel.spans import FORMULAS, closing_braces, find_spans, mask_spans
 HASH_ANSWER = re.compile(
     r"(?<!\S)####(?!#)(?! *+Step \d)[ \t]*+(?=[^\n#]++\s*+\Z|(?:[^\w\n#]|\d)++$)", re.MULTILINE
 )
+# Each with a text that it cannot match without, which is far quicker to look for.
 _MARKERS = (
-    HASH_ANSWER,
-    re.compile(r"^[ \t]*+A:(?=[^\n]*+\s*+\Z|(?:[^\w\n]|\d)++$(?!\s*+B:))", re.MULTILINE),
-    re.compile(r"^[ \t]*+#{1,6} *+(?:final )?answer *+(?::|\r?$)", re.MULTILINE | re.IGNORECASE),
-    re.compile(r"^[ \t*]*+(?:final )?answer\**+:(?:\*\*(?=\s))?", re.MULTILINE | re.IGNORECASE),
+    ("####", HASH_ANSWER),
+    ("a:", re.compile(r"^[ \t]*+A:(?=[^\n]*+\s*+\Z|(?:[^\w\n]|\d)++$(?!\s*+B:))", re.MULTILINE)),
+    ("answer", re.compile(r"^[ \t]*+#{1,6} *+(?:final )?answer *+(?::|\r?$)", re.MULTILINE | re.IGNORECASE)),
+    ("answer", re.compile(r"^[ \t*]*+(?:final )?answer\**+:(?:\*\*(?=\s))?", re.MULTILINE | re.IGNORECASE)),
 )
 _PHRASE = re.compile(
     r"\b(?:the|my|our) (?:final |correct )?answer is\b(?! not\b)"
@@ -40,10 +41,11 @@ def split_thinking(completion: str) -> tuple[str, str]:
 def final_answer(text: str) -> str | None:
     """The last marked answer after the thinking, as it was written."""
     _, reply = split_thinking(text)
-    answers = dict(_boxed(reply))
-    for marker in _MARKERS:
-        answers.update(_after(marker, reply))
-    phrased = dict(_after(_PHRASE, reply))
+    answers, lowered = dict(_boxed(reply)), reply.lower()
+    for needed, marker in _MARKERS:
+        if needed in lowered:
+            answers.update(_after(marker, reply))
+    phrased = dict(_after(_PHRASE, reply)) if "answer is" in lowered else {}
     # "The answer is correct" only remarks on an answer that was marked already.
     answers |= {at: answer for at, answer in phrased.items() if not (answers and _PROSE.match(answer))}
     return answers[max(answers)] if answers else None

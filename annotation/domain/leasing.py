@@ -158,7 +158,7 @@ def end(lease: Lease, state: Lease.State) -> None:
     """Take the task out of the labeler's hands, and free any slot that they still hold."""
     lease.state = state
     lease.save(update_fields=["state", "draft", "fingerprint"])
-    if lease.slot_id:
+    if lease.slot_id and state != Lease.State.SUBMITTED:
         held = Slot.objects.filter(pk=lease.slot_id, holder=lease.member_id, state=Slot.State.OPEN)
         held.update(holder=None, held_until=None)
 

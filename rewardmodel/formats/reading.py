@@ -118,6 +118,8 @@ class Reader:
             raise
 
     def _note(self, met: dict[str, str]) -> None:
+        if met.items() <= self.keys.items():
+            return
         for name, ours in met.items():
             name = storable(name)
             if name != rejects.KEY and (name in self.keys or len(self.keys) < MAX_NOTED_KEYS):
@@ -142,7 +144,7 @@ class Reader:
         return next((format for format, module in formats.items() if module.recognises(values)), None)
 
     def _plain(self, row: dict[str, Any], in_a_table: bool) -> tuple[Format, Entry]:
-        self._note(dict.fromkeys(row, ""))
+        self._note({name: "" for name in row if name not in self.keys})
         values, names, others = keys.keyed(row, self.mapping)
         given = set(values)
         if format := self._told(TRANSLATED, values):
