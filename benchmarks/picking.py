@@ -7,7 +7,6 @@ import argparse
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from random import Random
 from statistics import fmean
 
 from rewardmodel import Progress
@@ -27,9 +26,9 @@ VARIANTS = {
     "50% wrong": WRONG | {"picking": {"share": 0.5}},
     "by the lowest step": WRONG | {"reduce": "min"},
     "a selector with 800 free labels": WRONG | {"selector_size": 800},
-    "half uniform": WRONG | {"rest": "uniform", "share": 0.5},
-    "20% lowest-scoring right answers": WRONG | {"rest": "doubted", "share": 0.8},
-    "50% lowest-scoring right answers": WRONG | {"rest": "doubted", "share": 0.5},
+    "half uniform": {"strategy": "half-uniform"},
+    "20% lowest-scoring right answers": WRONG | {"doubted": 0.2},
+    "50% lowest-scoring right answers": WRONG | {"doubted": 0.5},
 }
 
 
@@ -45,13 +44,11 @@ class Remedies(active_learning.ActiveLearning):
                     said.update(steps)
                     novel.append(candidate._replace(score=candidate.score + 1))
             return super().pick(list({c.solution: c for c in (*left, *novel)}.values()), count, run, pool)
-        if "rest" not in run:
+        if "doubted" not in run:
             return super().pick(left, count, run, pool)
-        wrong = [c for c in best_first if c.grade is Grade.WRONG][: round(count * run["share"])]
+        wrong = [c for c in best_first if c.grade is Grade.WRONG][: round(count * (1 - run["doubted"]))]
         rest = [c for c in reversed(best_first) if c.grade is Grade.CORRECT]
-        if run["rest"] == "uniform":
-            rest = Random(run["seed"]).sample(left, len(left))
-        return list(dict.fromkeys([*wrong, *rest]))[:count]
+        return [*wrong, *rest][:count]
 
 
 # Here, so that it holds in the worker processes too.

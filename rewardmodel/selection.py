@@ -1,8 +1,9 @@
 """Which solutions to label next."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from enum import StrEnum
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ class Strategy(StrEnum):
     CONVINCING_WRONG = "convincing-wrong"
     UNIFORM = "uniform"
     UNCERTAINTY = "uncertainty"
+    HALF_UNIFORM = "half-uniform"
 
 
 class Reason(StrEnum):
@@ -27,6 +29,15 @@ class Reason(StrEnum):
     UNCERTAIN = "uncertain"
     UNIFORM = "uniform"
     VALIDATION = "validation"
+
+
+# How each strategy fills a batch, after its quota of wrong answers.
+THE_REST = {
+    Strategy.CONVINCING_WRONG: Reason.TOP_SCORING,
+    Strategy.UNIFORM: Reason.UNIFORM,
+    Strategy.UNCERTAINTY: Reason.UNCERTAIN,
+    Strategy.HALF_UNIFORM: Reason.UNIFORM,
+}
 
 
 class Candidate(NamedTuple):
@@ -46,8 +57,8 @@ class Pick(NamedTuple):
 Ranking = Callable[[Grade | None], Iterable[Candidate]]
 
 
-def wrong_quota(size: int, share: float = WRONG_SHARE) -> int:
-    return round(size * share)
+def wrong_quota(strategy: Strategy, size: int, share: float) -> int:
+    return round(size * {Strategy.CONVINCING_WRONG: share, Strategy.HALF_UNIFORM: 0.5}.get(strategy, 0))
 
 
 def order(solutions: ArrayLike, scores: ArrayLike | None, seed: int) -> NDArray[np.intp]:
@@ -59,6 +70,7 @@ def order(solutions: ArrayLike, scores: ArrayLike | None, seed: int) -> NDArray[
 
 def take(
     ranking: Ranking,
+    at_random: Ranking,
     strategy: Strategy,
     size: int,
     *,
@@ -70,19 +82,23 @@ def take(
     taken: Counter[int] = Counter()
 
     def fill(grade: Grade | None, up_to: int, reason: Reason) -> None:
-        for candidate in ranking(grade) if len(picks) < up_to else ():
+        source = at_random if reason is Reason.UNIFORM else ranking
+        for candidate in source(grade) if len(picks) < up_to else ():
             if candidate.solution not in picks and taken[candidate.problem] < (per_problem or size):
                 picks[candidate.solution] = Pick(candidate, reason)
                 taken[candidate.problem] += 1
                 if len(picks) == up_to:
                     return
 
-    if strategy is Strategy.CONVINCING_WRONG:
-        fill(Grade.WRONG, wrong_quota(size, share), Reason.CONVINCING_WRONG)
-        fill(None, size, Reason.TOP_SCORING)
-    else:
-        fill(None, size, Reason.UNIFORM if strategy is Strategy.UNIFORM else Reason.UNCERTAIN)
-    return list(picks.values())
+    fill(Grade.WRONG, wrong_quota(strategy, size, share), Reason.CONVINCING_WRONG)
+    fill(None, size, THE_REST[strategy])
+    return _in_turns(picks.values()) if strategy is Strategy.HALF_UNIFORM else list(picks.values())
+
+
+def _in_turns(picks: Iterable[Pick]) -> list[Pick]:
+    """One for each reason in turn, since the loop retrains before a batch is done."""
+    places = defaultdict[Reason, Iterator[int]](count)
+    return sorted(picks, key=lambda pick: next(places[pick.reason]))
 
 
 def select(
@@ -96,18 +112,19 @@ def select(
 ) -> list[Pick]:
     """The same from a pool in memory. The same pool and seed give the same picks."""
     pool = list(pool)
-    scores = None if strategy is Strategy.UNIFORM else [candidate.score for candidate in pool]
-    ranked = [pool[index] for index in order([candidate.solution for candidate in pool], scores, seed)]
 
-    def ranking(grade: Grade | None) -> Iterator[Candidate]:
-        return (candidate for candidate in ranked if grade in (None, candidate.grade))
+    def by(scores: list[float] | None) -> Ranking:
+        ranked = [pool[index] for index in order([candidate.solution for candidate in pool], scores, seed)]
+        return lambda grade: (candidate for candidate in ranked if grade in (None, candidate.grade))
 
-    return take(ranking, strategy, size, per_problem=per_problem, share=share)
+    best_first = by([candidate.score for candidate in pool])
+    return take(best_first, by(None), strategy, size, per_problem=per_problem, share=share)
 
 
 def with_validation(picks: Sequence[Pick], held_out: Ranking, per_problem: int | None = None) -> list[Pick]:
     """One of `held_out`, which is in random order, after every ten picks. A half-done batch then has some."""
     mixed = list(picks)
-    for i, pick in enumerate(take(held_out, Strategy.UNIFORM, len(picks) // 10, per_problem=per_problem)):
+    extra = take(held_out, held_out, Strategy.UNIFORM, len(picks) // 10, per_problem=per_problem)
+    for i, pick in enumerate(extra):
         mixed.insert(11 * i + 10, Pick(pick.candidate, Reason.VALIDATION))
     return mixed

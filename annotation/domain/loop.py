@@ -40,7 +40,7 @@ class Policy(Settings, frozen=True):
     size: int = setting(
         batches.DEFAULT_SIZE, "Batch size", "Solutions in a batch.", ge=1, le=batches.MAX_SIZE
     )
-    strategy: Strategy = setting(Strategy.CONVINCING_WRONG, "Strategy", "Uniform until there is a model.")
+    strategy: Strategy = setting(Strategy.HALF_UNIFORM, "Strategy", "Uniform until there is a model.")
     mode: Mode = setting(Mode.PHASE_2, "Mode", "How the batches are labelled.")
     wrong_share: float = setting(WRONG_SHARE, "Share of wrong answers", "For convincing-wrong.", ge=0, le=1)
     per_problem: int | None = setting(None, "At most this many of one problem", "Default: no cap.", ge=1)

@@ -1,6 +1,6 @@
 """Ranking a pool of any size. Only ids and scores are read whole; the rest is looked up from the top down."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -23,9 +23,13 @@ def by_score(eligible: QuerySet[Solution], model: ModelVersion, column: str, see
 
 
 def at_random(eligible: QuerySet[Solution], among: QuerySet[Solution], seed: int) -> Ranking:
-    """`among` holds all of `eligible`, and is cheaper to list."""
-    ids = np.fromiter(among.order_by().values_list("pk", flat=True).iterator(10_000), dtype=np.int64)
-    return _ranking(eligible, np.rec.fromarrays([ids[order(ids, None, seed)], np.zeros(len(ids))]))
+    """`among` holds all of `eligible`, and is cheaper to list. It is listed only if a strategy asks."""
+
+    def ranking(grade: Grade | None) -> Iterable[Candidate]:
+        ids = np.fromiter(among.order_by().values_list("pk", flat=True).iterator(10_000), dtype=np.int64)
+        return _ranking(eligible, np.rec.fromarrays([ids[order(ids, None, seed)], np.zeros(len(ids))]))(grade)
+
+    return ranking
 
 
 def _ranking(eligible: QuerySet[Solution], ranked: Any) -> Ranking:

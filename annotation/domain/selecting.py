@@ -132,16 +132,21 @@ def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
         notes.append(f"Solutions that have no score from {model}, and so could not be picked: {without:,}.")
 
     attempt.advance("Picking the batch")
-    ranking = picking.by_score(eligible, model, column, seed) if model else _at_random(project, plan)
-    picks = selection.take(ranking, strategy, plan.size, per_problem=plan.per_problem, share=plan.wrong_share)
+    at_random = _at_random(project, plan)
+    ranking = picking.by_score(eligible, model, column, seed) if model else at_random
+    picks = selection.take(
+        ranking, at_random, strategy, plan.size, per_problem=plan.per_problem, share=plan.wrong_share
+    )
     if not picks:
         if not eligible.exists():
             raise batches.nothing_left(plan)
         wanted = "a score" if column == "score" else "step scores"
         raise NothingToPick(f"No solution in the pool has {wanted} from {model}. Pick uniformly instead.")
     wrong = sum(pick.reason is Reason.CONVINCING_WRONG for pick in picks)
-    if strategy is Strategy.CONVINCING_WRONG and wrong < selection.wrong_quota(len(picks), plan.wrong_share):
-        notes.append(f"Wrong answers ran short at {wrong:,}, so the top-scoring of the rest fill the batch.")
+    if wrong < selection.wrong_quota(strategy, len(picks), plan.wrong_share):
+        notes.append(
+            f"Wrong answers ran short at {wrong:,}, so {selection.THE_REST[strategy]} picks fill the batch."
+        )
     if len(picks) < plan.size:
         notes.append(f"Only {len(picks):,} of the {plan.size:,} solutions asked for were left to pick.")
     if plan.within is None:

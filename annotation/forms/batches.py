@@ -20,6 +20,7 @@ class BatchForm(forms.Form):
     strategy = forms.ChoiceField(
         choices=[
             (Strategy.CONVINCING_WRONG, "Convincing wrong answers, then the best of the rest"),
+            (Strategy.HALF_UNIFORM, "Half convincing wrong answers, half uniform"),
             (Strategy.UNIFORM, "Uniform"),
             (Strategy.UNCERTAINTY, "Where the model is least sure"),
         ]

@@ -703,6 +703,7 @@ class Migration(migrations.Migration):
                             ("convincing-wrong", "Convincing wrong"),
                             ("uniform", "Uniform"),
                             ("uncertainty", "Uncertainty"),
+                            ("half-uniform", "Half uniform"),
                         ],
                         max_length=20,
                     ),

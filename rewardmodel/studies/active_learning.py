@@ -27,6 +27,7 @@ ARMS: dict[str, dict[str, Any]] = {
         for strategy in (Strategy.CONVINCING_WRONG, Strategy.UNCERTAINTY)
         for retrain in (False, True)
     },
+    f"{Strategy.HALF_UNIFORM}, fixed": {"strategy": Strategy.HALF_UNIFORM},
 }
 
 

@@ -29,6 +29,14 @@ def test_the_80_20_rule_on_train_problems_with_a_tenth_from_validation(world):
     assert (batch.note, str(batch.selector)) == ("", "imported scores")
 
 
+def test_half_of_a_half_uniform_batch_is_drawn_at_random(world):
+    world.load([row | {"id": i, "score": -i, "correct": i >= 3} for i, row in enumerate(sums(60))])
+    batch = world.batch(8, strategy="half-uniform", seed=0)
+    assert picked(batch)[:6:2] == [0, 1, 2]
+    assert max(picked(batch)) > 20
+    assert batch.note == "Wrong answers ran short at 3, so uniform picks fill the batch."
+
+
 def test_undecided_is_not_wrong_and_a_shortfall_is_stated(world):
     rows = [
         {"problem": "p", "answer": "1", "id": text, "steps": [text], "score": s}

@@ -33,6 +33,16 @@ def test_when_wrong_answers_run_short_the_rest_fill_in():
     assert ids(select(pool(["correct"] * 9 + ["wrong"]), Strategy.CONVINCING_WRONG, 5)) == [9, 0, 1, 2, 3]
 
 
+def test_half_uniform_takes_the_top_wrong_answers_in_turns_with_picks_that_ignore_the_scores():
+    candidates = pool(["correct"] * 50 + ["wrong"] * 50)
+    picks = select(candidates, Strategy.HALF_UNIFORM, 10)
+    assert [pick.reason for pick in picks] == [Reason.CONVINCING_WRONG, Reason.UNIFORM] * 5
+    assert ids(picks[::2]) == [50, 51, 52, 53, 54]
+    assert (
+        ids(picks[1::2]) == [i for i in ids(select(candidates, Strategy.UNIFORM, 10)) if not 50 <= i < 55][:5]
+    )
+
+
 @pytest.mark.parametrize("strategy", Strategy)
 def test_the_cap_for_a_problem_holds(strategy):
     picks = select(pool(["wrong", "correct"] * 10), strategy, 100, per_problem=2)

@@ -147,7 +147,7 @@ def test_each_way_of_picking_spends_the_same_budget(study):
     report = report_of(study("active-learning"))
     assert [[point["x"] for point in points] for points in report["panels"][0]["arms"].values()] == [
         [12, 24]
-    ] * 5
+    ] * 6
     picks = report["picks"]
     assert picks["convincing-wrong, fixed"]["right_answers"] <= 3 < picks["uniform"]["right_answers"]
     assert set(report["efficiency"]["uncertainty, retrained"]) == {"solutions", "steps"}
