@@ -29,6 +29,8 @@ x-health: &health
 x-model-worker: &model-worker
   <<: *stepmark
   command: celery --quiet --app annotation.site.celery worker --queues models --pool threads --concurrency 1
+  # Labelers come first when the cores are short.
+  cpu_shares: 128
   healthcheck:
     <<: *health
     test: stepmark alive models

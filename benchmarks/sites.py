@@ -62,7 +62,7 @@ class Site:
     @contextmanager
     def running(self, *command: object, ready: str = "") -> Iterator[None]:
         with (self.folder / "log").open("a") as log:
-            how: dict[str, Any] = {"stdout": log, "stderr": log, "start_new_session": True}
+            how: dict[str, Any] = {"stdout": log, "stderr": log, "process_group": 0}
             process = subprocess.Popen(list(map(str, command)), env=self.environment, cwd=self.folder, **how)
         try:
             deadline = time.monotonic() + 600

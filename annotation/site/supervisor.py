@@ -53,9 +53,10 @@ def declare_queues() -> None:
 
 def _start_worker(queue: str) -> subprocess.Popen[bytes]:
     command = [sys.executable, "-P", "-m", "annotation.site.worker", queue]
-    # In its own process group, which takes in its jobs, so that one signal ends them all.
+    # In its own process group, which takes in its jobs, so that one signal ends them all. Not in a
+    # session of its own: Linux may share the cores evenly between sessions, whatever a job's priority.
     environment = {**os.environ, "C_FORCE_ROOT": "1", "PYTHONWARNINGS": "ignore"}
-    return subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True, env=environment)
+    return subprocess.Popen(command, stdin=subprocess.PIPE, process_group=0, env=environment)
 
 
 def _stop_worker(worker: subprocess.Popen[bytes]) -> None:
