@@ -32,6 +32,7 @@ def signed_in(browser: Browser, printed: str, name: str) -> Page:
 def press(page: Page, keys: str) -> None:
     expect(page.locator(".step.current")).to_be_focused()
     for key in keys.split():
+        page.wait_for_timeout(2000)  # a reader's pace, which the dashboard shows
         page.keyboard.press(key)
 
 
@@ -49,6 +50,7 @@ def take(browser: Browser, printed: str) -> None:
             press(labeler, f"{keys} Enter")
     labeler.goto("/projects/demo/label/")
     press(labeler, "1")
+    labeler.set_viewport_size({"width": 1200, "height": 500})
     labeler.screenshot(path=IMAGES / "workbench.png", animations="disabled")
     admin.goto("/projects/demo/dashboard/")
     admin.screenshot(path=IMAGES / "dashboard.png")
