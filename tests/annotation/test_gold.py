@@ -120,6 +120,20 @@ def test_a_labeler_below_the_bar_is_paused_until_let_in(world):
     assert world.take(world.labeler).why is Why.EMPTY
 
 
+def test_a_long_good_record_does_not_hide_a_slump(world):
+    world.load(sums(45))
+    world.configure(gold_per_batch=45)
+    world.make_gold(45, "hidden", [1])
+    world.batch(45)
+    answers = standing.gold_answers(world.labeler)
+    while answers.count() < 30:
+        world.label(world.labeler, RIGHT)
+    work_through(world, world.labeler, WRONG)
+    assert world.take(world.labeler).why is Why.PAUSED
+    # 22 of the last 30 are under the bar, while 30 of all 38 are over it.
+    assert answers.filter(gold_agrees=False).count() == 8
+
+
 def test_a_labeler_sees_their_gold_accuracy_only_the_next_day(world):
     world.load(sums(1))
     world.make_gold(1, "hidden", [1])
