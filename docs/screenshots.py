@@ -49,7 +49,7 @@ def take(browser: Browser, printed: str) -> None:
         with labeler.expect_response("**/submit/"):
             press(labeler, f"{keys} Enter")
     labeler.goto("/projects/demo/label/")
-    press(labeler, "1")
+    press(labeler, "")  # no rating, since a blind one could pass a wrong step
     labeler.set_viewport_size({"width": 1200, "height": 500})
     labeler.screenshot(path=IMAGES / "workbench.png", animations="disabled")
     admin.goto("/projects/demo/dashboard/")
