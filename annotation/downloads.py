@@ -7,8 +7,10 @@ from django.http import FileResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.utils.http import content_disposition_header
 
-from annotation.domain import exporting, importing, registry, releases, storage
-from annotation.domain.errors import NotFound
+from annotation.domain.core import storage
+from annotation.domain.core.errors import NotFound
+from annotation.domain.exchange import exporting, importing, releases
+from annotation.domain.learning import registry
 from annotation.models import Membership
 
 

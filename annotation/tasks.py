@@ -4,15 +4,16 @@ from typing import Any
 
 from celery import signals
 
-from annotation.domain import work, workers
+from annotation.domain.jobs import worker_status
+from annotation.domain.runtime import job_runner
 from annotation.site.celery import app
 
 
 @app.task(name="stepmark.run_job")
 def run_job(job_id: int) -> None:
-    work.run_in_subprocess(job_id)
+    job_runner.run_in_subprocess(job_id)
 
 
 @signals.worker_ready.connect
 def announce_worker(**_: Any) -> None:
-    workers.keep_beating(list(app.amqp.queues.consume_from))
+    worker_status.keep_beating(list(app.amqp.queues.consume_from))

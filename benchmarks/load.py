@@ -32,11 +32,11 @@ def fill_every_slot() -> None:
     """Runs inside the installation."""
     from django.db import connection, transaction
 
-    from annotation.domain import annotations
+    from annotation.domain.corpus import annotations
     from annotation.models import Lease, Membership, Slot, bulk
     from annotation.models.fields import in_chunks
-    from rewardmodel.labels import label_from_ratings
-    from rewardmodel.records import Rating
+    from rewardmodel.core.records import Rating
+    from rewardmodel.labels.labels import label_from_ratings
 
     members = cycle(Membership.objects.filter(role="labeler"))
     for slots in in_chunks(Slot.objects.select_related("task__solution")):

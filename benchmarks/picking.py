@@ -10,8 +10,8 @@ from pathlib import Path
 from statistics import fmean
 
 from rewardmodel import Progress
-from rewardmodel.records import Grade
-from rewardmodel.selection import Candidate
+from rewardmodel.core.records import Grade
+from rewardmodel.selection.strategies import Candidate
 from rewardmodel.studies import active_learning, efficiency, practice, runner
 from rewardmodel.studies.catalog import Name
 from rewardmodel.studies.material import Item

@@ -17,6 +17,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from rewardmodel.core.records import Split, Trajectory, first_error
 from rewardmodel.evaluation.steps import auc
 from rewardmodel.generators.exercises import ANY
 from rewardmodel.generators.practice import (
@@ -30,8 +31,7 @@ from rewardmodel.generators.practice import (
 )
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import train
-from rewardmodel.records import Split, Trajectory, first_error
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 
 Solutions = Sequence[tuple[str, Sequence[str]]]
 Ranker = Callable[[Solutions], Sequence[float]]

@@ -14,17 +14,17 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks import DATA
-from rewardmodel import mathtext
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Example, Grade, Outcome, Rating, Trajectory
+from rewardmodel.core.validation import digest
 from rewardmodel.evaluation.candidates import Candidate
 from rewardmodel.evaluation.report import evaluate
 from rewardmodel.formats.reading import Reader, given_answer
 from rewardmodel.grading.plain import vote_key
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import train
-from rewardmodel.progress import Progress
-from rewardmodel.records import Example, Grade, Outcome, Rating, Trajectory
-from rewardmodel.settings import CPU_BASE, TrainingSettings
-from rewardmodel.validation import digest
+from rewardmodel.training import mathtext
+from rewardmodel.training.settings import CPU_BASE, TrainingSettings
 
 # Longer MATH solutions cost more time, and are less like GSM8K's.
 LONGEST = 1100

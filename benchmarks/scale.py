@@ -99,7 +99,7 @@ def client() -> Any:
     django.setup()
     from django.test import Client
 
-    from annotation.domain import tokens
+    from annotation.domain.people import tokens
     from annotation.models import User
 
     user = User.objects.get()

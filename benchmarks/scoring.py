@@ -22,7 +22,7 @@ from benchmarks.commands import stepmark
 from rewardmodel.formats.reading import Reader, read_labels
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import train
-from rewardmodel.settings import CPU_BASE, TrainingSettings
+from rewardmodel.training.settings import CPU_BASE, TrainingSettings
 
 POOL = DATA / "samples/gsm8k_4_each.jsonl"
 BATCH, TURN = 16, 64

@@ -11,12 +11,12 @@ from typing import Any
 
 from annotation.typesetting import typeset
 from benchmarks import DATA
-from rewardmodel.answers import final_answer
+from rewardmodel.core.records import Grade, first_error
 from rewardmodel.grading import Grader
 from rewardmodel.labelers import arithmetic
-from rewardmodel.records import Grade, first_error
-from rewardmodel.spans import mask_spans
-from rewardmodel.steps import Splitter
+from rewardmodel.text.answers import final_answer
+from rewardmodel.text.spans import mask_spans
+from rewardmodel.text.steps import Splitter
 
 SAMPLES = ("gsm8k_4_each", "math500_scored", "math500_48_each")
 

@@ -16,12 +16,12 @@ from tempfile import TemporaryDirectory
 import torch
 
 from benchmarks import DATA
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Trajectory
 from rewardmodel.formats import trl
 from rewardmodel.formats.reading import read_labels
 from rewardmodel.network.training import train
-from rewardmodel.progress import Progress
-from rewardmodel.records import Trajectory
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 
 FILES = {"phase1": "prm800k/phase1.jsonl", "mr-gsm8k": "mr-gsm8k/first_errors.json"}
 SAMPLINGS = {"TRL": "random", "TRL with length grouping": "group_by_length"}

@@ -9,23 +9,16 @@ from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
 
-from annotation.domain import (
-    batches,
-    exporting,
-    gold,
-    importing,
-    jobs,
-    labeling,
-    leasing,
-    projects,
-    sampling,
-    snapshots,
-    tokens,
-    training,
-    work,
-)
+from annotation.domain.core import projects
+from annotation.domain.exchange import exporting, importing
+from annotation.domain.generation import sampling
+from annotation.domain.jobs import job_queue
+from annotation.domain.labeling import batches, gold, leasing, submitting
+from annotation.domain.learning import snapshots, training
+from annotation.domain.people import tokens
+from annotation.domain.runtime import job_runner
 from annotation.models import Gold, Job, Lease, Role, Solution, User
-from rewardmodel.records import Split
+from rewardmodel.core.records import Split
 
 PASSWORD = "correct horse battery"
 
@@ -84,18 +77,18 @@ class World:
 
     def start(self, kind, lane=Job.Lane.DATA, inline=False, **parameters):
         job = self.project.jobs.create(kind=kind, lane=lane, inline=inline, parameters=parameters)
-        return jobs.claim(job.pk)
+        return job_queue.claim(job.pk)
 
     def run(self, kind, **parameters):
         """As a command would."""
-        result = work.execute(self.start(kind, inline=True, **parameters))
+        result = job_runner.execute(self.start(kind, inline=True, **parameters))
         self.project.refresh_from_db()
         return result
 
     def run_queued(self):
         """Do what a worker would."""
         queued = list(self.project.jobs.filter(state=Job.State.QUEUED, parent=None).order_by("pk"))
-        results = [work.execute(jobs.claim(job.pk)) for job in queued]
+        results = [job_runner.execute(job_queue.claim(job.pk)) for job in queued]
         self.project.refresh_from_db()
         return results
 
@@ -134,7 +127,7 @@ class World:
     def label(self, member, ratings=(1, 1, 1), **answer):
         lease = self.take(member)
         assert isinstance(lease, Lease), lease
-        labeling.submit(lease, answer if "steps" in answer else {"ratings": list(ratings), **answer})
+        submitting.submit(lease, answer if "steps" in answer else {"ratings": list(ratings), **answer})
         return lease.annotations.get()
 
     def expire_leases(self):
@@ -150,9 +143,9 @@ class World:
         supervision = snapshots.Supervision(self.project, **wanted)
         job = self.start(Job.Kind.TRAIN, Job.Lane.MODEL)
         try:
-            return snapshots.read(snapshots.freeze(jobs.Attempt(job), supervision))[split]
+            return snapshots.read(snapshots.freeze(job_queue.Attempt(job), supervision))[split]
         finally:
-            jobs.finish(job, {})
+            job_queue.finish(job, {})
 
 
 class Api:

@@ -2,7 +2,7 @@ from knox import auth
 from knox.models import AuthToken
 from rest_framework.exceptions import AuthenticationFailed
 
-from annotation.domain import tokens
+from annotation.domain.people import tokens
 from annotation.models import User
 
 

@@ -11,12 +11,13 @@ from annotation import models
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import Operation
-from annotation.domain import batches, registry, statistics
+from annotation.domain.labeling import batches, statistics
+from annotation.domain.learning import registry
 from annotation.models import Job, Membership, Project, Role
-from rewardmodel.agreement import Agreement
-from rewardmodel.records import Mode
-from rewardmodel.scores import Reduce
-from rewardmodel.selection import Strategy
+from rewardmodel.core.records import Mode
+from rewardmodel.labels.agreement import Agreement
+from rewardmodel.scoring.scores import Reduce
+from rewardmodel.selection.strategies import Strategy
 
 
 class NewBatch(BaseModel, extra="forbid"):

@@ -14,9 +14,9 @@ from pydantic import BaseModel
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from annotation.domain.errors import http_status
-from rewardmodel.errors import Refusal
-from rewardmodel.validation import storable
+from annotation.domain.core.errors import http_status
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.validation import storable
 
 logger = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ from annotation import downloads
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import FILE, Operation
-from annotation.domain import exporting, releases
+from annotation.domain.exchange import exporting, releases
 from annotation.models import Membership, Role
 
 

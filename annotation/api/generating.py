@@ -6,11 +6,12 @@ from rest_framework.response import Response
 
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.routing import Operation
-from annotation.domain import autolabeling, registry, sampling
+from annotation.domain.generation import autolabeling, sampling
+from annotation.domain.learning import registry
 from annotation.models import Membership, Role
+from rewardmodel.core.records import Way
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.labelers.rollouts import ROLLOUTS
-from rewardmodel.records import Way
 
 
 class Autolabeling(BaseModel, extra="forbid"):

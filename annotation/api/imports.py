@@ -12,10 +12,10 @@ from annotation import downloads
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import FILE, Operation
-from annotation.domain import fetching, importing
+from annotation.domain.exchange import fetching, importing
 from annotation.models import Membership, Role
-from rewardmodel.errors import Refusal
-from rewardmodel.published import DATA_SETS
+from rewardmodel.core.errors import Refusal
+from rewardmodel.formats.published import DATA_SETS
 
 
 class Import(BaseModel, from_attributes=True):

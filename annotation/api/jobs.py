@@ -12,7 +12,8 @@ from rest_framework.response import Response
 from annotation import models
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import Operation, one_of
-from annotation.domain import jobs, permissions
+from annotation.domain.core import permissions
+from annotation.domain.jobs import job_queue
 from annotation.models import Membership, Role
 
 
@@ -51,7 +52,7 @@ def accepted(job: models.Job) -> Response:
 @Operation("GET", Role.RESEARCHER, {200: Page[Job]}, query=JobFilter)
 def list_jobs(request: Request, member: Membership, query: JobFilter) -> BaseModel:
     """List the jobs."""
-    rows = jobs.listed(member.project).defer("parameters")
+    rows = job_queue.listed(member.project).defer("parameters")
     return page(request, query, rows.filter(state=query.state) if query.state else rows, _job)
 
 
@@ -69,6 +70,6 @@ def cancel_job(request: Request, member: Membership, job_id: int) -> Job:
     """Cancel a job."""
     job = get_object_or_404(member.project.jobs, pk=job_id)
     permissions.require_cancel(member, job)
-    jobs.cancel(job)
+    job_queue.cancel(job)
     job.refresh_from_db()
     return _job(job)

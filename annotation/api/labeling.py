@@ -10,11 +10,13 @@ from rest_framework.response import Response
 
 from annotation.api.limits import LABEL
 from annotation.api.routing import Operation
-from annotation.domain import candidates, labeling, leasing, offers, permissions
-from annotation.domain.errors import Forbidden
+from annotation.domain.core import permissions
+from annotation.domain.core.errors import Forbidden
+from annotation.domain.generation import candidates
+from annotation.domain.labeling import leasing, offers, submitting
 from annotation.models import Lease, Membership, Role, User
-from rewardmodel.records import Mode
-from rewardmodel.submissions import Submission
+from rewardmodel.core.records import Mode
+from rewardmodel.labels.submissions import Submission
 
 on_a_lease = partial(Operation, "POST", None, unchecked=True, rate=LABEL)
 
@@ -53,7 +55,7 @@ def _task(lease: Lease) -> Task:
     return task
 
 
-def _receipt(receipt: labeling.Receipt) -> Response:
+def _receipt(receipt: submitting.Receipt) -> Response:
     return Response({"counted": receipt.counted}, status=201 if receipt.created else 200)
 
 
@@ -78,13 +80,13 @@ def submit(request: Request, lease_id: UUID) -> Response:
 
     `{"ratings": [1, 0, -1]}` is enough. The same body again gets 200, and a different one 409.
     """
-    return _receipt(labeling.submit(_lease(request, lease_id), request.data))
+    return _receipt(submitting.submit(_lease(request, lease_id), request.data))
 
 
 @on_a_lease({201: Receipt, 200: Receipt}, Submission)
 def correct(request: Request, lease_id: UUID) -> Response:
     """Replace a recent answer."""
-    return _receipt(labeling.correct(_lease(request, lease_id), request.data))
+    return _receipt(submitting.correct(_lease(request, lease_id), request.data))
 
 
 @on_a_lease({204: None})

@@ -13,10 +13,11 @@ from annotation.api.batches import NewBatch
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import FILE, Operation
-from annotation.domain import batches, registry, scoring, training
-from annotation.domain.training import Recipe
+from annotation.domain.labeling import batches
+from annotation.domain.learning import registry, scoring, training
+from annotation.domain.learning.training import Recipe
 from annotation.models import Membership, ModelVersion, Role
-from rewardmodel.records import Kind
+from rewardmodel.core.records import Kind
 
 
 class Model(BaseModel):

@@ -12,9 +12,10 @@ from annotation import models
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import Operation
-from annotation.domain import evaluating, overview, registry, studying
+from annotation.domain.learning import evaluating, registry
+from annotation.domain.loop import overview, studying
 from annotation.models import Membership, Role, User
-from rewardmodel.scores import Reduce
+from rewardmodel.scoring.scores import Reduce
 
 
 class Project(BaseModel):

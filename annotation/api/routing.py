@@ -18,9 +18,9 @@ from rest_framework.views import APIView
 
 from annotation.api import limits
 from annotation.api.errors import Error
-from annotation.domain import permissions
+from annotation.domain.core import permissions
 from annotation.models import Role, User
-from rewardmodel.validation import validated
+from rewardmodel.core.validation import validated
 
 Shape = type[BaseModel]
 FILE = OpenApiTypes.BINARY

@@ -10,11 +10,12 @@ from rest_framework.request import Request
 from annotation import models
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import Operation, one_of
-from annotation.domain import browsing, corrections, exporting
+from annotation.domain.corpus import browsing, corrections
+from annotation.domain.exchange import exporting
 from annotation.models import Annotation, Membership, Role
-from rewardmodel.labels import Label
-from rewardmodel.records import FinishReason, Grade, Mode, Split
-from rewardmodel.validation import Text
+from rewardmodel.core.records import FinishReason, Grade, Mode, Split
+from rewardmodel.core.validation import Text
+from rewardmodel.labels.labels import Label
 
 MAX_OUTCOMES = 1000
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 from django import forms
 
-from rewardmodel.records import Way
-from rewardmodel.settings import Setting, Settings
+from rewardmodel.core.records import Way
+from rewardmodel.core.settings import Setting, Settings
 
 _PLAIN_FIELDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
 _NAMES = {

@@ -8,8 +8,8 @@ from django.http import QueryDict
 
 from annotation.models import Annotation, Project
 from annotation.models.fields import choices
-from rewardmodel.errors import Refusal
-from rewardmodel.records import FinishReason, Grade, Split
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import FinishReason, Grade, Split
 
 ANY = [("", "Any")]
 MAX_IDS = 10_000

@@ -4,11 +4,12 @@ from typing import Any
 
 from django import forms
 
-from annotation.domain import batches, registry, scoring, training
+from annotation.domain.labeling import batches
+from annotation.domain.learning import registry, scoring, training
 from annotation.forms.described import DescribedForm
 from annotation.models import ModelVersion, Project
-from rewardmodel.records import Kind
-from rewardmodel.scores import Reduce
+from rewardmodel.core.records import Kind
+from rewardmodel.scoring.scores import Reduce
 
 REDUCTIONS = [
     ("", "Product of its step scores"),

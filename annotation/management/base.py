@@ -18,12 +18,14 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 
-from annotation.domain import registry, work
+from annotation.domain.learning import registry
+from annotation.domain.runtime import job_runner
 from annotation.models import Job, ModelVersion, Project
 from annotation.site import database
-from rewardmodel.errors import Refusal
-from rewardmodel.progress import Progress
-from rewardmodel.settings import TINY, Settings
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.settings import Settings
+from rewardmodel.training.settings import TINY
 
 
 class TerminalProgress(Progress):
@@ -169,6 +171,8 @@ class ModelCommand(ProjectCommand):
         is_ours = name in ("", ModelVersion.Origin.IMPORTED) or name.isdecimal()
         if not is_ours and ("/" in name or Path(name).is_dir()):
             parameters = registry.naming(name, options["step_marker"])
-            name = work.run_inline(project, Job.Kind.ADD_MODEL, Job.Lane.MODEL, parameters, progress)["model"]
+            name = job_runner.run_inline(project, Job.Kind.ADD_MODEL, Job.Lane.MODEL, parameters, progress)[
+                "model"
+            ]
             project.refresh_from_db()
         return registry.find(project, name)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from django.db import models
 
 from annotation.models.fields import JSONTextField, choices, index
 from annotation.models.projects import Project
-from rewardmodel.records import Grade, Split
+from rewardmodel.core.records import Grade, Split
 
 Row = TypeVar("Row", bound=models.Model)
 

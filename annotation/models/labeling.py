@@ -11,11 +11,11 @@ from django.utils import timezone
 from annotation.models.corpus import Import, ImportedRows, Problem, Solution
 from annotation.models.fields import JSONTextField, choices, index
 from annotation.models.projects import Membership, Project
-from rewardmodel.agreement import STRONG_DISPUTE
-from rewardmodel.labels import Label
-from rewardmodel.records import FinishReason, Mode, Way
-from rewardmodel.scores import Reduce
-from rewardmodel.selection import Reason, Strategy
+from rewardmodel.core.records import FinishReason, Mode, Way
+from rewardmodel.labels.agreement import STRONG_DISPUTE
+from rewardmodel.labels.labels import Label
+from rewardmodel.scoring.scores import Reduce
+from rewardmodel.selection.strategies import Reason, Strategy
 
 
 class Batch(models.Model):

@@ -9,7 +9,7 @@ from django.db.models import Q
 from annotation.models.corpus import Solution
 from annotation.models.fields import JSONTextField, choices
 from annotation.models.projects import Project
-from rewardmodel.records import Kind
+from rewardmodel.core.records import Kind
 
 
 class Snapshot(models.Model):

@@ -7,7 +7,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from annotation.models.fields import JSONTextField, choices
-from rewardmodel.steps import SplitBy, Splitter
+from rewardmodel.text.steps import SplitBy, Splitter
 
 
 class User(AbstractUser):

@@ -1,1 +1,1 @@
-"""Configuration and processes: settings, URLs, WSGI, Celery, the command line and the supervisor."""
+"""Configuration and entry points: settings, URLs, WSGI, Celery and the command line."""

@@ -7,7 +7,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 from filelock import FileLock
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 
 
 def require_not_later(loader: MigrationLoader) -> None:

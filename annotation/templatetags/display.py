@@ -9,9 +9,9 @@ from django.utils.safestring import SafeString
 from django.utils.text import Truncator, capfirst
 
 from annotation import typesetting
-from annotation.domain import permissions
+from annotation.domain.core import permissions
 from annotation.models import Annotation, Membership, Role
-from rewardmodel.records import FinishReason, Rating
+from rewardmodel.core.records import FinishReason, Rating
 
 register = template.Library()
 register.filter("typeset", typesetting.typeset)

@@ -9,8 +9,8 @@ from markdown_it import MarkdownIt
 
 from annotation.typesetting.dialect import CLOSE, OPEN, Fragment, make_parser, render
 from annotation.typesetting.formulas import count_symbols, to_mathml
-from rewardmodel.answers import HASH_ANSWER
-from rewardmodel.spans import FORMULAS, Kind, Span, find_spans
+from rewardmodel.text.answers import HASH_ANSWER
+from rewardmodel.text.spans import FORMULAS, Kind, Span, find_spans
 
 _STEP_PARSER = make_parser(document=False)
 _DOCUMENT_PARSER = make_parser(document=True)

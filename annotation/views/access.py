@@ -12,10 +12,10 @@ from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed, QueryDict
 from django.utils.cache import add_never_cache_headers
 
-from annotation.domain import permissions
+from annotation.domain.core import permissions
 from annotation.models import Role, User
 from annotation.views.errors import is_script, signed_out
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 
 View = Callable[..., HttpResponseBase]
 

@@ -6,8 +6,8 @@ from django.shortcuts import redirect, render
 from django.utils.deprecation import MiddlewareMixin
 from django.utils.http import url_has_allowed_host_and_scheme
 
-from annotation.domain.errors import http_status
-from rewardmodel.errors import Refusal
+from annotation.domain.core.errors import http_status
+from rewardmodel.core.errors import Refusal
 
 
 def is_script(request: HttpRequest) -> bool:

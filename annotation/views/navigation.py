@@ -8,7 +8,7 @@ from urllib.parse import unquote
 from django.http import HttpRequest
 from django.urls import resolve, reverse
 
-from annotation.domain import permissions
+from annotation.domain.core import permissions
 from annotation.models import Lease, Membership
 
 SECTIONS = {

@@ -1,30 +1,14 @@
 from django.urls import include, path
 
-from annotation.views import (
-    accounts,
-    audit,
-    batches,
-    browsing,
-    corrections,
-    dashboard,
-    evaluations,
-    exports,
-    gold,
-    guidance,
-    imports,
-    jobs,
-    labeling,
-    learning,
-    loop,
-    machines,
-    projects,
-    registry,
-    review,
-    sampling,
-    studies,
-    team,
-    tokens,
-)
+from annotation.views.core import audit, projects
+from annotation.views.corpus import browsing, corrections
+from annotation.views.exchange import exports, imports
+from annotation.views.generation import autolabeling, sampling
+from annotation.views.jobs import jobs
+from annotation.views.labeling import batches, dashboard, gold, guidance, labeling, review
+from annotation.views.learning import evaluations, registry, training
+from annotation.views.loop import loop, studies
+from annotation.views.people import accounts, team, tokens
 
 in_a_project = [
     path("", projects.home, name="home"),
@@ -50,22 +34,22 @@ in_a_project = [
     path("loop/", loop.show_loop, name="loop"),
     path("loop/stop/", loop.stop_loop, name="stop-loop"),
     path("loop/pin/", loop.pin, name="pin"),
-    path("machine-labels/", machines.index, name="machines"),
+    path("machine-labels/", autolabeling.index, name="machines"),
     path("batches/previewed/<int:job_id>/", batches.open_previewed, name="open-previewed"),
     path("batches/", batches.index, name="batches"),
     path("batches/new/", batches.create, name="new-batch"),
     path("batches/<int:generation>/", batches.show, name="batch"),
     path("batches/<int:generation>/close/", batches.close, name="close-batch"),
     path("models/", registry.index, name="models"),
-    path("models/train/", learning.train, name="train"),
-    path("models/add/", learning.add, name="add-model"),
+    path("models/train/", training.train, name="train"),
+    path("models/add/", training.add, name="add-model"),
     path("models/compare/", registry.compare, name="compare-models"),
-    path("models/try/", learning.paste, name="try"),
+    path("models/try/", training.paste, name="try"),
     path("models/<int:model_id>/", registry.show, name="model"),
     path("models/<int:model_id>/promote/", registry.promote, name="promote"),
     path("models/<int:model_id>/roll-back/", registry.roll_back, name="roll-back"),
     path("models/<int:model_id>/download/", registry.download, name="download-model"),
-    path("models/<int:model_id>/score/", learning.score, name="score"),
+    path("models/<int:model_id>/score/", training.score, name="score"),
     path("models/<int:model_id>/evaluate/", evaluations.start, name="evaluate"),
     path("models/evaluations/<int:evaluation_id>/", evaluations.show, name="evaluation"),
     path("models/evaluations/<int:evaluation_id>.json", evaluations.as_json, name="evaluation-json"),

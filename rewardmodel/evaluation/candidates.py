@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from rewardmodel.records import Grade, Rating, first_error
-from rewardmodel.scores import Reduce
+from rewardmodel.core.records import Grade, Rating, first_error
+from rewardmodel.scoring.scores import Reduce
 
 MAX_GROUPS = 30
 

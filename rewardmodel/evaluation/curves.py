@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Grade
 from rewardmodel.evaluation.best_of_n import Pool, sizes
 from rewardmodel.evaluation.candidates import Candidate, grouped, largest_groups
 from rewardmodel.evaluation.intervals import interval
-from rewardmodel.progress import Progress
-from rewardmodel.records import Grade
-from rewardmodel.scores import Reduce
+from rewardmodel.scoring.scores import Reduce
 
 QUINTILES = 5
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rewardmodel.evaluation.candidates import Candidate
 from rewardmodel.evaluation.intervals import interval
-from rewardmodel.scores import predicted_error
+from rewardmodel.scoring.scores import predicted_error
 
 DEFAULT_THRESHOLD = 0.5
 LONGEST_RULE = 20

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation import calibration, curves, first_error, steps
 from rewardmodel.evaluation.candidates import Candidate, largest_groups
-from rewardmodel.progress import Progress
-from rewardmodel.records import Grade, Rating
-from rewardmodel.scores import Reduce, predicted_error
+from rewardmodel.scoring.scores import Reduce, predicted_error
 
 FORMAT = 1
 LISTED_FALSE_POSITIVES = 20

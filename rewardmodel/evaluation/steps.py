@@ -8,7 +8,7 @@ from statistics import fmean
 
 from sklearn.metrics import roc_auc_score
 
-from rewardmodel.records import Rating, StepProbabilities
+from rewardmodel.core.records import Rating, StepProbabilities
 
 # A position's own ratings outweigh the overall mix once there are more than this many.
 POSITION_PRIOR = 10

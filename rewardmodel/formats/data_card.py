@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from rewardmodel.agreement import Agreement
 from rewardmodel.formats.writing import Output
+from rewardmodel.labels.agreement import Agreement
 
 _COMPLETION = {"text": "string", "rating": "int64", "flagged": "bool"}
 # Stated, since a type that is guessed from a file's first rows can be wrong for its later ones.

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from rewardmodel import labels
-from rewardmodel.labels import Label, Tally
-from rewardmodel.records import Mode, Rating, Split, StepProbabilities, Trajectory
+from rewardmodel.core.records import Mode, Rating, Split, StepProbabilities, Trajectory
+from rewardmodel.labels import labels
+from rewardmodel.labels.labels import Label, Tally
 
 
 @dataclass

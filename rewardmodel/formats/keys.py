@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 from rewardmodel.formats import plain, rejects
 from rewardmodel.formats.plain import key_of
 

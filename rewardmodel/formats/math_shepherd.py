@@ -7,10 +7,10 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Rating, Trajectory
+from rewardmodel.core.validation import Text, validated
 from rewardmodel.formats.trl import rated_path
-from rewardmodel.records import Rating, Trajectory
-from rewardmodel.validation import Text, validated
 
 MARKER = "ки"
 RATINGS = {"+": Rating.POSITIVE, "-": Rating.NEGATIVE}

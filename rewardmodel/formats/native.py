@@ -5,11 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, NonNegativeInt
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Mode, Split, Way
+from rewardmodel.core.validation import MAX_STEPS, Text, validated
 from rewardmodel.formats import plain, prm800k
 from rewardmodel.formats.entries import Entry, Judged, Sample
-from rewardmodel.records import Mode, Split, Way
-from rewardmodel.validation import MAX_STEPS, Text, validated
 
 VERSION = 1
 KEY = "stepmark_format"

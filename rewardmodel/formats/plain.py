@@ -13,9 +13,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, model_validator
 
+from rewardmodel.core.records import Rating, Split, StepProbabilities
+from rewardmodel.core.validation import MAX_STEPS, Text, storable, validated
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.records import Rating, Split, StepProbabilities
-from rewardmodel.validation import MAX_STEPS, Text, storable, validated
 
 _SPLIT_NAMES = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from rewardmodel.core.records import Mode
+from rewardmodel.core.validation import MAX_STEPS, Text, digest, storable, validated
 from rewardmodel.formats.containers.rows import check_nesting
 from rewardmodel.formats.entries import Entry, Record, Sample
-from rewardmodel.labels import Label
-from rewardmodel.records import Mode
-from rewardmodel.validation import MAX_STEPS, Text, digest, storable, validated
+from rewardmodel.labels.labels import Label
 
 SCREENING_GENERATION = -1
 # For a person's label that came without a name. Other labels give their source as the labeler, such as

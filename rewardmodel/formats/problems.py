@@ -5,10 +5,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from rewardmodel.answers import final_answer
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.validation import validated
 from rewardmodel.formats.plain import ScalarText, Texts
-from rewardmodel.validation import validated
+from rewardmodel.text.answers import final_answer
 
 # The grader knows these letters as choices.
 LETTERS = ascii_uppercase[:10]

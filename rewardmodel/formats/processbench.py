@@ -7,11 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import FinishReason, Rating, first_error
+from rewardmodel.core.validation import validated
 from rewardmodel.formats.entries import Judged
 from rewardmodel.formats.plain import Texts
-from rewardmodel.records import FinishReason, Rating, first_error
-from rewardmodel.validation import validated
 
 NO_ERROR = -1
 _INDEX = re.compile(r"-?\d+(\.0+)?")

@@ -7,8 +7,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from rewardmodel.answers import final_answer
-from rewardmodel.errors import BadRow, Refusal
+from rewardmodel.core.errors import BadRow, Refusal
+from rewardmodel.core.records import Split, Trajectory
+from rewardmodel.core.validation import MAX_STEPS, storable
 from rewardmodel.formats import (
     keys,
     math_shepherd,
@@ -26,10 +27,9 @@ from rewardmodel.formats.containers import read_rows
 from rewardmodel.formats.containers.rows import Header, NoHeader, Row, check_nesting
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.plain import key_of
-from rewardmodel.labels import label_from_ratings, trajectory
-from rewardmodel.records import Split, Trajectory
-from rewardmodel.steps import Splitter
-from rewardmodel.validation import MAX_STEPS, storable
+from rewardmodel.labels.labels import label_from_ratings, trajectory
+from rewardmodel.text.answers import final_answer
+from rewardmodel.text.steps import Splitter
 
 MAX_NOTED_KEYS = 40
 

@@ -3,7 +3,7 @@
 import json
 from typing import IO
 
-from rewardmodel.errors import BadRow
+from rewardmodel.core.errors import BadRow
 from rewardmodel.formats.cells import BYTE_ORDER_MARK, csv_lines
 from rewardmodel.formats.containers.rows import Row
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from rewardmodel.records import Rating, StepProbabilities
-from rewardmodel.validation import validated
+from rewardmodel.core.records import Rating, StepProbabilities
+from rewardmodel.core.validation import validated
 
 _RENAMED = {"answer": "given_answer", "ground_truth_answer": "answer", "is_correct": "correct"}
 

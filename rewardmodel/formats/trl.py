@@ -6,10 +6,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Rating, Trajectory
+from rewardmodel.core.validation import validated
 from rewardmodel.formats.plain import Texts, listed_values
-from rewardmodel.records import Rating, Trajectory
-from rewardmodel.validation import validated
 
 
 class StepwiseRow(BaseModel):

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
+from rewardmodel.core.records import Rating
 from rewardmodel.formats import math_shepherd, native, prm800k, processbench, step_table, trl
 from rewardmodel.formats.entries import Judged
-from rewardmodel.records import Rating
 
 
 class Output(StrEnum):

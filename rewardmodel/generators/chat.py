@@ -9,10 +9,10 @@ from typing import Any
 
 import openai
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.validation import storable
 from rewardmodel.generators.interface import Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
-from rewardmodel.validation import storable
 
 # The client waits as `Retry-After` says, or else ever longer.
 RETRIES = 6

@@ -12,9 +12,9 @@ from enum import StrEnum
 from fractions import Fraction
 from random import Random
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Rating, first_error
 from rewardmodel.generators.exercises import ANY, EXERCISES, FILLERS, NAMES, THINGS, Exercise
-from rewardmodel.records import Rating, first_error
 
 DEMO_PROBLEMS = 1300
 DEMO_SAMPLES = 6

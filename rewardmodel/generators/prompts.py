@@ -3,10 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.validation import digest
 from rewardmodel.generators.interface import Request
 from rewardmodel.generators.settings import GeneratorSettings
-from rewardmodel.validation import digest
 
 GO_ON = "Here is the beginning of a solution. Do not repeat it; write only the steps that come next."
 

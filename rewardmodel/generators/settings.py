@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from rewardmodel.settings import Settings, setting
+from rewardmodel.core.settings import Settings, setting
 
 INSTRUCTION = r"Solve the problem. Write one step on each line, and end with the final answer in \boxed{}."
 

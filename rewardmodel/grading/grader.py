@@ -12,10 +12,10 @@ from typing import Self
 
 from pebble import ProcessExpired, ProcessPool
 
-from rewardmodel.children import end_with_parent
+from rewardmodel.core.records import Grade
+from rewardmodel.core.subprocesses import end_with_parent
 from rewardmodel.grading.notation import Answer, read_answer
 from rewardmodel.grading.plain import LONGEST_ANSWER, compare_plainly, with_units
-from rewardmodel.records import Grade
 
 # Imported by name and only in a worker, since it brings in sympy.
 _SYMBOLIC = "rewardmodel.grading.symbolic"

@@ -4,8 +4,8 @@ import re
 from fractions import Fraction
 from typing import Any
 
-from rewardmodel.expressions import letters, point, value
-from rewardmodel.records import Grade
+from rewardmodel.core.records import Grade
+from rewardmodel.text.expressions import letters, point, value
 
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+,[^()\[\]]+)[)\]]")
 _SOLVED = re.compile(r"([a-z]) ?=([^=]+)")

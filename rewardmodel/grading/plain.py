@@ -3,9 +3,9 @@
 import re
 from fractions import Fraction
 
+from rewardmodel.core.records import Grade
 from rewardmodel.grading.notation import WORD, Answer, measures, read_answer, read_number
 from rewardmodel.grading.numeric import compare_by_value
-from rewardmodel.records import Grade
 
 LONGEST_ANSWER = 2000
 _CHOICE = re.compile(r"\(?([A-J])\)?|\(([a-j])\)|\(?([A-J])\)[ :.]+[^()]+")

@@ -11,9 +11,9 @@ from latex2sympy2_extended import NormalizationConfig, latex2sympy, normalize_la
 from math_verify import verify
 from math_verify.grader import should_treat_as_complex
 
+from rewardmodel.core.records import Grade
 from rewardmodel.grading.notation import TRIGONOMETRY, WORD, Answer, read_number
 from rewardmodel.grading.plain import compare_numbers
-from rewardmodel.records import Grade
 
 # Units are gone already. math-verify's own rule for them would read `5m` and `5` as the same.
 _NORMALIZATION = NormalizationConfig(

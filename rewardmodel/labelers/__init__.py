@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rewardmodel.records import Rating
+from rewardmodel.core.records import Rating
 
 Ratings = list[Rating | None]
 

@@ -7,9 +7,9 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
-from rewardmodel.expressions import letters, point, value
-from rewardmodel.records import Rating
-from rewardmodel.spans import FORMULAS, Kind, find_spans
+from rewardmodel.core.records import Rating
+from rewardmodel.text.expressions import letters, point, value
+from rewardmodel.text.spans import FORMULAS, Kind, find_spans
 
 LONGEST_STEP = 20_000
 # Where these stand, a false equality may be meant as one, or may not be ordinary arithmetic.

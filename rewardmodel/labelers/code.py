@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Rating
 from rewardmodel.labelers import Ratings
-from rewardmodel.records import Rating
 
 SECONDS = 20
 MOST_OUTPUT = 1_000_000

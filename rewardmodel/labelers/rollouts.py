@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Generator as Coroutine
 from collections.abc import Iterator, Sequence
 
-from rewardmodel.answers import final_answer
+from rewardmodel.core.records import Grade
 from rewardmodel.generators import prompts
 from rewardmodel.generators.interface import Generator
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.grading import Grader
 from rewardmodel.labelers import Ratings, Subject, up_to
-from rewardmodel.records import Grade
+from rewardmodel.text.answers import final_answer
 
 ROLLOUTS = 8
 

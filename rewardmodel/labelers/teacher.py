@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rewardmodel.labelers import Ratings, up_to
-from rewardmodel.scores import predicted_error
+from rewardmodel.scoring.scores import predicted_error
 
 # A step is wrong when P(negative) is over 0.2.
 THRESHOLD = 0.8

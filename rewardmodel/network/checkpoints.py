@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 from rewardmodel.network.processes import Processes
 
 INTERVAL_SECONDS = 60.0

@@ -4,11 +4,11 @@ import math
 
 import torch
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Kind
 from rewardmodel.network.encoding import Labels
 from rewardmodel.network.model import RewardModel, default_precision
-from rewardmodel.records import Kind
-from rewardmodel.settings import CPU_BASE, GPU_BASE, TINY, Preset, TrainingSettings
+from rewardmodel.training.settings import CPU_BASE, GPU_BASE, TINY, Preset, TrainingSettings
 
 RATES = {Preset.QUICK: 1e-2, Preset.LORA: 3e-4, Preset.FULL: 2e-5}
 EPOCHS = {Kind.PRM: 2, Kind.ORM: 1}

@@ -7,8 +7,8 @@ from functools import cached_property
 
 from transformers import PreTrainedTokenizerBase
 
-from rewardmodel.progress import Progress
-from rewardmodel.records import Example, Outcome, Rating, StepProbabilities, Trajectory
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Example, Outcome, Rating, StepProbabilities, Trajectory
 
 SEPARATOR = "\n"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 from rewardmodel.network.encoding import PrefixTree
 from rewardmodel.network.model import RewardModel
 

@@ -6,12 +6,12 @@ import torch
 from torch import nn
 from transformers import AutoModel, AutoModelForTokenClassification
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Rating
 from rewardmodel.network.encoding import Layout
 from rewardmodel.network.loading import DEFAULT_MAX_TOKENS, DTYPES, context_length, load
 from rewardmodel.network.model import RewardModel
-from rewardmodel.records import Rating
-from rewardmodel.settings import Precision
+from rewardmodel.training.settings import Precision
 
 QWEN_ARCHITECTURE = "Qwen2ForProcessRewardModel"
 QWEN_MARKER = "<extra_0>"

@@ -6,12 +6,12 @@ from itertools import groupby, islice
 import torch
 from transformers import AutoModelForCausalLM
 
+from rewardmodel.core.validation import storable
 from rewardmodel.generators.interface import Messages, Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.network import loading
 from rewardmodel.network.encoding import encodable
 from rewardmodel.network.model import default_device, default_precision, memory_advice
-from rewardmodel.validation import storable
 
 
 class LocalModel:

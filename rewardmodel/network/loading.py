@@ -21,10 +21,10 @@ from transformers import (
 )
 from transformers.utils import cached_file, logging
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Kind
 from rewardmodel.network.model import CLASS_NAMES, RewardModel
-from rewardmodel.records import Kind
-from rewardmodel.settings import Precision, Preset, TrainingSettings
+from rewardmodel.training.settings import Precision, Preset, TrainingSettings
 
 FORMAT = 1
 DEFAULT_MAX_TOKENS = 2048

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Kind, Rating, StepProbabilities
 from rewardmodel.network.encoding import Branch, Layout, PrefixTree
 from rewardmodel.network.packing import Pack, batches, pack
 from rewardmodel.network.pruning import LastBlock
-from rewardmodel.records import Kind, Rating, StepProbabilities
-from rewardmodel.settings import Precision
+from rewardmodel.training.settings import Precision
 
 CLASSES = {Kind.PRM: tuple(Rating), Kind.ORM: (Rating.NEGATIVE, Rating.POSITIVE)}
 WINDOWS = ("sliding_window", "attention_chunk_size", "window_size", "attention_window", "local_attention")

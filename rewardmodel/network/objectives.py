@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from rewardmodel.network.descent import Loss
+from rewardmodel.core.records import Kind, Rating
 from rewardmodel.network.encoding import Labels, encode
 from rewardmodel.network.model import RewardModel
+from rewardmodel.network.optimization import Loss
 from rewardmodel.network.packing import Pack
-from rewardmodel.records import Kind, Rating
 
 
 class LabelLoss:

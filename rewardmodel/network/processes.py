@@ -17,8 +17,8 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object, reduce
 from torch import Tensor, multiprocessing
 
-from rewardmodel.errors import Refusal
-from rewardmodel.progress import Progress
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
 
 T = TypeVar("T")
 _GUARD = 'A script has to call `train` under `if __name__ == "__main__":`, since each process imports it.'

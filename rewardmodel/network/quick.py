@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor, nn
 
+from rewardmodel.core.progress import Progress
 from rewardmodel.network.encoding import Labels
 from rewardmodel.network.features import FeatureCache
 from rewardmodel.network.model import RewardModel, finite
 from rewardmodel.network.processes import Processes
-from rewardmodel.progress import Progress
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 
 
 def read_features(

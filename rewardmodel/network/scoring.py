@@ -8,14 +8,14 @@ from typing import Any
 import torch
 from transformers import AutoConfig, PreTrainedConfig
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Kind, StepProbabilities
 from rewardmodel.network import foreign, loading
 from rewardmodel.network.features import FeatureCache
 from rewardmodel.network.model import default_device, default_precision, memory_advice
-from rewardmodel.records import Kind, StepProbabilities
-from rewardmodel.scores import Reduce, ScoredSolution
-from rewardmodel.settings import Precision
-from rewardmodel.steps import Splitter
+from rewardmodel.scoring.scores import Reduce, ScoredSolution
+from rewardmodel.text.steps import Splitter
+from rewardmodel.training.settings import Precision
 
 # Enough for solutions of like length to meet in a batch.
 CHUNK = 256

@@ -7,11 +7,11 @@ import torch
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, trainers
 from transformers import LlamaConfig, LlamaForTokenClassification, PreTrainedTokenizerFast
 
+from rewardmodel.core.records import Example
 from rewardmodel.network.encoding import encodable
 from rewardmodel.network.loading import DEFAULT_MAX_TOKENS, head_config
 from rewardmodel.network.model import RewardModel
-from rewardmodel.records import Example
-from rewardmodel.settings import Precision, TrainingSettings
+from rewardmodel.training.settings import Precision, TrainingSettings
 
 VOCABULARY = 1024
 PAD = "<|pad|>"

@@ -7,16 +7,16 @@ import torch
 from torch.nn.functional import cross_entropy
 from transformers import LlamaForCausalLM
 
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Outcome
 from rewardmodel.network import loading
 from rewardmodel.network.checkpoints import Checkpoints
-from rewardmodel.network.descent import Descent, Loss, Stage
 from rewardmodel.network.encoding import SEPARATOR
+from rewardmodel.network.optimization import Descent, Loss, Stage
 from rewardmodel.network.packing import Pack, pack
 from rewardmodel.network.processes import Processes
 from rewardmodel.network.tiny import new_tiny, one_thread
-from rewardmodel.progress import Progress
-from rewardmodel.records import Outcome
-from rewardmodel.settings import TINY, TrainingSettings
+from rewardmodel.training.settings import TINY, TrainingSettings
 
 # It is prompted with the problem alone, laid out as a reward model reads it.
 TEMPLATE = "{{ messages[-1].content }}{{ '\\n' }}"

@@ -9,22 +9,22 @@ from statistics import fmean
 
 import torch
 
-from rewardmodel import card, mathtext
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Example, Kind, Outcome, StepProbabilities
 from rewardmodel.evaluation import steps as measures
 from rewardmodel.network import defaults, loading, quick
 from rewardmodel.network.checkpoints import Checkpoints
-from rewardmodel.network.descent import Descent, Stage, adapters
 from rewardmodel.network.encoding import Labels, encode_labels
 from rewardmodel.network.features import FeatureCache
 from rewardmodel.network.model import RewardModel, memory_advice
 from rewardmodel.network.objectives import LabelLoss, TextLoss
+from rewardmodel.network.optimization import Descent, Stage, adapters
 from rewardmodel.network.processes import Processes, launch
 from rewardmodel.network.tiny import new_tiny, one_thread
-from rewardmodel.progress import Progress
-from rewardmodel.records import Example, Kind, Outcome, StepProbabilities
-from rewardmodel.settings import TINY, Preset, TrainingSettings
-from rewardmodel.steps import Splitter
+from rewardmodel.text.steps import Splitter
+from rewardmodel.training import mathtext, model_card
+from rewardmodel.training.settings import TINY, Preset, TrainingSettings
 
 CHART_POINTS = 200
 # Fewer validation ratings than this would pick an epoch by luck.
@@ -217,9 +217,11 @@ class _Run:
 
     def _save(self, model: RewardModel, result: TrainingResult) -> None:
         settings = result.settings
-        base = card.public_name(str(settings.base_model))
+        base = model_card.public_name(str(settings.base_model))
         loading.save(model, self.folder, {"base_model": base, "splitter": asdict(self.splitter)})
-        text = card.model_card(settings, result.metrics, texts=len(self.texts), warm=bool(self.warm_start))
+        text = model_card.model_card(
+            settings, result.metrics, texts=len(self.texts), warm=bool(self.warm_start)
+        )
         (self.folder / "README.md").write_text(text, encoding="utf-8")
 
 

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from rewardmodel import selection
+from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation.candidates import grouped
 from rewardmodel.network.scoring import Scorer
-from rewardmodel.records import Grade, Rating
-from rewardmodel.scores import Reduce, uncertainty
-from rewardmodel.selection import Candidate, Strategy
+from rewardmodel.scoring.scores import Reduce, uncertainty
+from rewardmodel.selection import strategies
+from rewardmodel.selection.strategies import Candidate, Strategy
 from rewardmodel.studies import efficiency, panels, trials
 from rewardmodel.studies.material import Item, Labels
 from rewardmodel.studies.trials import Design, Result, Run
@@ -83,7 +83,7 @@ class ActiveLearning(Design):
     def pick(self, left: list[Candidate], count: int, run: Run, pool: Sequence[Item]) -> list[Candidate]:
         """A candidate's `solution` is its index in `pool`."""
         strategy, how = Strategy(run["strategy"]), run.get("picking", {})
-        return [pick.candidate for pick in selection.select(left, strategy, count, seed=run["seed"], **how)]
+        return [pick.candidate for pick in strategies.select(left, strategy, count, seed=run["seed"], **how)]
 
     def read(self, results: list[Result]) -> dict[str, Any]:
         rounds = [one for result in results for one in result["rounds"]]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Grade
 from rewardmodel.evaluation import curves
 from rewardmodel.evaluation.candidates import grouped
-from rewardmodel.progress import Progress
-from rewardmodel.records import Grade
 from rewardmodel.studies import trials
 from rewardmodel.studies.material import Item, Labels
 from rewardmodel.studies.panels import Panel, by_arm

@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 
 from pydantic import BaseModel
 
+from rewardmodel.core.records import Example, Grade, Kind, Outcome, Rating, Trajectory
 from rewardmodel.labelers import Ratings
-from rewardmodel.records import Example, Grade, Kind, Outcome, Rating, Trajectory
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 
 
 class Item(NamedTuple):

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Grade, Outcome
 from rewardmodel.generators.interface import Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.labelers import teacher
 from rewardmodel.network.generation import LocalModel
 from rewardmodel.network.tiny import one_thread
 from rewardmodel.network.tiny_generator import train_generator
-from rewardmodel.progress import Progress
-from rewardmodel.records import Grade, Outcome
-from rewardmodel.settings import Preset, TrainingSettings
 from rewardmodel.studies import chains, trials
 from rewardmodel.studies.chains import FOREIGN, HOME, Chain
 from rewardmodel.studies.material import Item, Labels, Material, write_whole
+from rewardmodel.training.settings import Preset, TrainingSettings
 
 # Part of the folder's name. A change to anything in this module or in `chains` needs a new one.
 VERSION = 1

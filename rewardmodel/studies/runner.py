@@ -11,10 +11,10 @@ from typing import Any
 
 from pebble import ProcessExpired, ProcessPool
 
-from rewardmodel.card import public_name
-from rewardmodel.children import end_with_parent
-from rewardmodel.errors import Refusal
-from rewardmodel.progress import Progress
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.subprocesses import end_with_parent
+from rewardmodel.core.validation import digest
 from rewardmodel.studies import catalog, figure, panels, trials
 from rewardmodel.studies.active_learning import ActiveLearning
 from rewardmodel.studies.best_of_n import BestOfN, Transfer
@@ -22,7 +22,7 @@ from rewardmodel.studies.catalog import Name
 from rewardmodel.studies.material import Labels, Material, write_whole
 from rewardmodel.studies.supervision import Supervision
 from rewardmodel.studies.trials import Result, Run
-from rewardmodel.validation import digest
+from rewardmodel.training.model_card import public_name
 
 FORMAT = 1
 DESIGNS = {

@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import Any
 
-from rewardmodel.errors import Refusal
-from rewardmodel.records import Grade, Rating
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Grade, Rating
 from rewardmodel.studies import panels, trials
 from rewardmodel.studies.material import Item, Labels
 from rewardmodel.studies.trials import Design, Result, Run

@@ -10,7 +10,8 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation.best_of_n import Pool
 from rewardmodel.evaluation.candidates import Candidate, grouped
 from rewardmodel.network import defaults
@@ -18,11 +19,10 @@ from rewardmodel.network.model import default_device
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.tiny import one_thread
 from rewardmodel.network.training import train
-from rewardmodel.records import Grade, Rating
-from rewardmodel.scores import ScoredSolution
-from rewardmodel.settings import Preset
+from rewardmodel.scoring.scores import ScoredSolution
 from rewardmodel.studies.catalog import Scale
 from rewardmodel.studies.material import Item, Labels, Material
+from rewardmodel.training.settings import Preset
 
 FEWEST = 4
 # A run is named by plain values, and gives plain values, so that both can be stored and sent.

@@ -7,9 +7,14 @@ from axe_playwright_python.sync_playwright import Axe
 from django.core.files.base import ContentFile
 from playwright.sync_api import expect
 
-from annotation.domain import autolabeling, batches, evaluating, importing, jobs, releases, scoring, team
+from annotation.domain.exchange import importing, releases
+from annotation.domain.generation import autolabeling
+from annotation.domain.jobs import job_queue
+from annotation.domain.labeling import batches
+from annotation.domain.learning import evaluating, scoring
+from annotation.domain.people import team
 from annotation.models import Job, Role
-from rewardmodel.records import Way
+from rewardmodel.core.records import Way
 from tests.pages import press, submit
 from tests.world import sums
 
@@ -86,7 +91,7 @@ def every_page(world):
     releases.start(world.admin, "v1", releases.Options())
     evaluation = world.run_queued()[0]["evaluation"]
     running = world.start(Job.Kind.RETRAIN, Job.Lane.MODEL)
-    jobs.Attempt(running).log("Started.")
+    job_queue.Attempt(running).log("Started.")
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
     plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"
     plain += " sample loop machines releases studies audit"

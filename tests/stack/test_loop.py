@@ -11,13 +11,13 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from annotation.domain.corpus import dealt_split
+from annotation.domain.corpus.corpus import dealt_split
 from benchmarks.practice_model import minimal_pairs
 from rewardmodel import Scorer
+from rewardmodel.core.records import Split
+from rewardmodel.core.validation import digest
 from rewardmodel.evaluation.steps import auc
 from rewardmodel.generators import practice
-from rewardmodel.records import Split
-from rewardmodel.validation import digest
 from tests.needs import ROOT, missing
 from tests.pages import Visitor, submit
 from tests.world import sums, write_rows

@@ -115,7 +115,9 @@ def test_labeling_and_other_jobs_go_on_during_training_and_cancelling_ends_its_p
         stack.request("POST", f"/api/v1/leases/{task['lease']}/submit/", token, {"ratings": [-1]})[0] == 201
     )
     assert job(stack, "state") == "running"
-    stack.python("from annotation.domain import jobs; jobs.cancel(Job.objects.get(kind='retrain'))")
+    stack.python(
+        "from annotation.domain.jobs import job_queue; job_queue.cancel(Job.objects.get(kind='retrain'))"
+    )
     stack.eventually(lambda: not training.is_running())
     assert (job(stack, "state"), stack.json("status")["models"]) == ("cancelled", 0)
 

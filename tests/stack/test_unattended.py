@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from annotation.domain.sampling import SHARD_SAMPLES
+from annotation.domain.generation.sampling import SHARD_SAMPLES
 from rewardmodel.labelers import arithmetic
 from tests.chat import reply
 from tests.world import problems

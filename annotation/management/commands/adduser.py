@@ -3,10 +3,11 @@ from typing import Any
 from django.core.management.base import CommandParser
 from django.db import transaction
 
-from annotation.domain import projects, team, tokens
+from annotation.domain.core import projects
+from annotation.domain.people import team, tokens
 from annotation.management.base import ProjectCommand
 from annotation.models import Role
-from rewardmodel.progress import Progress
+from rewardmodel.core.progress import Progress
 
 
 class Command(ProjectCommand):

@@ -2,13 +2,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import autolabeling, generators, projects, work
+from annotation.domain.core import projects
+from annotation.domain.generation import autolabeling, generators
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ModelCommand, add_settings, given_settings
 from annotation.models import Job
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Way
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.labelers.rollouts import ROLLOUTS
-from rewardmodel.progress import Progress
-from rewardmodel.records import Way
 
 
 class Command(ModelCommand):
@@ -39,4 +41,4 @@ class Command(ModelCommand):
         teacher = self.model(project, options, progress) if way is Way.TEACHER else None
         scope = {name: options[name] for name in ("rollouts", "limit", "labelled_only")}
         lane, parameters = autolabeling.job_for(project, autolabeling.Order(way, teacher, generator, **scope))
-        return work.run_inline(project, Job.Kind.AUTOLABEL, lane, parameters, progress)
+        return job_runner.run_inline(project, Job.Kind.AUTOLABEL, lane, parameters, progress)

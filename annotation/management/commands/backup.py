@@ -4,10 +4,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain.backups import writing
+from annotation.domain.runtime.backups import writing
 from annotation.management.base import ResultCommand
 from annotation.management.files import written
-from rewardmodel.progress import Progress
+from rewardmodel.core.progress import Progress
 
 
 class Command(ResultCommand):

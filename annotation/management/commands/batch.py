@@ -3,13 +3,15 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import batches, projects, work
+from annotation.domain.core import projects
+from annotation.domain.labeling import batches
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ModelCommand
 from annotation.models import Job
-from rewardmodel.progress import Progress
-from rewardmodel.records import Mode
-from rewardmodel.scores import Reduce
-from rewardmodel.selection import Strategy
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Mode
+from rewardmodel.scoring.scores import Reduce
+from rewardmodel.selection.strategies import Strategy
 
 
 class Command(ModelCommand):
@@ -64,4 +66,4 @@ class Command(ModelCommand):
             model=model, **{name: options[name] for name in names if options[name] is not None}
         )
         kind = Job.Kind.PREVIEW_BATCH if options["preview"] else Job.Kind.BATCH
-        return work.run_inline(project, kind, batches.lane(project, plan), asdict(plan), progress)
+        return job_runner.run_inline(project, kind, batches.lane(project, plan), asdict(plan), progress)

@@ -4,14 +4,16 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import evaluating, projects, registry, work
+from annotation.domain.core import projects
+from annotation.domain.learning import evaluating, registry
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ModelCommand
 from annotation.models import Job
 from annotation.templatetags.display import decimal, points
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
 from rewardmodel.evaluation.table import to_csv
-from rewardmodel.progress import Progress
-from rewardmodel.scores import Reduce
+from rewardmodel.scoring.scores import Reduce
 
 
 class Command(ModelCommand):
@@ -32,7 +34,7 @@ class Command(ModelCommand):
         given = evaluating.parameters(
             project, self.model(project, options, progress), orm, options["reduce"] or ""
         )
-        result = work.run_inline(project, Job.Kind.EVALUATE, Job.Lane.MODEL, given, progress)
+        result = job_runner.run_inline(project, Job.Kind.EVALUATE, Job.Lane.MODEL, given, progress)
         report = evaluating.document(project.evaluations.get(pk=result["evaluation"]))
         if path := options["csv"]:
             try:

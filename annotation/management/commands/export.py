@@ -4,11 +4,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import exporting, projects
+from annotation.domain.core import projects
+from annotation.domain.exchange import exporting
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
-from rewardmodel.errors import Refusal
-from rewardmodel.progress import Progress
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
 
 
 class Command(ProjectCommand):

@@ -2,11 +2,13 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import fetching, projects, work
+from annotation.domain.core import projects
+from annotation.domain.exchange import fetching
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand
 from annotation.models import Job
-from rewardmodel.progress import Progress
-from rewardmodel.published import DATA_SETS
+from rewardmodel.core.progress import Progress
+from rewardmodel.formats.published import DATA_SETS
 
 
 class Command(ProjectCommand):
@@ -20,6 +22,6 @@ class Command(ProjectCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         parameters = fetching.parameters(options["name"])
         with projects.for_an_import(options["project"] or parameters["name"]) as project:
-            report = work.run_inline(project, Job.Kind.FETCH, Job.Lane.DATA, parameters, progress)
+            report = job_runner.run_inline(project, Job.Kind.FETCH, Job.Lane.DATA, parameters, progress)
         progress.log(f"It is in the project {project}.")
         return {"project": project.slug, **report}

@@ -4,12 +4,14 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import importing, projects, work
+from annotation.domain.core import projects
+from annotation.domain.exchange import importing
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
 from annotation.models import Job
-from rewardmodel.errors import Refusal
-from rewardmodel.progress import Progress
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
 
 
 class Command(ProjectCommand):
@@ -41,7 +43,7 @@ class Command(ProjectCommand):
         parameters = {"path": str(path), **importing.parameters(path.name, asked)}
         kind = Job.Kind.PREVIEW_IMPORT if options["preview"] else Job.Kind.IMPORT
         with projects.for_an_import(options["project"]) as project:
-            report = work.run_inline(project, kind, Job.Lane.DATA, parameters, progress)
+            report = job_runner.run_inline(project, kind, Job.Lane.DATA, parameters, progress)
         if report.get("skipped"):
             origin = project.imports.get(pk=report["import"])
             rejects = options["rejects"] or Path(importing.rejects_name(origin))

@@ -2,9 +2,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import loop, projects
+from annotation.domain.core import projects
+from annotation.domain.loop import automation
 from annotation.management.base import ProjectCommand, add_settings, given_settings
-from rewardmodel.progress import Progress
+from rewardmodel.core.progress import Progress
 
 
 class Command(ProjectCommand):
@@ -13,16 +14,18 @@ class Command(ProjectCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("action", choices=["start", "stop"])
-        add_settings(parser, loop.Policy)
+        add_settings(parser, automation.Policy)
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
         if options["action"] == "start":
-            loop.start(
-                project, loop.policy_of(project).but(**given_settings(options, loop.Policy)), by_operator=True
+            automation.start(
+                project,
+                automation.policy_of(project).but(**given_settings(options, automation.Policy)),
+                by_operator=True,
             )
             progress.log("The loop is on. It turns while `stepmark serve`, or the scheduler, is running.")
         else:
-            loop.stop(project)
+            automation.stop(project)
             progress.log("The loop is off.")
-        return loop.state(project)
+        return automation.state(project)

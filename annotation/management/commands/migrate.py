@@ -6,7 +6,7 @@ from django.db import connection
 from django.db.migrations.loader import MigrationLoader
 
 from annotation.site import database
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 
 
 class Command(migrate.Command):

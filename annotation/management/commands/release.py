@@ -4,11 +4,13 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import projects, releases, work
+from annotation.domain.core import projects
+from annotation.domain.exchange import releases
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
 from annotation.models import Job
-from rewardmodel.progress import Progress
+from rewardmodel.core.progress import Progress
 
 
 class Command(ProjectCommand):
@@ -25,7 +27,7 @@ class Command(ProjectCommand):
         given = given_settings(options, releases.Options)
         if given or not project.releases.filter(name=name).exists():
             parameters = releases.parameters(project, name, releases.Options(**given))
-            work.run_inline(project, Job.Kind.RELEASE, Job.Lane.DATA, parameters, progress)
+            job_runner.run_inline(project, Job.Kind.RELEASE, Job.Lane.DATA, parameters, progress)
         release = releases.find(project, name)
         path = options["output"] or Path(releases.file_name(release))
         with written(path) as file, releases.take_out(release, None) as stored:

@@ -3,9 +3,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain.backups import restoring
+from annotation.domain.runtime.backups import restoring
 from annotation.management.base import ResultCommand
-from rewardmodel.progress import Progress
+from rewardmodel.core.progress import Progress
 
 
 class Command(ResultCommand):

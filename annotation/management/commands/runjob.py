@@ -5,11 +5,11 @@ from typing import Any
 
 from django.core.management.base import BaseCommand, CommandParser
 
-from annotation.domain import work
-from annotation.domain.jobs import Superseded
+from annotation.domain.jobs.job_queue import Superseded
+from annotation.domain.runtime import job_runner
 from annotation.models import Job
 from annotation.site.lifeline import exit_with_parent
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 
 logger = logging.getLogger(__name__)
 
@@ -28,9 +28,9 @@ class Command(BaseCommand):
         os.nice(10)
         try:
             if job := Job.objects.filter(pk=options["job"], attempt=options["attempt"]).first():
-                work.execute(job)
+                job_runner.execute(job)
         except (Refusal, Superseded):
             pass
         except Exception as error:
             logger.exception("Job %s stopped.", options["job"])
-            sys.exit(os.EX_TEMPFAIL if isinstance(error, work.OUTAGE) else 1)
+            sys.exit(os.EX_TEMPFAIL if isinstance(error, job_runner.OUTAGE) else 1)

@@ -2,10 +2,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import generators, projects, sampling, work
+from annotation.domain.core import projects
+from annotation.domain.generation import generators, sampling
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.models import Job
-from rewardmodel.progress import Progress
+from rewardmodel.core.progress import Progress
 
 
 class Command(ProjectCommand):
@@ -20,4 +22,4 @@ class Command(ProjectCommand):
         order = sampling.Order(**generators.named(project, given_settings(options, sampling.Order)))
         generators.trust(project, order)
         parameters = sampling.parameters(project, order)
-        return work.run_inline(project, Job.Kind.SAMPLE, generators.lane(order), parameters, progress)
+        return job_runner.run_inline(project, Job.Kind.SAMPLE, generators.lane(order), parameters, progress)

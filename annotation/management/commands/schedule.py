@@ -1,6 +1,6 @@
 from typing import Any
 
-from annotation.domain import scheduler
+from annotation.domain.runtime import scheduler
 from annotation.management.base import StepmarkCommand
 
 

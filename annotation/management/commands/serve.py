@@ -3,10 +3,10 @@ from typing import Any
 from django.conf import settings
 from django.core.management.base import CommandParser
 
-from annotation.domain import demo
+from annotation.domain.runtime import demo
+from annotation.management import supervisor
 from annotation.management.base import StepmarkCommand, terminal_progress
 from annotation.models import User
-from annotation.site import supervisor
 
 
 class Command(StepmarkCommand):

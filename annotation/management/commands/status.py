@@ -1,9 +1,10 @@
 from dataclasses import asdict
 from typing import Any
 
-from annotation.domain import overview, projects
+from annotation.domain.core import projects
+from annotation.domain.loop import overview
 from annotation.management.base import ProjectCommand
-from rewardmodel.progress import Progress
+from rewardmodel.core.progress import Progress
 
 # The pages' words for the keys of `--json`.
 WORDS = {"annotations": "labels", "generation": "batches", "human": "by people", "model": "by machines"}

@@ -4,12 +4,14 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import projects, studying, work
+from annotation.domain.core import projects
+from annotation.domain.loop import studying
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand
 from annotation.management.files import written
 from annotation.models import Job
-from rewardmodel.errors import Refusal
-from rewardmodel.progress import Progress
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
 from rewardmodel.studies.catalog import Name
 
 USUAL_PROCESSES = min(os.cpu_count() or 1, 4)
@@ -48,7 +50,7 @@ class Command(ProjectCommand):
         except OSError as error:
             raise Refusal(f"Cannot make the folder {options['output']}: {error.strerror}.") from None
         if project:
-            result = work.run_inline(project, Job.Kind.STUDY, Job.Lane.MODEL, given, progress)
+            result = job_runner.run_inline(project, Job.Kind.STUDY, Job.Lane.MODEL, given, progress)
             done = project.studies.get(pk=result["study"])
             report, files = done.report, studying.files(done)
         else:

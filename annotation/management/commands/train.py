@@ -3,10 +3,12 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain import projects, training, work
+from annotation.domain.core import projects
+from annotation.domain.learning import training
+from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.models import Job
-from rewardmodel.progress import Progress
+from rewardmodel.core.progress import Progress
 
 
 class Command(ProjectCommand):
@@ -24,7 +26,7 @@ class Command(ProjectCommand):
         given = given_settings(options, training.Recipe)
         parameters = training.parameters(project, training.Recipe(**given))
         parameters["path"] = str(options["math_text"] or "")
-        result = work.run_inline(project, Job.Kind.TRAIN, Job.Lane.MODEL, parameters, progress)
+        result = job_runner.run_inline(project, Job.Kind.TRAIN, Job.Lane.MODEL, parameters, progress)
         if (metrics := result["metrics"])["log_loss"] is not None:
             progress.log(
                 f"Validation log loss {metrics['log_loss']:.3f}; "

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 from rewardmodel.formats.containers import json_rows, parquet, tables
 from rewardmodel.formats.containers.rows import Header, Row
 from rewardmodel.formats.containers.text import Source

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 
-from rewardmodel.errors import BadRow
+from rewardmodel.core.errors import BadRow
 from rewardmodel.formats.containers.rows import MAX_NESTING, MAX_ROW, Row, too_long
 from rewardmodel.formats.containers.text import Source, require_utf_8
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 from rewardmodel.formats.containers.rows import MAX_ROW, Row, check_unpacked, too_long
 from rewardmodel.formats.containers.text import Source
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from rewardmodel.errors import BadRow, Refusal
+from rewardmodel.core.errors import BadRow, Refusal
 
 MAX_SIZE = 20 * 10**9
 # Real data unpacks to about ten times its size.

@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-from rewardmodel.errors import BadRow, Refusal
+from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.formats.cells import restored
 from rewardmodel.formats.containers.rows import MAX_ROW, Header, NoHeader, Row, check_unpacked, too_long
 from rewardmodel.formats.containers.text import Source

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from rewardmodel.errors import BadRow, Refusal
+from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.formats.containers.rows import MAX_ROW, check_unpacked, too_long
 
 _UNDECODED = re.compile("[\udc80-\udcff]")

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from rewardmodel.core.records import Grade
 from rewardmodel.evaluation.best_of_n import Pool, sizes
 from rewardmodel.evaluation.candidates import Candidate
 from rewardmodel.grading.plain import vote_key
-from rewardmodel.records import Grade
 
 
 def pool(answers):

@@ -9,13 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
+from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation import calibration, first_error
 from rewardmodel.evaluation.candidates import Candidate
 from rewardmodel.evaluation.intervals import interval
 from rewardmodel.evaluation.report import evaluate
 from rewardmodel.evaluation.table import to_csv
-from rewardmodel.records import Grade, Rating
-from rewardmodel.scores import Reduce, predicted_error
+from rewardmodel.scoring.scores import Reduce, predicted_error
 
 
 def labelled(scores, error=None, problem=0, **more):

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from rewardmodel.core.records import Rating, StepProbabilities
 from rewardmodel.evaluation.steps import auc, by_position, log_loss
-from rewardmodel.records import Rating, StepProbabilities
 
 
 def test_log_loss_takes_the_probability_of_the_given_rating():

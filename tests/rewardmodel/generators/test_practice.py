@@ -7,10 +7,10 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Rating, first_error
 from rewardmodel.evaluation.steps import auc
 from rewardmodel.generators.practice import MAX_PROBLEMS, Slip, practice_problems
-from rewardmodel.records import Rating, first_error
 
 SUM = re.compile(r"(\d+) (\+|-|\\times|\\div) (\d+) = (\d+)\$")
 

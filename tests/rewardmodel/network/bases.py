@@ -3,10 +3,10 @@
 import torch
 from transformers import AutoConfig, AutoModel
 
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Alternative, Outcome, Rating, Trajectory
 from rewardmodel.network.tiny import new_tiny
-from rewardmodel.progress import Progress
-from rewardmodel.records import Alternative, Outcome, Rating, Trajectory
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 
 GOOD, IDLE, BAD = Rating.POSITIVE, Rating.NEUTRAL, Rating.NEGATIVE
 SHAPE = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4}

@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import save_file
 from transformers import AutoModel, AutoModelForTokenClassification, AutoTokenizer
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 from rewardmodel.network.scoring import Scorer
 from tests.rewardmodel.network.bases import save_base
 

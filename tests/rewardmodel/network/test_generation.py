@@ -12,7 +12,7 @@ from rewardmodel.generators import prompts
 from rewardmodel.generators.chat import ChatServer
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.network.generation import LocalModel
-from rewardmodel.settings import CPU_BASE
+from rewardmodel.training.settings import CPU_BASE
 from tests.needs import missing
 from tests.rewardmodel.network.bases import save_base
 from tests.stack.conftest import eventually

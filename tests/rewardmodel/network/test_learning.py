@@ -5,7 +5,7 @@ from huggingface_hub import snapshot_download
 
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import train
-from rewardmodel.settings import Preset, TrainingSettings
+from rewardmodel.training.settings import Preset, TrainingSettings
 from tests.needs import missing
 from tests.rewardmodel.network.bases import Recorder, verdicts
 

@@ -5,10 +5,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForTokenClassification
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 from rewardmodel.network.encoding import PrefixTree
 from rewardmodel.network.loading import load_base
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 from tests.rewardmodel.network.bases import save_base
 
 DEFAULTS = TrainingSettings()

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from rewardmodel.network.encoding import PrefixTree
 from rewardmodel.network.packing import batches, pack
 from rewardmodel.network.tiny import new_tiny
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 
 texts = st.sampled_from(["", "a", "bc", "d" * 40, "e" * 200])
 solutions = st.lists(st.tuples(st.sampled_from(["p", "q" * 300]), st.lists(texts, max_size=4)), max_size=12)

@@ -10,9 +10,9 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
 from rewardmodel.network.training import train
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 from tests.needs import ROOT
 from tests.rewardmodel.network.bases import Recorder, save_base, verdicts
 

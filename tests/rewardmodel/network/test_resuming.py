@@ -7,7 +7,7 @@ from transformers import AutoModelForCausalLM
 
 from rewardmodel.network import checkpoints
 from rewardmodel.network.training import train
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 from tests.rewardmodel.network.bases import Recorder, save_base, verdicts
 
 

@@ -7,13 +7,13 @@ import sys
 import pytest
 from transformers import AutoTokenizer
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Trajectory
 from rewardmodel.network.encoding import PrefixTree
 from rewardmodel.network.scoring import CHUNK, Scorer, reward_function
 from rewardmodel.network.tiny import PAD
 from rewardmodel.network.training import train
-from rewardmodel.records import Trajectory
-from rewardmodel.settings import TrainingSettings
+from rewardmodel.training.settings import TrainingSettings
 from tests.needs import ROOT
 from tests.rewardmodel.network.bases import GOOD, save_base, verdicts
 from tests.world import sums, write_rows

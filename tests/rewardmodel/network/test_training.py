@@ -7,15 +7,15 @@ import torch
 from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM, AutoModelForTokenClassification, AutoTokenizer
 
-from rewardmodel.errors import Refusal
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Alternative, Kind, Trajectory
 from rewardmodel.network.encoding import encode_labels
 from rewardmodel.network.loading import load_base
 from rewardmodel.network.objectives import LabelLoss
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.training import CHART_POINTS, train
-from rewardmodel.progress import Progress
-from rewardmodel.records import Alternative, Kind, Trajectory
-from rewardmodel.settings import Preset, TrainingSettings
+from rewardmodel.training.settings import Preset, TrainingSettings
 from tests.rewardmodel.network.bases import BAD, GOOD, IDLE, Recorder, outcomes, save_base, verdicts
 
 TINY = TrainingSettings(base_model="tiny")

@@ -1,0 +1,1 @@
+"""What every other package needs: errors, projects, permissions, the audit log and stored files."""

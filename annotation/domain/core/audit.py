@@ -1,0 +1,19 @@
+"""Who changed the team, took data out, ruled on a label or promoted a model."""
+
+import logging
+
+from django.db import transaction
+
+from annotation.models import Event, Project, User
+from rewardmodel.core.validation import storable
+
+Kind = Event.Kind
+
+logger = logging.getLogger(__name__)
+
+
+def record(project: Project, by: User | None, kind: Kind, text: str) -> None:
+    """Call it in the transaction of the change, so that neither is stored without the other."""
+    event = project.events.create(by=by, kind=kind, text=storable(text))
+    about = {"project": project.slug, "user": by and by.username, "kind": kind.value}
+    transaction.on_commit(lambda: logger.info(event.text, extra=about))

@@ -1,0 +1,19 @@
+"""Refusals that pages and the API answer with a status other than 400."""
+
+from rewardmodel.core.errors import Refusal
+
+
+class NotFound(Refusal):
+    """It does not exist, or this user may not know that it does."""
+
+
+class Forbidden(Refusal):
+    """The user's role or standing does not allow it."""
+
+
+class Conflict(Refusal):
+    """Something else happened first."""
+
+
+def http_status(refusal: Refusal) -> int:
+    return {NotFound: 404, Forbidden: 403, Conflict: 409}.get(type(refusal), 400)

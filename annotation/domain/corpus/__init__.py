@@ -1,0 +1,1 @@
+"""Stored problems, solutions, labels and scores, and the rules for changing them."""

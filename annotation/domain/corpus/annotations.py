@@ -1,0 +1,161 @@
+"""Making annotations, and which of them count for what."""
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+from typing import Any
+
+from django.db.models import Case, Count, Exists, IntegerField, OuterRef, Q, QuerySet, Value, When
+from django.db.models.functions import Coalesce
+from django.utils import timezone
+
+from annotation.models import Annotation, Membership, Problem, Project, Solution, Task, bulk
+from annotation.models.fields import in_chunks
+from rewardmodel.core.records import FinishReason, Mode, Trajectory
+from rewardmodel.core.validation import digest
+from rewardmodel.formats import prm800k
+from rewardmodel.labels import labels
+from rewardmodel.labels.labels import Label, Tally
+from rewardmodel.labels.submissions import MAX_TIME, Submission
+from rewardmodel.selection.strategies import Reason
+
+FINISHED = Q(finish_reason__in=[FinishReason.SOLUTION, FinishReason.FOUND_ERROR])
+QUALITY_CONTROL = Q(kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING])
+# Subqueries here and below: they find few rows once, where a join would look one up for each label.
+BY_EXCLUDED = Q(member__in=Membership.objects.filter(labels_excluded=True))
+
+# Why a label teaches a model nothing, in the order in which the reasons are counted.
+LEFT_OUT = {
+    "gold and screening answers": QUALITY_CONTROL,
+    "made by a model": Q(source=Annotation.Source.MODEL),
+    "by excluded labelers": BY_EXCLUDED,
+    "late": Q(counted=False),
+    "set aside by a ruling": Q(standing=Annotation.Standing.SET_ASIDE),
+    "on bad problems": Q(
+        solution__in=Solution.objects.filter(problem__in=Problem.objects.filter(retired=True))
+    ),
+    "unfinished": ~FINISHED,
+}
+
+
+def build(label: Label, **fields: Any) -> Annotation:
+    """An unsaved annotation whose columns say what its label says."""
+    document = prm800k.document(label)
+    fingerprint = prm800k.fingerprint(prm800k.UNKNOWN_LABELER, None, document)
+    annotation = from_tally(label.tally(), document=document, fingerprint=fingerprint, **fields)
+    annotation.label = label
+    return annotation
+
+
+def from_tally(tally: Tally, **fields: Any) -> Annotation:
+    return bulk.unsaved(
+        Annotation,
+        finish_reason=tally.finish_reason,
+        first_error=tally.errors[0] if tally.errors else None,
+        errors_digest=digest(tally.errors),
+        flagged=tally.flagged,
+        positives=tally.positives,
+        neutrals=tally.neutrals,
+        negatives=tally.negatives,
+        seconds=max(0, min(tally.total_time, MAX_TIME)) / 1000,
+        **fields,
+    )
+
+
+def build_for(member: Membership, label: Label, submission: Submission, **fields: Any) -> Annotation:
+    """An unsaved annotation that a member made here, just now."""
+    annotation = build(
+        label,
+        project_id=member.project_id,
+        member=member,
+        comment=submission.comment.strip(),
+        notes=submission.notes(),
+        created_at=timezone.now(),
+        **fields,
+    )
+    # The same as its exported record's, so that importing our own export adds nothing.
+    made_at = prm800k.timestamp(annotation.created_at)
+    annotation.fingerprint = prm800k.fingerprint(str(member.user.pseudonym), made_at, annotation.document)
+    return annotation
+
+
+def current(project: Project) -> QuerySet[Annotation]:
+    """Every label but those that a correction replaced."""
+    return Annotation.objects.of(project).filter(superseded=False)
+
+
+def usable(project: Project) -> QuerySet[Annotation]:
+    """Labels that may teach a model, once any conflict between them is settled."""
+    rows = current(project)
+    for reason in LEFT_OUT.values():
+        rows = rows.exclude(reason)
+    return rows
+
+
+def labelled_twice(project: Project) -> QuerySet[Annotation, Any]:
+    """Ids of solutions."""
+    counted = Annotation.objects.filter(project=project).values("solution").annotate(labels=Count("pk"))
+    return counted.filter(labels__gt=1).values("solution")
+
+
+def conflicts(project: Project) -> QuerySet[Annotation, Any]:
+    """Ids of solutions whose labels differ on the first error or, having rated every step, on any."""
+    return (
+        usable(project)
+        .filter(solution__in=labelled_twice(project))
+        .values("solution")
+        .annotate(
+            first=Count(Coalesce("first_error", Value(-1)), distinct=True),
+            later=Count("errors_digest", distinct=True, filter=Q(mode=Mode.EVERY_STEP)),
+        )
+        .filter(Q(first__gt=1) | Q(later__gt=1))
+        .values("solution")
+    )
+
+
+def settled(project: Project) -> QuerySet[Annotation]:
+    return usable(project).exclude(solution__in=conflicts(project))
+
+
+def picked_blindly(labels: QuerySet[Annotation]) -> QuerySet[Annotation]:
+    """Without those that a model chose to have labelled, which would bias any measure of models."""
+    chosen = Task.objects.filter(batch__selector__isnull=False).exclude(reason=Reason.VALIDATION)
+    return labels.exclude(solution__in=chosen.filter(gold=None).values("solution"))
+
+
+def by_machines(
+    project: Project, ways: Sequence[str], agreed: bool = False, beside_people: bool = False
+) -> QuerySet[Annotation]:
+    """Machines' labels that decide, of solutions that no person has judged unless `beside_people`.
+
+    Ways that differ on a solution leave it out. With `agreed` a label needs a second way to give the same
+    first error, whatever the others say.
+    """
+    labels = current(project).filter(FINISHED, source=Annotation.Source.MODEL, way__in=ways)
+    labels = labels.exclude(standing=Annotation.Standing.SET_ASIDE).alias(
+        error=Coalesce("first_error", Value(-1))
+    )
+    others = labels.filter(solution=OuterRef("solution")).exclude(way=OuterRef("way"))
+    theirs = Coalesce(OuterRef("first_error"), Value(-1), output_field=IntegerField())
+    kept = labels.filter(
+        Exists(others.filter(error=theirs)) if agreed else ~Exists(others.exclude(error=theirs))
+    )
+    kept = kept.filter(solution__problem__retired=False)
+    return kept if beside_people else kept.exclude(solution__in=usable(project).values("solution"))
+
+
+def in_speaking_order(rows: QuerySet[Annotation]) -> QuerySet[Annotation]:
+    """By solution, first the label that speaks for it: a ruling's, else the fullest, else the oldest."""
+    rank = Case(
+        When(standing=Annotation.Standing.UPHELD, then=0), When(mode=Mode.EVERY_STEP, then=1), default=2
+    )
+    return rows.order_by("solution", rank, "pk")
+
+
+def by_solution(rows: QuerySet[Annotation]) -> Iterator[list[Annotation]]:
+    chunks = in_chunks(in_speaking_order(rows).select_related("solution__problem"))
+    return (list(group) for _, group in groupby(chain.from_iterable(chunks), key=lambda row: row.solution_id))
+
+
+def trajectory(agreeing: list[Annotation]) -> Trajectory:
+    lead = agreeing[0]
+    return labels.trajectory(lead.solution.problem.text, [row.label for row in agreeing], Mode(lead.mode))

@@ -1,0 +1,72 @@
+"""Splitting stored completions into steps again, after the project's splitter has changed."""
+
+from typing import Any
+
+from django.db.models import Exists, OuterRef, QuerySet
+
+from annotation.domain.core import projects
+from annotation.domain.corpus import corpus
+from annotation.domain.jobs import job_queue
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.models import (
+    Job,
+    Membership,
+    ModelVersion,
+    Project,
+    Score,
+    Solution,
+)
+from annotation.models.fields import in_chunks
+from rewardmodel.core.validation import MAX_STEPS
+
+
+def splittable(project: Project) -> QuerySet[Solution]:
+    scored = Score.objects.filter(solution=OuterRef("pk"), model__origin=ModelVersion.Origin.IMPORTED)
+    from_text = Solution.objects.of(project).exclude(completion_digest="")
+    return corpus.untouched(from_text, machines_too=True).exclude(Exists(scored.exclude(step_scores=None)))
+
+
+def start(member: Membership) -> Job:
+    return job_queue.enqueue(member.project, Job.Kind.RESPLIT, Job.Lane.DATA, {}, member.user)
+
+
+def resplit(attempt: Attempt) -> dict[str, Any]:
+    """Split untouched completions with the project's present splitter."""
+    project = attempt.job.project
+    splitter = project.splitter
+    done, changed, total = 0, 0, splittable(project).count()
+    for chunk in in_chunks(splittable(project).order_by("problem", "pk"), 200):
+        attempt.advance("Splitting", done, total)
+        done += len(chunk)
+        splits = {solution.pk: splitter.split(solution.completion) for solution in chunk}
+        with attempt.writing():
+            # A batch may have taken some of them since they were read.
+            projects.lock(project)
+            solutions = [
+                solution
+                for solution in splittable(project).filter(pk__in=splits)
+                if splits[solution.pk].steps != solution.steps and len(splits[solution.pk].steps) <= MAX_STEPS
+            ]
+            for solution in solutions:
+                solution.thinking = splits[solution.pk].thinking
+                corpus.set_steps(solution, splits[solution.pk].steps)
+            Solution.objects.bulk_update(solutions, ["thinking", "steps", "step_count", "steps_digest"])
+            Score.objects.filter(solution__in=solutions).exclude(step_scores=None).delete()
+            _link_duplicates({solution.problem_id for solution in solutions})
+        changed += len(solutions)
+    attempt.log(f"{changed:,} of {total:,} unlabelled solutions have new steps.")
+    return {"changed": changed}
+
+
+def _link_duplicates(problem_ids: set[int]) -> None:
+    solutions = Solution.objects.filter(problem__in=problem_ids).only(
+        "problem", "steps_digest", "duplicate_of"
+    )
+    free = set(corpus.untouched(solutions, machines_too=True).values_list("pk", flat=True))
+    originals: dict[tuple[int, str], int] = {}
+    # One that has tasks or labels stays the original.
+    ordered = sorted(solutions, key=lambda s: (s.pk in free, s.duplicate_of_id is not None, s.pk))
+    for solution in ordered:
+        original = originals.setdefault((solution.problem_id, solution.steps_digest), solution.pk)
+        solution.duplicate_of_id = None if original == solution.pk else original
+    Solution.objects.bulk_update([s for s in ordered if s.pk in free], ["duplicate_of"])

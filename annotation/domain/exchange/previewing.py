@@ -1,0 +1,92 @@
+"""What a file would come to, found without storing any of it."""
+
+from collections import Counter
+from typing import Any
+
+from annotation.domain.exchange import importing
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.models import Problem, Project
+from rewardmodel.core.errors import BadRow, Refusal
+from rewardmodel.core.records import Split
+from rewardmodel.core.validation import digest
+from rewardmodel.formats.containers.rows import Row
+from rewardmodel.formats.entries import Entry, Sample
+from rewardmodel.formats.reading import given_answer
+
+SHOWN_FAULTS, SHOWN_ROWS, SHOWN_STEPS, SHOWN_LENGTH = 10, 3, 15, 3000
+LONGEST_COLUMN = 15
+
+
+def preview(attempt: Attempt) -> dict[str, Any]:
+    reader, _ = importing.reader_of(attempt.job)
+    counts = Counter(dict.fromkeys(("rows", "bad_rows", "solutions", "annotations"), 0))
+    lengths: Counter[int] = Counter()
+    problems: dict[str, Split | None] = {}
+    faults: list[str] = []
+    shown: dict[str, dict[str, Any]] = {}
+    refusal = ""
+
+    def skip(row: Row, fault: BadRow) -> None:
+        counts["bad_rows"] += 1
+        attempt.advance("Reading the file", counts["rows"] + counts["bad_rows"])
+        if len(faults) < SHOWN_FAULTS:
+            faults.append(str(fault))
+
+    reader.skip = skip
+    try:
+        for entry in reader:
+            counts["rows"] += 1
+            attempt.advance("Reading the file", counts["rows"] + counts["bad_rows"])
+            key = digest(entry.problem)
+            problems[key] = problems.get(key) or entry.split
+            for sample in entry.samples:
+                counts["annotations"] += bool(sample.ratings or sample.record)
+                # The native format has a row of its own for each solution that a label is of.
+                if not (sample.record and sample.record.more):
+                    counts["solutions"] += 1
+                    lengths[min(len(sample.steps or ()), LONGEST_COLUMN)] += 1
+            if len(shown) < SHOWN_ROWS or (key in shown and not shown[key]["steps"]):
+                shown[key] = _shown(entry, entry.samples[0] if entry.samples else Sample())
+    except Refusal as fatal:
+        refusal = str(fatal)
+
+    result = {
+        **counts,
+        "problems": len(problems),
+        **_already_here(attempt.job.project, problems),
+        "formats": list(reader.formats),
+        "keys": reader.keys,
+        "lengths": [lengths[steps] for steps in range(max(lengths, default=-1) + 1)],
+        "shown": list(shown.values()),
+        "faults": faults,
+        "refusal": refusal,
+    }
+    sound = "{rows:,} sound rows and {bad_rows:,} bad ones. Problems: {problems:,}. Solutions: {solutions:,}."
+    unread = ", ".join(name for name, ours in reader.keys.items() if name.strip() and not ours)
+    for line in (
+        *faults,
+        *[f"Kept as metadata: {unread:.300}."] * bool(unread and counts["rows"]),
+        refusal or f"{sound} Labels: {{annotations:,}}. Nothing is stored.".format(**result),
+    ):
+        attempt.log(line)
+    return result
+
+
+def _shown(entry: Entry, sample: Sample) -> dict[str, Any]:
+    steps = sample.steps or []
+    ratings = sample.record.label().ratings() if sample.record else sample.ratings
+    return {
+        "problem": entry.problem[:SHOWN_LENGTH],
+        "answer": entry.answer and entry.answer[:SHOWN_LENGTH],
+        "steps": [step[:SHOWN_LENGTH] for step in steps[:SHOWN_STEPS]],
+        "more_steps": len(steps[SHOWN_STEPS:]),
+        "ratings": (ratings or [])[:SHOWN_STEPS],
+        "was_split_here": bool(sample.completion),
+        "given_answer": given_answer(sample),
+    }
+
+
+def _already_here(project: Project, problems: dict[str, Split | None]) -> dict[str, int]:
+    stored = Problem.objects.of(project).values_list("digest", "split")
+    moves = [problems[key] not in (None, split) for key, split in stored if key in problems]
+    return {"known_problems": len(moves), "in_another_split": sum(moves)}

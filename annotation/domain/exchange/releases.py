@@ -1,0 +1,206 @@
+"""Freezing a named data set, which downloads the same whatever is labelled later."""
+
+import json
+import re
+import shutil
+from collections import Counter, defaultdict
+from contextlib import ExitStack
+from dataclasses import replace
+from tempfile import TemporaryFile
+from typing import IO, Any
+from uuid import UUID, uuid4
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.conf import settings
+from django.core.files import File
+from django.db.models import Count, Max, Q, QuerySet
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from annotation.domain.core import audit, storage
+from annotation.domain.core.errors import Conflict, NotFound
+from annotation.domain.corpus import annotations
+from annotation.domain.exchange import exporting
+from annotation.domain.jobs import job_queue
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.labeling import statistics
+from annotation.models import Annotation, Job, Membership, Project, Release, User
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Split
+from rewardmodel.core.settings import setting
+from rewardmodel.core.validation import storable
+from rewardmodel.formats import data_card, prm800k, writing
+from rewardmodel.formats.data_card import Facts, Part
+from rewardmodel.formats.entries import Judged, Record
+from rewardmodel.labels.agreement import agreement
+
+NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,79}", re.ASCII)
+LISTED_GENERATORS = 30
+
+
+class Options(exporting.Options, frozen=True):
+    description: str = setting(
+        "",
+        "Description",
+        "Markdown that opens the data card.",
+        max_length=20_000,
+        json_schema_extra={"lines": 3},
+    )
+    credit: str = setting(
+        "",
+        "Credit",
+        "Whose problems and labels these are, one a line. Fetched data sets are credited anyway.",
+        max_length=20_000,
+        json_schema_extra={"lines": 2},
+    )
+    license: str | None = setting(
+        None, "Licence", "The Hub's name for it, such as mit.", pattern=r"^[a-z0-9.+-]{1,50}$"
+    )
+
+
+def find(project: Project, name: str) -> Release:
+    if NAME.fullmatch(name) and (release := project.releases.filter(name=name).first()):
+        return release
+    raise NotFound(f"{project} has no release {name!r:.80}.")
+
+
+def file_name(release: Release) -> str:
+    return f"{release.project.slug}-{release.name}.zip"
+
+
+def take_out(release: Release, by: User | None) -> File:
+    file = storage.opened(release.file.name or "", f"the release {release}")
+    audit.record(release.project, by, audit.Kind.EXPORT, f"Downloaded the release {release}.")
+    return file
+
+
+def parameters(project: Project, name: str, options: Options) -> dict[str, Any]:
+    if not NAME.fullmatch(name):
+        raise Refusal(
+            "A release's name is up to 80 letters, digits, dots, dashes and underscores, such as v1.0."
+        )
+    if project.releases.filter(name=name).exists():
+        raise Conflict(f"There is already a release {name}, and it never changes. Choose another name.")
+    if options.format not in data_card.FEATURES:
+        raise Refusal(f"A release is in one of the formats {', '.join(data_card.FEATURES)}.")
+    if not any(part.exists() for part in exporting.selected(project, options)):
+        raise Refusal("No label matches, so the release would be empty.")
+    return {"name": name, "options": options.model_dump(mode="json")}
+
+
+def start(member: Membership, name: str, options: Options) -> Job:
+    given = parameters(member.project, name, options)
+    return job_queue.enqueue(member.project, Job.Kind.RELEASE, Job.Lane.DATA, given, member.user)
+
+
+def freeze(attempt: Attempt) -> dict[str, Any]:
+    release = Release.objects.filter(job=attempt.job).first() or _new_release(attempt)
+    return {"release": release.name, "records": release.records, "sha256": release.sha256}
+
+
+def _new_release(attempt: Attempt) -> Release:
+    project, name = attempt.job.project, attempt.job.parameters["name"]
+    options = Options(**attempt.job.parameters["options"])
+    parameters(project, name, options)
+    # So that the card counts what the files hold, though labeling goes on.
+    last = Annotation.objects.aggregate(last=Max("pk"))["last"]
+    selected = [part.filter(pk__lte=last) for part in exporting.selected(project, options)]
+    release = Release(project=project, job=attempt.job, name=name, format=options.format)
+    with TemporaryFile(dir=settings.HOME) as file:
+        with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
+            parts = _write_splits(attempt, archive, selected, options)
+            attempt.advance("Writing the data card")
+            release.card = storable(data_card.data_card(_facts(release, options, selected, parts)))
+            archive.writestr("README.md", release.card)
+            archive.writestr("SHA256SUMS", "".join(f"{part.sha256}  {part.path}\n" for part in parts))
+        release.size, release.records = file.tell(), {part.split: part.records for part in parts}
+        release.sha256 = storage.sha256(file)
+        release.file.save(f"releases/{uuid4().hex}.zip", File(file), save=False)
+    with attempt.writing():
+        release.save()
+        audit.record(project, attempt.job.created_by, audit.Kind.EXPORT, f"Froze the release {name}.")
+    counts = ", ".join(f"{count:,} in {split}" for split, count in release.records.items())
+    attempt.log(f"Froze {name}. Records: {counts}.")
+    return release
+
+
+def _write_splits(
+    attempt: Attempt, archive: ZipFile, selected: list[QuerySet[Annotation]], options: Options
+) -> list[Part]:
+    total, done = sum(part.count() for part in selected), 0
+    records: Counter[str] = Counter()
+    problems: dict[str, set[int]] = defaultdict(set)
+    with ExitStack() as stack:
+        files: dict[str, IO[bytes]] = {
+            s.value: stack.enter_context(TemporaryFile(dir=settings.HOME)) for s in Split
+        }
+        for entry, sample, labels in exporting.judged(selected, options.resolved):
+            # A problem that is moved meanwhile stays where it was first met.
+            key = hash(entry.problem)
+            split = next((split for split, met in problems.items() if key in met), str(entry.split))
+            judged = Judged(entry, sample, [_under_a_pseudonym(r, attempt.job.project) for r in labels])
+            for line in writing.records(options.format, [judged], options.neutral):
+                files[split].write(line.encode())
+                records[split] += 1
+                problems[split].add(key)
+            done += len(labels)
+            attempt.advance("Writing the files", done, total)
+        if not records:
+            raise Refusal(
+                f"None of the labels can be written as {options.format}, so the release would be empty."
+            )
+        parts = [
+            Part(split, records[split], len(problems[split]), storage.sha256(file))
+            for split, file in files.items()
+            if records[split] or split != Split.VALIDATION
+        ]
+        for part in parts:
+            attempt.advance(f"Packing {part.path}")
+            files[part.split].seek(0)
+            with archive.open(part.path, "w", force_zip64=True) as packed:
+                shutil.copyfileobj(files[part.split], packed)
+    return parts
+
+
+def _under_a_pseudonym(record: Record, project: Project) -> Record:
+    """An imported record may name its labeler outright."""
+    if not record.labeler or prm800k.is_pseudonym(record.labeler):
+        return record
+    keyed = salted_hmac("labeler", record.labeler, secret=project.salt.bytes)
+    pseudonym = str(UUID(bytes=keyed.digest()[:16], version=4))
+    return replace(record, header=json.dumps(json.loads(record.header) | {"labeler": pseudonym}))
+
+
+def _facts(
+    release: Release, options: Options, selected: list[QuerySet[Annotation]], parts: list[Part]
+) -> Facts:
+    project = release.project
+    labels = Annotation.objects.filter(Q.create([Q(pk__in=part.values("pk")) for part in selected], Q.OR))
+    origins = Q(pk__in=labels.values("origin")) | Q(pk__in=labels.values("solution__problem__origin"))
+    credits = project.imports.filter(origins).exclude(credit="").values_list("credit", flat=True)
+    sources = labels.values_list("origin__name", "source").annotate(count=Count("pk")).order_by("-count")
+    generators = labels.values_list("solution__generator").annotate(count=Count("pk")).order_by("-count")
+    named = labels.filter(source=Annotation.Source.HUMAN).exclude(
+        member=None, labeler__in=["", prm800k.UNKNOWN_LABELER]
+    )
+
+    as_given = exporting.selected(project, options.but(resolved=False, without_quality_control=True))[0]
+    as_given = as_given.filter(kind=Annotation.Kind.WORK)
+    groups = annotations.by_solution(as_given.filter(solution__in=annotations.labelled_twice(project)))
+    return Facts(
+        title=f"{project} {release.name}",
+        made_on=timezone.localdate(),
+        format=options.format,
+        description=options.description,
+        license=options.license,
+        # A labeler's name is not for the card.
+        choices=list(options.but(labeler=options.labeler and "one of them").in_words()),
+        parts=parts,
+        ratings=statistics.rating_mix(labels),
+        labelers=named.values("member", "labeler").distinct().count(),
+        quality_control=labels.filter(annotations.QUALITY_CONTROL).count(),
+        agreement=agreement([row.label for row in group] for group in groups),
+        sources=[(name or "Made in this project", by, count) for name, by, count in sources],
+        generators=dict(generators[:LISTED_GENERATORS]),
+        credits=[*filter(None, map(str.strip, options.credit.splitlines())), *sorted(set(credits))],
+    )

@@ -1,0 +1,182 @@
+"""Sampling solutions from a generator."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.db.models import Count, F, QuerySet
+
+from annotation.domain.corpus import corpus, grading
+from annotation.domain.generation import generators
+from annotation.domain.jobs import job_queue, shards
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.models import Job, Problem, Project, Sampling, Solution, User
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Grade, Split
+from rewardmodel.core.settings import setting
+from rewardmodel.core.validation import MAX_STEPS, digest, storable
+from rewardmodel.generators import prompts
+from rewardmodel.generators.interface import Reply, Request
+from rewardmodel.generators.settings import GeneratorSettings
+from rewardmodel.grading import Grader
+from rewardmodel.text.answers import final_answer
+
+SHARD_SAMPLES = 256
+MAX_SAMPLES = 10_000
+
+
+class Order(GeneratorSettings, frozen=True):
+    """A generator, and what is wanted of it."""
+
+    n: int = setting(
+        4,
+        "Samples for each problem",
+        "A problem is topped up to this many from this generator, so a stopped run goes on where it was.",
+        ge=1,
+        le=MAX_SAMPLES,
+    )
+    splits: tuple[Split, ...] = setting((), "Splits", "Default: all.")
+    sample_budget: int | None = setting(None, "Budget in samples", "The most that this run adds.", ge=1)
+    token_budget: int | None = setting(
+        None, "Budget in tokens", "No request starts once replies have used this many.", ge=1
+    )
+
+    def generator(self) -> GeneratorSettings:
+        return GeneratorSettings(**self.model_dump(include=set(GeneratorSettings.model_fields)))
+
+
+def parameters(project: Project, order: Order) -> dict[str, Any]:
+    """A sampling job's."""
+    generators.require_allowed(project, order)
+    if not _problems(project, order).exists():
+        raise Refusal("There are no problems to sample for. Import some first.")
+    return order.model_dump(mode="json")
+
+
+def start(project: Project, order: Order, by: User | None, **marks: Any) -> Job:
+    return job_queue.enqueue(
+        project, Job.Kind.SAMPLE, generators.lane(order), parameters(project, order), by, **marks
+    )
+
+
+def _problems(project: Project, order: Order) -> QuerySet[Problem]:
+    return Problem.objects.of(project).filter(retired=False, split__in=order.splits or list(Split))
+
+
+def counts(project: Project, generator: str, problems: Any = None) -> dict[int, int]:
+    """How many samples each problem has from a generator."""
+    sampled = Solution.objects.filter(project=project, generator=generator).exclude(sampling=None)
+    sampled = sampled if problems is None else sampled.filter(problem__in=problems)
+    return dict(sampled.values_list("problem").annotate(Count("pk")))
+
+
+def sample(attempt: Attempt) -> dict[str, Any]:
+    job, order = attempt.job, Order(**attempt.job.parameters)
+    with attempt.writing():
+        job_queue.dismiss_helpers(job)
+        run, _ = job.project.samplings.get_or_create(job=job, defaults={"settings": job.parameters})
+    have = counts(job.project, order.generator_model)
+    left = (order.sample_budget or MAX_SAMPLES**2) - run.solutions.count()
+    parts: list[list[Any]] = []
+    total = size = 0
+    for problem in _problems(job.project, order).order_by("pk").values_list("pk", flat=True):
+        if (wanted := min(order.n - have.get(problem, 0), left - total)) > 0:
+            if not parts or size >= SHARD_SAMPLES:
+                parts.append([])
+                size = 0
+            parts[-1].append([problem, have.get(problem, 0) + wanted])
+            total, size = total + wanted, size + wanted
+    shards.share(attempt, Job.Kind.SAMPLE_SHARDS, sampler, {"sampling": run.pk}, parts, "Sampling", total)
+
+    run.refresh_from_db()
+    made = run.solutions.all()
+    result = {"sampled": made.count(), "truncated": made.filter(truncated=True).count(), "tokens": run.tokens}
+    if total and not result["sampled"] and run.refusal:
+        raise Refusal(run.refusal)
+    # Only now is it known to work.
+    Project.objects.filter(pk=job.project_id).update(generator=order.generator().model_dump(mode="json"))
+    if run.refusal:
+        attempt.log(f"Some problems were passed over. {run.refusal}")
+    grades = dict(made.values_list("grade").annotate(Count("pk")))
+    attempt.log(
+        "Solutions sampled: {sampled:,}, of which truncated: {truncated:,}. Tokens: {tokens:,}.".format(
+            **result
+        )
+    )
+    if grades:
+        attempt.log(
+            "Final answers: " + ", ".join(f"{n:,} {grade}" for grade, n in sorted(grades.items())) + "."
+        )
+    if _is_spent(run, order) or result["sampled"] == order.sample_budget:
+        attempt.log("The budget is used up. Sample again to go on.")
+    return result | grades
+
+
+def _is_spent(run: Sampling, order: Order) -> bool:
+    return (
+        bool(order.token_budget)
+        and Sampling.objects.filter(pk=run.pk, tokens__gte=order.token_budget).exists()
+    )
+
+
+@contextmanager
+def sampler(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
+    project = attempt.job.project
+    run = project.samplings.get(pk=given["sampling"])
+    order = Order(**run.settings)
+    generator = generators.start(project, order)
+
+    def requests(targets: dict[int, int]) -> Iterator[Request]:
+        have = counts(project, order.generator_model, targets)
+        for problem in list(Problem.objects.filter(pk__in=targets).order_by("pk")):
+            first = have.get(problem.pk, 0)
+            if first < targets[problem.pk]:
+                yield prompts.solve(order, problem, problem.text, targets[problem.pk] - first, first=first)
+
+    def do(items: list[Any]) -> Iterator[int]:
+        for request, replies in generator.generate(requests(dict(items)), lambda: not _is_spent(run, order)):
+            if replies and replies[0].refusal:
+                Sampling.objects.filter(pk=run.pk).update(refusal=storable(replies[0].refusal))
+            elif replies:
+                _store(
+                    attempt, [_solution(project, request.key, reply, run, order) for reply in replies], grader
+                )
+                Sampling.objects.filter(pk=run.pk).update(tokens=F("tokens") + sum(r.tokens for r in replies))
+            yield len(replies)
+
+    with Grader() as grader:
+        yield do
+
+
+def _store(attempt: Attempt, solutions: list[Solution], grader: Grader) -> None:
+    project, problem = attempt.job.project, solutions[0].problem
+    grading.grade(solutions, grader)
+    with attempt.writing():
+        # An admin may have corrected the reference answer since the problem was read.
+        answer = Problem.objects.select_for_update(no_key=True).values_list("answer").get(pk=problem.pk)[0]
+        for solution in solutions:
+            if answer != problem.answer:
+                solution.grade, solution.grade_source = Grade.UNDECIDED, Solution.GradeSource.PENDING
+                corpus.grade_later(project)
+            solution.duplicate_of = corpus.original(project, problem, solution.steps_digest)
+            solution.save()
+
+
+def _solution(project: Project, problem: Problem, reply: Reply, run: Sampling, order: Order) -> Solution:
+    completion = f"<think>{reply.thinking}</think>{reply.text}" if reply.thinking else reply.text
+    thinking, steps = project.splitter.split(completion)
+    truncated = reply.truncated or len(steps) > MAX_STEPS
+    solution = Solution(
+        project=project,
+        problem=problem,
+        sampling=run,
+        generator=order.generator_model,
+        metadata={"sampling": order.model_dump(include={"temperature", "top_p", "max_tokens", "seed"})},
+        completion=completion,
+        completion_digest=digest(completion) if completion else "",
+        thinking=thinking,
+        truncated=truncated,
+        given_answer="" if truncated else final_answer(completion) or "",
+    )
+    corpus.set_steps(solution, steps[:MAX_STEPS])
+    return solution

@@ -1,0 +1,40 @@
+"""A project's labeling instructions. Each edit is a new version, and each label names the one it followed."""
+
+from importlib.resources import files
+
+from django.db import transaction
+
+from annotation.domain.core import projects
+from annotation.domain.core.errors import Conflict, NotFound
+from annotation.models import Instructions, Membership, Project, prepared
+
+BUILT_IN = files(__package__).joinpath("instructions.md").read_text(encoding="utf-8")
+
+
+def version(project: Project) -> int:
+    latest = prepared.first(
+        lambda pk: Instructions.objects.filter(project=pk).order_by("-version").values_list("version")[:1],
+        project.pk,
+    )
+    return latest[0] if latest else 0
+
+
+def text(project: Project, number: int) -> str:
+    if number == 0:
+        return BUILT_IN
+    if found := project.instructions.filter(version=number).first():
+        return found.text
+    raise NotFound(f"The instructions have no version {number}.")
+
+
+@transaction.atomic
+def edit(admin: Membership, new_text: str, based_on: int) -> int:
+    project = admin.project
+    projects.lock(project)
+    latest = version(project)
+    if latest != based_on:
+        raise Conflict(f"Someone saved version {latest} while you were writing. Save again to replace it.")
+    new_text = "\n".join(new_text.strip().splitlines())
+    if new_text == text(project, latest).strip():
+        return latest
+    return project.instructions.create(version=latest + 1, text=new_text, author=admin.user).version

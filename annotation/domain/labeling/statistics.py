@@ -1,0 +1,148 @@
+"""The figures behind the dashboard and a labeler's own page."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from itertools import chain
+from typing import Any
+
+from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models.functions import TruncDate
+from django.utils import timezone
+
+from annotation.domain.corpus import annotations
+from annotation.models import Annotation, Batch, Membership, Project, Slot
+from annotation.models.fields import in_chunks
+from rewardmodel.labels.agreement import Agreement, agreement
+from rewardmodel.labels.labels import Label
+
+DAYS = 14
+PACE_WINDOW = timedelta(days=7)
+
+
+def made_here(project: Project) -> QuerySet[Annotation]:
+    return annotations.current(project).filter(lease__isnull=False)
+
+
+def _midnight(day: date) -> datetime:
+    return timezone.make_aware(datetime.combine(day, time.min))
+
+
+def by_day(labels: QuerySet[Annotation]) -> dict[date, int]:
+    first = timezone.localdate() - timedelta(days=DAYS - 1)
+    recent = labels.filter(created_at__gte=_midnight(first)).annotate(day=TruncDate("created_at"))
+    counts = dict(recent.values_list("day").annotate(Count("pk")))
+    return {day: counts.get(day, 0) for day in (first + timedelta(days=i) for i in range(DAYS))}
+
+
+def by_generation(project: Project) -> dict[int, int]:
+    labels = made_here(project).filter(kind=Annotation.Kind.WORK).order_by("generation")
+    return dict(labels.values_list("generation").annotate(Count("pk")))
+
+
+def rating_mix(labels: QuerySet[Annotation]) -> dict[str, int]:
+    return labels.aggregate(
+        positive=Sum("positives", default=0),
+        neutral=Sum("neutrals", default=0),
+        negative=Sum("negatives", default=0),
+    )
+
+
+@dataclass(frozen=True)
+class Completion:
+    filled: int
+    open: int
+    time_left: timedelta | None
+    """On the calendar, at the rate of the past week."""
+    work_left: timedelta | None
+    """In labelers' time on task."""
+
+    @property
+    def total(self) -> int:
+        return self.filled + self.open
+
+
+def completion(project: Project) -> Completion:
+    slots = dict(project.slots.values_list("state").annotate(Count("pk")))
+    left = slots.get(Slot.State.OPEN, 0)
+    now = timezone.now()
+    recent = made_here(project).filter(slot__isnull=False, created_at__gte=now - PACE_WINDOW)
+    time_left = work_left = None
+    if left and (first := recent.order_by("pk").values_list("lease__created_at", flat=True).first()):
+        time_left = (now - first) * left / recent.count()
+        timed = recent.filter(seconds__gt=0).aggregate(seconds=Sum("seconds"), count=Count("pk"))
+        if timed["count"]:
+            work_left = timedelta(seconds=timed["seconds"] * left / timed["count"])
+    return Completion(slots.get(Slot.State.FILLED, 0), left, time_left, work_left)
+
+
+@dataclass(frozen=True)
+class Figures:
+    tasks: int = 0
+    steps: int = 0
+    seconds: float = 0
+    timed_steps: int = 0
+    gold_answered: int = 0
+    gold_agreed: int = 0
+    screening_answered: int = 0
+    screening_agreed: int = 0
+
+    @property
+    def seconds_a_step(self) -> float | None:
+        return self.seconds / self.timed_steps if self.timed_steps else None
+
+    @property
+    def gold_accuracy(self) -> float | None:
+        return self.gold_agreed / self.gold_answered if self.gold_answered else None
+
+
+def _figures(labels: QuerySet[Annotation], gold_until: datetime | None = None) -> dict[int, Figures]:
+    steps = F("positives") + F("neutrals") + F("negatives")
+    gold = Q(kind=Annotation.Kind.GOLD) & (Q(created_at__lt=gold_until) if gold_until else Q())
+    screening = Q(kind=Annotation.Kind.SCREENING)
+    rows: Any = labels.values("member").annotate(
+        tasks=Count("pk"),
+        steps=Sum(steps),
+        timed_steps=Sum(steps, filter=Q(seconds__gt=0), default=0),
+        time=Sum("seconds"),
+        gold_answered=Count("gold_agrees", filter=gold),
+        gold_agreed=Count("pk", filter=gold & Q(gold_agrees=True)),
+        screening_answered=Count("pk", filter=screening),
+        screening_agreed=Count("pk", filter=screening & Q(gold_agrees=True)),
+    )
+    figures = {}
+    for row in rows:
+        member, seconds = row.pop("member"), row.pop("time")
+        figures[member] = Figures(seconds=seconds, **row)
+    return figures
+
+
+def team_figures(project: Project) -> list[tuple[Membership, Figures]]:
+    figures = _figures(made_here(project))
+    members = project.members.select_related("user").order_by("-active", "user__username")
+    return [(member, figures.get(member.pk, Figures())) for member in members]
+
+
+def own_figures(member: Membership) -> Figures:
+    """Gold accuracy stops at last midnight: a figure that moved after a task would give that task away."""
+    own = made_here(member.project).filter(member=member)
+    return _figures(own, gold_until=_midnight(timezone.localdate())).get(member.pk, Figures())
+
+
+def with_progress(batches: QuerySet[Batch]) -> QuerySet[Batch]:
+    return batches.annotate(
+        wanted=Count("slots", filter=~Q(slots__state=Slot.State.WITHDRAWN)),
+        filled=Count("slots", filter=Q(slots__state=Slot.State.FILLED)),
+    )
+
+
+def batch_agreement(batch: Batch) -> Agreement:
+    """Among the labels as they were given, whatever a reviewer later ruled."""
+    given = Annotation.objects.filter(slot__batch=batch, superseded=False).exclude(
+        member__labels_excluded=True
+    )
+    by_task: dict[int, list[Label]] = defaultdict(list)
+    if batch.overlap > 1:
+        for row in chain.from_iterable(in_chunks(given.select_related("slot"))):
+            by_task[row.slot.task_id if row.slot else 0].append(row.label)
+    return agreement(by_task.values())

@@ -1,0 +1,1 @@
+"""Training, scoring, evaluating and promoting reward models."""

@@ -1,0 +1,151 @@
+"""Evaluating a model on a project's test problems."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from django.db.models import Q, QuerySet
+
+from annotation.domain.corpus import annotations, corpus
+from annotation.domain.jobs import job_queue
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.learning import registry, scoring
+from annotation.models import Annotation, Evaluation, Job, Membership, ModelVersion, Project, Score, Solution
+from annotation.models.fields import in_chunks
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Grade, Kind, Mode, Rating, Split
+from rewardmodel.evaluation.candidates import Candidate
+from rewardmodel.grading.plain import vote_key
+from rewardmodel.scoring.scores import Reduce
+
+SUBJECT_KEYS = ("subject", "type", "category")
+DATA_SET_KEYS = ("data_set", "dataset")
+
+
+def parameters(
+    project: Project, model: ModelVersion, orm: ModelVersion | None, reduce: str
+) -> dict[str, Any]:
+    """An evaluation job's. Unless one is named, the newest ORM stands beside the model."""
+    if reduce and reduce not in list(Reduce):
+        raise Refusal(f"Step scores cannot be reduced by {reduce!r:.40}. Choose from {', '.join(Reduce)}.")
+    if reduce and not model.rates_steps:
+        raise Refusal(f"An ORM has no step scores to reduce, and {model} is one.")
+    if orm and orm.kind != Kind.ORM:
+        raise Refusal(f"{str(model).capitalize()} can stand beside an ORM, and {orm} is not one.")
+    if not _solutions(project, Split.TEST).exists():
+        raise Refusal(
+            "There are no solutions to test problems. Import some, or move problems to the test split."
+        )
+    if orm is None and model.rates_steps:
+        orm = project.model_versions.filter(kind=Kind.ORM).order_by("pk").last()
+    return {"model": model.pk, "orm": orm and orm.pk, "reduce": reduce}
+
+
+def start(member: Membership, model: ModelVersion, orm: ModelVersion | None, reduce: str) -> Job:
+    given = parameters(member.project, model, orm, reduce)
+    return job_queue.enqueue(member.project, Job.Kind.EVALUATE, Job.Lane.MODEL, given, member.user)
+
+
+def evaluate(attempt: Attempt) -> dict[str, Any]:
+    evaluation = Evaluation.objects.filter(job=attempt.job).first() or _new_evaluation(attempt)
+    return {"evaluation": evaluation.pk}
+
+
+def document(evaluation: Evaluation) -> dict[str, Any]:
+    names = {"evaluation": evaluation.pk, "model": evaluation.model_id, "orm": evaluation.orm_id}
+    return names | evaluation.report
+
+
+def _new_evaluation(attempt: Attempt) -> Evaluation:
+    from rewardmodel.evaluation import report  # scipy stays out of the web process
+
+    project, given = attempt.job.project, attempt.job.parameters
+    model = registry.find(project, given["model"])
+    orm = registry.find(project, given["orm"]) if given["orm"] else None
+    labels = annotations.settled(project)
+    uniform = annotations.picked_blindly(labels)
+    test, validation = _solutions(project, Split.TEST), _solutions(project, Split.VALIDATION)
+    scoring.score(attempt, model, test, "Scoring the test solutions")
+    # Labels set the threshold and the temperature. Where there are none, right answers set the temperature.
+    stepwise = model.scores.filter(solution__in=test).exclude(step_scores=None)
+    by_steps = labels.filter(solution__in=stepwise.values("solution")).exists()
+    tuning = Q(pk__in=uniform.values("solution"))
+    validation = validation.filter(tuning if by_steps else tuning | ~Q(grade=Grade.UNDECIDED))
+    scoring.score(attempt, model, validation, "Scoring the validation solutions")
+    if orm:
+        scoring.score(attempt, orm, test, "Scoring the test solutions with the ORM")
+    attempt.advance("Gathering the scores")
+    candidates = list(_candidates(test, labels, model, orm))
+    reduce = Reduce(given["reduce"]) if given["reduce"] else None
+    if all(candidate.scored_by(reduce) is None for candidate in candidates):
+        raise Refusal(
+            f"No solution to a test problem has {'step scores' if reduce else 'a score'} from {model}."
+        )
+    made = report.evaluate(candidates, list(_candidates(validation, uniform, model, None)), reduce, attempt)
+    if not made["best_of_n"] and "first_error" not in made:
+        raise Refusal(
+            "No solution to a test problem is graded or labelled, so there is nothing to measure by."
+        )
+    with attempt.writing():
+        return project.evaluations.create(job=attempt.job, model=model, orm=orm, report=made)
+
+
+def _solutions(project: Project, split: Split) -> QuerySet[Solution]:
+    return Solution.objects.of(project).filter(problem__split=split, problem__retired=False)
+
+
+def _candidates(
+    solutions: QuerySet[Solution], labels: QuerySet[Annotation], model: ModelVersion, orm: ModelVersion | None
+) -> Iterator[Candidate]:
+    ratings = {
+        agreeing[0].solution_id: _ratings(agreeing[0])
+        for agreeing in annotations.by_solution(labels.filter(solution__in=solutions))
+    }
+    for chunk in in_chunks(solutions.select_related("problem__origin").order_by("pk")):
+        scores = {row.solution_id: row for row in model.scores.filter(solution__in=chunk)}
+        orm_scores = (
+            dict(orm.scores.filter(solution__in=chunk).values_list("solution", "score")) if orm else {}
+        )
+        for solution in chunk:
+            score, problem = scores.get(solution.pk) or Score(), solution.problem
+            yield Candidate(
+                id=solution.pk,
+                problem=problem.pk,
+                steps=solution.step_count,
+                grade=Grade(solution.grade),
+                answer=vote(solution),
+                is_sample=solution.generator != corpus.PHASE_1_GENERATOR,
+                score=score.score,
+                step_scores=score.step_scores,
+                strict_step_scores=[positive for _, _, positive in score.probabilities or ()] or None,
+                orm_score=orm_scores.get(solution.pk),
+                ratings=ratings.get(solution.pk),
+                subject=_stated(solution, SUBJECT_KEYS),
+                data_set=_stated(solution, DATA_SET_KEYS) or (problem.origin.name if problem.origin else ""),
+            )
+
+
+def _ratings(label: Annotation) -> list[Rating | None]:
+    """Unlike a training target, a flagged error still says that the solution is flawed."""
+    ratings = label.label.ratings()
+    return (
+        ratings
+        if label.first_error is None or label.mode == Mode.EVERY_STEP
+        else ratings[: label.first_error + 1]
+    )
+
+
+def vote(solution: Solution) -> str | None:
+    # Where outcomes come from elsewhere, such as unit tests, a solution needs no marked answer to count.
+    judged_elsewhere = solution.grade_source in (Solution.GradeSource.IMPORTED, Solution.GradeSource.ADMIN)
+    return vote_key(solution.given_answer) or (f"#{solution.original_id}" if judged_elsewhere else None)
+
+
+def kind_of_problem(solution: Solution) -> str:
+    return _stated(solution, (*SUBJECT_KEYS, *DATA_SET_KEYS))
+
+
+def _stated(solution: Solution, keys: Sequence[str]) -> str:
+    metadata = {
+        name.casefold(): value for name, value in (solution.metadata | solution.problem.metadata).items()
+    }
+    return next((str(metadata[key])[:100] for key in keys if metadata.get(key)), "")

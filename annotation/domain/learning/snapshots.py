@@ -1,0 +1,165 @@
+"""Freezing the labels that a model is trained on."""
+
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple, dataclass
+from itertools import chain
+
+from django.core.files import File
+from django.core.files.storage import default_storage
+from django.db.models import Q, QuerySet
+
+from annotation.domain.core import projects, storage
+from annotation.domain.corpus import annotations, corpus
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.models import Annotation, Problem, Project, Snapshot, Solution
+from annotation.models.fields import in_chunks
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Alternative, Example, Grade, Kind, Outcome, Rating, Split, Trajectory
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Supervision:
+    """What a model of this kind may learn from. `ways` are those of the machines whose labels are wanted."""
+
+    project: Project
+    kind: Kind = Kind.PRM
+    ways: Sequence[str] = ()
+    agreed: bool = False
+
+    def labels(self) -> list[QuerySet[Annotation]]:
+        """Machines only teach: validation stays with people's labels and with the answer check."""
+        train = Q(solution__problem__split=Split.TRAIN)
+        taught = annotations.by_machines(self.project, self.ways, self.agreed).filter(train)
+        if self.kind is Kind.ORM:
+            return [taught]
+        settled = annotations.settled(self.project)
+        held_out = annotations.picked_blindly(settled.filter(solution__problem__split=Split.VALIDATION))
+        return [settled.filter(train), held_out, taught]
+
+    def graded(self) -> QuerySet[Solution]:
+        """Every sample whose answer is decided, so that they are as uniform as the pool."""
+        splits = (
+            []
+            if self.kind is Kind.PRM
+            else [Split.VALIDATION]
+            if self.ways
+            else [Split.TRAIN, Split.VALIDATION]
+        )
+        samples = corpus.samples(self.project).filter(problem__split__in=splits, step_count__gt=0)
+        return samples.exclude(grade=Grade.UNDECIDED)
+
+    def train_problems(self) -> QuerySet[Problem]:
+        used = Q(pk__in=self.graded().values("problem"))
+        for labels in self.labels():
+            used |= Q(pk__in=labels.values("solution__problem"))
+        return Problem.objects.filter(used, project=self.project, split=Split.TRAIN)
+
+    def examples(self) -> Iterator[tuple[Problem, Example]]:
+        for agreeing in chain.from_iterable(map(annotations.by_solution, self.labels())):
+            solution = agreeing[0].solution
+            if self.kind is Kind.PRM:
+                yield solution.problem, annotations.trajectory(agreeing)
+            else:
+                yield solution.problem, _outcome(solution, agreeing[0].first_error is None)
+        for solution in chain.from_iterable(
+            in_chunks(self.graded().select_related("problem").order_by("pk"))
+        ):
+            yield solution.problem, _outcome(solution, solution.grade == Grade.CORRECT)
+
+    def left_out(self) -> dict[str, int]:
+        """How many labels, or for an ORM solutions, stay out, by the first reason that applies to each."""
+        rest: QuerySet[Annotation] | QuerySet[Solution]
+        if self.kind is Kind.ORM:
+            rest = corpus.samples(self.project)
+            reasons = {
+                "on test problems": Q(problem__split=Split.TEST),
+                "undecided": Q(grade=Grade.UNDECIDED),
+            }
+        else:
+            rest = annotations.current(self.project).exclude(pk__in=self.labels()[-1].values("pk"))
+            reasons = {
+                **annotations.LEFT_OUT,
+                "in unsettled conflicts": Q(solution__in=annotations.conflicts(self.project)),
+                "on test problems": Q(solution__problem__split=Split.TEST),
+            }
+        counts = {}
+        for reason, condition in reasons.items():
+            counts[reason] = rest.filter(condition).count()
+            rest = rest.exclude(condition)
+        return {reason: count for reason, count in counts.items() if count}
+
+    def require_some(self) -> None:
+        if not self.train_problems().exists():
+            wanted = "graded solutions" if self.kind is Kind.ORM and not self.ways else "usable labels"
+            reasons = f" Left out: {_listed(counts)}." if (counts := self.left_out()) else ""
+            raise Refusal(f"There are no {wanted} on train problems, so there is nothing to learn.{reasons}")
+
+
+def _outcome(solution: Solution, correct: bool) -> Outcome:
+    return Outcome(solution.problem.text, tuple(solution.steps), correct)
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
+
+
+def pin(attempt: Attempt, problems: QuerySet[Problem]) -> None:
+    """Fix the splits before reading them, so that no problem is moved to test and then trained on."""
+    with attempt.writing():
+        projects.lock(attempt.job.project)
+        problems.filter(split=Split.TRAIN, trained_on=False).update(trained_on=True)
+
+
+def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
+    """The job's snapshot. A later attempt gets the first one's, so that its checkpoint still fits."""
+    project = attempt.job.project
+    if earlier := project.snapshots.filter(job=attempt.job).first():
+        return earlier
+    attempt.advance("Freezing the labels")
+    supervision.require_some()
+    excluded = supervision.left_out()
+    pin(attempt, supervision.train_problems())
+
+    counts = {Split.TRAIN.value: 0, Split.VALIDATION.value: 0}
+    with tempfile.TemporaryFile() as file:
+        for problem, example in supervision.examples():
+            if problem.split == Split.VALIDATION or problem.trained_on:
+                counts[problem.split] += 1
+                file.write(
+                    json.dumps([FORMAT, problem.split, supervision.kind, *astuple(example)]).encode() + b"\n"
+                )
+                attempt.advance("Freezing the labels", sum(counts.values()))
+        sha256 = storage.sha256(file)
+        name = f"snapshots/{project.pk}/{sha256}.jsonl"
+        if not project.snapshots.filter(file=name).exists() or not default_storage.exists(name):
+            name = default_storage.save(name, File(file))
+    with attempt.writing():
+        stated = {**counts, "left_out": excluded}
+        snapshot = project.snapshots.create(job=attempt.job, file=name, sha256=sha256, counts=stated)
+    attempt.log(
+        f"{snapshot} holds {counts['train']:,} train and {counts['validation']:,} validation solutions."
+    )
+    if excluded:
+        attempt.log(f"Left out: {_listed(excluded)}.")
+    return snapshot
+
+
+def read(snapshot: Snapshot) -> dict[Split, list[Example]]:
+    splits: dict[Split, list[Example]] = {Split.TRAIN: [], Split.VALIDATION: []}
+    with storage.opened(snapshot.file.name or "", snapshot) as file:
+        for line in file:
+            version, *row = json.loads(line)
+            if version > FORMAT:
+                raise Refusal(f"{snapshot} was written by a later Stepmark. Upgrade this worker.")
+            split, kind, problem, steps, *judged = row
+            if kind == Kind.ORM:
+                splits[Split(split)].append(Outcome(problem, tuple(steps), *judged))
+                continue
+            ratings = tuple(None if rating is None else Rating(rating) for rating in judged[0])
+            alternatives = tuple(Alternative(position, text, Rating(r)) for position, text, r in judged[1])
+            splits[Split(split)].append(Trajectory(problem, tuple(steps), ratings, alternatives))
+    return splits

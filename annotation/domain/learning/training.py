@@ -1,0 +1,181 @@
+"""Training a project's next model, and the retrain that goes on to pick the next batch."""
+
+from dataclasses import asdict
+from typing import Any
+from uuid import uuid4
+
+from django.core.files import File
+from django.db import transaction
+from django.db.models import QuerySet
+from pydantic import Field
+
+from annotation.domain.core import projects, storage, uploads
+from annotation.domain.core.errors import Conflict
+from annotation.domain.corpus import annotations
+from annotation.domain.jobs import job_queue
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.labeling import batches
+from annotation.domain.learning import promotion, registry, snapshots
+from annotation.models import Annotation, Job, ModelVersion, Problem, Project, Solution, User
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Kind, Split, Way
+from rewardmodel.training import mathtext
+from rewardmodel.training.settings import TINY, TrainingSettings
+
+
+class Recipe(TrainingSettings, frozen=True):
+    """The library's settings, and those that only make sense in a project."""
+
+    warm_start: int | None = Field(
+        None,
+        title="Warm start",
+        description="The id of an earlier model, to start from in place of the base.",
+        ge=1,
+    )
+    machine_labels: tuple[Way, ...] = Field(
+        (),
+        title="Machines' labels",
+        description="Also learn from these where no person has labelled. They give an ORM its outcomes.",
+    )
+    agreed: bool = Field(
+        False, title="Only where two ways agree", description="On the first error, or that there is none."
+    )
+    reference_solutions: bool = Field(
+        False,
+        title="Read the reference solutions first",
+        description="Use those of the train problems as mathematical text.",
+    )
+
+    def settings(self) -> TrainingSettings:
+        return TrainingSettings(**self.model_dump(include=set(TrainingSettings.model_fields)))
+
+    def supervision(self, project: Project) -> snapshots.Supervision:
+        return snapshots.Supervision(project, self.kind, self.machine_labels, self.agreed)
+
+
+def default_base(project: Project) -> str | None:
+    """None leaves it to the worker, which knows whether it has a GPU."""
+    latest = registry.trained(project).last()
+    return latest.base if latest else TINY if project.is_practice else None
+
+
+def newest_prm(project: Project) -> ModelVersion | None:
+    return registry.trained(project).filter(kind=Kind.PRM).last()
+
+
+def new_labels(project: Project) -> QuerySet[Annotation]:
+    """Those that a retrain would learn from, and that the newest PRM has not seen."""
+    held_out = Problem.objects.filter(project=project, split__in=[Split.VALIDATION, Split.TEST])
+    labels = annotations.settled(project).exclude(solution__in=Solution.objects.filter(problem__in=held_out))
+    model = newest_prm(project)
+    return labels.filter(created_at__gt=model.snapshot.created_at) if model and model.snapshot else labels
+
+
+def parameters(project: Project, recipe: Recipe) -> dict[str, Any]:
+    """A training job's, once the recipe is known to have something to work on."""
+    recipe.supervision(project).require_some()
+    earlier = _warm_start(project, recipe)
+    base = earlier.base if earlier else recipe.base_model or default_base(project)
+    return {"training": recipe.but(base_model=base).model_dump(mode="json")}
+
+
+def _warm_start(project: Project, recipe: Recipe) -> ModelVersion | None:
+    return registry.require_runnable(registry.find(project, recipe.warm_start)) if recipe.warm_start else None
+
+
+def require_allowed(project: Project, base: str | None) -> None:
+    # A folder is fine if the operator chose it for an earlier model or for the loop, from the command line.
+    earlier = registry.trained(project).values_list("base", flat=True)
+    if base and base not in (TINY, project.policy.get("base_model"), *earlier):
+        registry.require_hub_name(base)
+
+
+def start(
+    project: Project,
+    recipe: Recipe,
+    batch: batches.Plan | None,
+    by: User | None,
+    math_text: File | None = None,
+    **marks: Any,
+) -> Job:
+    """From a page or the API. With a `batch`, the job goes on to open it."""
+    require_allowed(project, recipe.base_model)
+    given = parameters(project, recipe) | ({"batch": asdict(batch)} if batch else {})
+    kind = Job.Kind.RETRAIN if batch else Job.Kind.TRAIN
+    with uploads.kept(project, math_text) as upload, transaction.atomic():
+        projects.lock(project)
+        if batch and project.jobs.filter(kind=kind, state__in=job_queue.ACTIVE).exists():
+            raise Conflict("A retrain is already under way. Wait for it, or cancel it.")
+        return job_queue.enqueue(project, kind, Job.Lane.MODEL, given, by, upload=upload, **marks)
+
+
+def train(attempt: Attempt) -> dict[str, Any]:
+    # An earlier attempt may have got as far as the model.
+    model = ModelVersion.objects.filter(job=attempt.job).first() or _new_model(attempt)
+    promotion.consider(attempt, model)
+    return {"model": model.pk, "path": str(model.path), "metrics": model.metrics, **model.verdict}
+
+
+def _math_text(attempt: Attempt, recipe: Recipe) -> list[str]:
+    path = uploads.path(attempt.job)
+    texts = mathtext.read_texts(path) if path else []
+    if recipe.reference_solutions:
+        solved = (
+            Problem.objects.of(attempt.job.project).filter(split=Split.TRAIN).exclude(reference_solution="")
+        )
+        if not solved.exists():
+            raise Refusal("No train problem has a reference solution to read.")
+        snapshots.pin(attempt, solved)
+        rows = solved.filter(trained_on=True).order_by("pk").values_list("text", "reference_solution")
+        texts += ["\n".join(row) for row in rows]
+    return texts
+
+
+def _new_model(attempt: Attempt) -> ModelVersion:
+    project = attempt.job.project
+    recipe = Recipe(**attempt.job.parameters["training"])
+    # Asked again, since this machine may have a folder of that name which the web server's lacks.
+    if not attempt.job.inline and not recipe.warm_start:
+        require_allowed(project, recipe.base_model)
+    earlier, texts = _warm_start(project, recipe), _math_text(attempt, recipe)
+    snapshot = snapshots.freeze(attempt, recipe.supervision(project))
+    splits = snapshots.read(snapshot)
+    held_out = Problem.objects.of(project).exclude(split=Split.TRAIN).values_list("text", flat=True)
+    attempt.advance("Loading the base model")
+    from rewardmodel.network import training  # torch stays out of the web process
+
+    model = ModelVersion(
+        project=project, job=attempt.job, kind=recipe.kind, snapshot=snapshot, warm_start=earlier
+    )
+    model.folder = f"models/{project.pk}/{uuid4().hex}"
+    with storage.new_folder(model.folder, model.files) as folder:
+        result = training.train(
+            splits[Split.TRAIN],
+            folder,
+            recipe.settings(),
+            validation=splits[Split.VALIDATION],
+            math_text=texts,
+            test_problems=list(held_out) if texts else (),
+            warm_start=registry.fetched(earlier) if earlier else None,
+            splitter=project.splitter,
+            workspace=registry.workspace(project),
+            progress=attempt,
+        )
+        attempt.advance("Storing the model")
+    model.base = earlier.base if earlier else result.settings.base_model or ""
+    used = recipe.but(**result.settings.model_dump(exclude={"base_model"}), base_model=model.base)
+    model.training_settings = used.model_dump(mode="json")
+    model.metrics, model.losses = result.metrics, result.losses
+    # Only a row makes it a model, and the row comes after the last of its files.
+    with attempt.writing():
+        model.save()
+    _forget_other_runs(attempt.job)
+    attempt.log(f"Trained {model}.")
+    return model
+
+
+def _forget_other_runs(job: Job) -> None:
+    """Checkpoints of runs that were cancelled, and not started again before this one."""
+    if not job.project.jobs.filter(state=Job.State.QUEUED, attempt__gt=0).exists():
+        for checkpoint in registry.workspace(job.project).glob("checkpoint-*"):
+            checkpoint.unlink()

@@ -1,0 +1,1 @@
+"""Active learning: selecting batches, retraining, studies, and the loop that runs them unattended."""

@@ -1,0 +1,56 @@
+"""What each generation cost, and what it found."""
+
+from dataclasses import dataclass
+
+from django.db.models import Count, Exists, OuterRef, Q, Sum
+
+from annotation.domain.corpus import annotations
+from annotation.domain.learning import registry
+from annotation.models import Annotation, Batch, ModelVersion, Project, Score
+from rewardmodel.core.records import Kind
+from rewardmodel.evaluation.first_error import DEFAULT_THRESHOLD
+from rewardmodel.selection.strategies import Reason
+
+
+@dataclass(frozen=True)
+class Generation:
+    batch: Batch
+    labels: int
+    spent: int
+    """Labels in this batch and all before it."""
+    errors: int
+    errors_an_hour: float | None
+    fooled: float | None
+    """The share of the selector's labelled picks that have an error, though it rejected no step."""
+
+
+def generations(project: Project) -> list[Generation]:
+    flawed = Q(first_error__isnull=False)
+    picked = annotations.FINISHED & ~Q(lease__task__reason=Reason.VALIDATION)
+    scores = Score.objects.filter(model=OuterRef("slot__batch__selector"), solution=OuterRef("solution"))
+    passed = scores.filter(Q(min__gte=DEFAULT_THRESHOLD) | Q(min=None, score__gte=DEFAULT_THRESHOLD))
+    labels = Annotation.objects.filter(slot__project=project, superseded=False)
+    rows = labels.values("slot__batch").annotate(
+        labels=Count("pk"),
+        errors=Count("pk", filter=flawed),
+        timed_errors=Count("pk", filter=flawed & Q(seconds__gt=0)),
+        time=Sum("seconds"),
+        picks=Count("pk", filter=picked),
+        fooled=Count("pk", filter=picked & flawed & Q(Exists(passed))),
+    )
+    by_batch = {row["slot__batch"]: row for row in rows}
+    result, spent = [], 0
+    for batch in project.batches.select_related("selector").order_by("generation"):
+        row = by_batch.get(batch.pk) or dict.fromkeys(("labels", "errors", "time", "picks"), 0)
+        spent += row["labels"]
+        pace = 3600 * row["timed_errors"] / row["time"] if row["time"] else None
+        fooled = row["fooled"] / row["picks"] if batch.selector and row["picks"] else None
+        result.append(Generation(batch, row["labels"], spent, row["errors"], pace, fooled))
+    return result
+
+
+def measured_models(project: Project) -> list[ModelVersion]:
+    """The PRMs trained here that have a validation AUC, by how much they were trained on."""
+    trained = registry.trained(project).filter(kind=Kind.PRM)
+    measured = [model for model in trained if model.metrics.get("auc") is not None]
+    return sorted(measured, key=lambda model: model.metrics["train_solutions"])

@@ -1,0 +1,210 @@
+"""The paper's experiments as jobs, on a project's own data or on practice problems."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from random import Random
+from typing import Any
+from uuid import uuid4
+
+from django.conf import settings
+from django.db.models import QuerySet
+
+from annotation.domain.corpus import annotations, corpus, stored_scores
+from annotation.domain.jobs import job_queue, shards
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.learning import evaluating, registry, scoring, training
+from annotation.models import Job, Membership, ModelVersion, Project, Solution, Study
+from annotation.models.fields import in_chunks
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Grade, Split, first_error
+from rewardmodel.core.settings import Settings, setting
+from rewardmodel.labelers import Ratings, teacher
+from rewardmodel.studies.catalog import Name
+from rewardmodel.studies.material import Item, Material, write_whole
+from rewardmodel.training.settings import TINY, TrainingSettings
+
+# For a quick study and a full one: the solutions that may be picked, and the most that one model learns from.
+POOL = {True: 2000, False: 20_000}
+LARGEST = {True: 400, False: 4000}
+TINY_EPOCHS = 4
+
+
+class Experiment(Settings, frozen=True):
+    name: Name = setting(Name.BEST_OF_N, "Study", "Which of the paper's experiments to run.")
+    quick: bool = setting(False, "Quick", "Fewer seeds, sizes and samples.")
+    practice: bool = setting(
+        False, "On practice problems", "Made on the spot, in place of the project's data."
+    )
+    base_model: str | None = setting(
+        None, "Base model", "For a project's data. Default: that of its newest model.", max_length=200
+    )
+    teacher: str | None = setting(
+        None, "Teacher", "A PRM's id, or imported. Default: the promoted model.", max_length=30
+    )
+
+
+def workspace() -> Path:
+    """Practice problems, their models and finished runs. It is safe to delete."""
+    return settings.HOME / "workspace" / "studies"
+
+
+def has_test_samples(project: Project) -> bool:
+    return _samples(project, Split.TEST).exclude(grade=Grade.UNDECIDED).exists()
+
+
+def parameters(project: Project, order: Experiment) -> dict[str, Any]:
+    if not order.practice:
+        _teacher(project, order)
+        if not has_test_samples(project):
+            raise Refusal("A study needs graded solutions to test problems. Import or sample some.")
+    return order.model_dump(mode="json")
+
+
+def start(member: Membership, order: Experiment) -> Job:
+    project = member.project
+    training.require_allowed(project, order.base_model)
+    return job_queue.enqueue(project, Job.Kind.STUDY, Job.Lane.MODEL, parameters(project, order), member.user)
+
+
+def study(attempt: Attempt) -> dict[str, Any]:
+    return {"study": (Study.objects.filter(job=attempt.job).first() or _new_study(attempt)).pk}
+
+
+def files(done: Study) -> dict[str, str]:
+    return {"svg": done.figure, "csv": done.table, "json": json.dumps(done.report, indent=1)}
+
+
+def _new_study(attempt: Attempt) -> Study:
+    attempt.advance("Preparing the study")
+    from rewardmodel.studies import practice, runner  # torch stays out of the web process
+
+    def share(running: runner.Study, runs: list[Any], stage: str) -> None:
+        given: dict[str, Any] = {
+            "arguments": running.arguments,
+            "mark": str(running.path.with_suffix(f".{uuid4().hex}")),
+        }
+        Path(given["mark"]).touch()
+        shards.share(
+            attempt, Job.Kind.STUDY_SHARDS, performer, given, [[run] for run in runs], stage, len(runs)
+        )
+        Path(given["mark"]).unlink()
+
+    order = Experiment(**attempt.job.parameters)
+    if not attempt.job.inline:
+        training.require_allowed(attempt.job.project, order.base_model)
+    path = (
+        practice.prepare(workspace(), order.quick, attempt) if order.practice else _material(attempt, order)
+    )
+    report = runner.Study(order.name, path, order.quick).report(share)
+    made = runner.files(report)
+    for finding in report["findings"]:
+        attempt.log(finding)
+    with attempt.writing():
+        return attempt.job.project.studies.create(
+            job=attempt.job, name=order.name, report=report, figure=made["svg"], table=made["csv"]
+        )
+
+
+@contextmanager
+def performer(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
+    # Runs are files, so a worker with a disk of its own would keep its results to itself.
+    if not Path(given["mark"]).exists():
+        raise Refusal("This worker does not share the study's folder, and leaves the runs to those that do.")
+    from rewardmodel.studies import runner
+
+    running = runner.Study(*given["arguments"])
+
+    def do(runs: list[Any]) -> Iterator[int]:
+        for run in runs:
+            running.perform(run)
+            yield 1
+
+    yield do
+
+
+def _teacher(project: Project, order: Experiment) -> ModelVersion | None:
+    if order.name not in (Name.SUPERVISION, Name.ACTIVE_LEARNING):
+        return None
+    model = registry.find(project, order.teacher) if order.teacher else stored_scores.default_model(project)
+    if model and not model.rates_steps:
+        raise Refusal(f"A teacher has to rate steps, and {model} is an ORM.")
+    return model
+
+
+def _samples(project: Project, split: Split) -> QuerySet[Solution]:
+    return corpus.samples(project).filter(problem__split=split).order_by("problem", "pk")
+
+
+def _material(attempt: Attempt, order: Experiment) -> Path:
+    """Named by its content, so that the same data finds its finished runs again."""
+    from rewardmodel.network import defaults
+    from rewardmodel.network.model import default_device
+
+    project = attempt.job.project
+    truths = _truths(project)
+    distinct = _samples(project, Split.TRAIN).filter(duplicate_of=None, step_count__gt=0, truncated=False)
+    ids = list(distinct.values_list("pk", flat=True))
+    Random(0).shuffle(ids)
+    pool = distinct.filter(pk__in=sorted(ids, key=lambda pk: pk not in truths)[: POOL[order.quick]])
+    taught: dict[int, Ratings] = {}
+    if model := _teacher(project, order):
+        scoring.score(attempt, model, pool, "Scoring the pool with the teacher")
+        scores = model.scores.filter(solution__in=pool).values_list("solution", "step_scores")
+        taught = {solution: teacher.ratings(steps) for solution, steps in scores if steps}
+
+    def items(solutions: QuerySet[Solution]) -> list[Item]:
+        return [
+            Item(
+                s.problem.text,
+                tuple(s.steps),
+                Grade(s.grade),
+                evaluating.vote(s),
+                evaluating.kind_of_problem(s),
+                truths.get(s.pk),
+                taught.get(s.pk),
+            )
+            for chunk in in_chunks(solutions.select_related("problem"))
+            for s in chunk
+        ]
+
+    def held_out(split: Split) -> list[Item]:
+        samples = _samples(project, split)
+        return items(samples.filter(problem__in=samples.exclude(grade=Grade.UNDECIDED).values("problem")))
+
+    attempt.advance("Gathering the solutions")
+    learnt, test = items(pool), held_out(Split.TEST)
+    known = {"", *(item.family for item in learnt if item.truth and item.grade is not Grade.UNDECIDED)}
+    base = order.base_model or training.default_base(project)
+    text = Material(
+        source=f"The project {project}" + (f", with {model} as the teacher" if model else ""),
+        pool=learnt,
+        validation=held_out(Split.VALIDATION),
+        test=test,
+        foreign=[item for item in test if item.family not in known],
+        # Settled here, so that every worker trains alike.
+        settings=defaults.for_machine(TrainingSettings(base_model=base), default_device()),
+        teacher_knows_truth=bool(model and model.snapshot_id),
+        largest=LARGEST[order.quick],
+        passes=TINY_EPOCHS * min(len(learnt), LARGEST[order.quick]) if base == TINY else None,
+        workspace=registry.workspace(project),
+    ).model_dump_json()
+    path = registry.workspace(project) / "studies" / f"{hashlib.sha256(text.encode()).hexdigest()[:32]}.json"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, text)
+    return path
+
+
+def _truths(project: Project) -> dict[int, Ratings]:
+    """Settled labels up to the first error, where they follow a train solution's own steps."""
+    truths = {}
+    for agreeing in annotations.by_solution(
+        annotations.settled(project).filter(solution__problem__split=Split.TRAIN)
+    ):
+        path, solution = annotations.trajectory(agreeing), agreeing[0].solution
+        error = first_error(path.ratings)
+        if list(path.steps) == solution.steps[: len(path.steps)] and set(path.ratings) - {None}:
+            truths[solution.pk] = list(path.ratings if error is None else path.ratings[: error + 1])
+    return truths

@@ -1,0 +1,1 @@
+"""What runs a whole installation: the job runner, the scheduler, backups and the demo."""

@@ -1,0 +1,80 @@
+"""The practice project that `serve --demo` starts with."""
+
+import json
+
+from django.conf import settings
+
+from annotation.domain.core import projects
+from annotation.domain.exchange import importing
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.labeling import batches
+from annotation.domain.learning import training
+from annotation.domain.people import team
+from annotation.domain.runtime import job_runner
+from annotation.models import Annotation, Job, Project, Role, User
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.progress import Progress
+from rewardmodel.formats.entries import Entry, Sample
+from rewardmodel.generators import practice
+from rewardmodel.selection.strategies import Strategy
+
+NAME = "Demo"
+BATCH_SIZE = 10
+
+
+def _entries() -> list[Entry]:
+    entries = []
+    for problem in practice.practice_problems(practice.DEMO_PROBLEMS, practice.DEMO_SAMPLES, seed=0):
+        distinct = {solution.steps: solution for solution in problem.solutions}.values()
+        samples = [
+            Sample(
+                steps=list(solution.steps),
+                generator="practice",
+                ratings=list(solution.ratings) if i < practice.DEMO_LABELLED else None,
+            )
+            for i, solution in enumerate(distinct)
+        ]
+        entries.append(Entry(problem.problem, problem.answer, samples=samples))
+    return entries
+
+
+def _import(attempt: Attempt) -> dict[str, object]:
+    return importing.import_entries(
+        attempt, _entries(), "Practice problems", labels_by=Annotation.Source.SIMULATED
+    )
+
+
+def seed(echo: Progress | None = None) -> Project:
+    """Does whatever an earlier start left undone, and nothing else."""
+    project, _ = Project.objects.get_or_create(
+        slug=projects.slug_of(NAME), defaults={"name": NAME, "is_practice": True}
+    )
+    if not project.is_practice:
+        raise Refusal(f"A project named {NAME!r} holds your own data. Start without --demo.")
+    if not project.imports.filter(published=True).exists():
+        job_runner.run_inline(project, Job.Kind.IMPORT, Job.Lane.DATA, {}, echo, _import)
+    if not project.batches.exists():
+        plan = {"size": BATCH_SIZE, "strategy": Strategy.CONVINCING_WRONG}
+        job_runner.run_inline(project, Job.Kind.BATCH, Job.Lane.DATA, plan)
+    if not project.jobs.filter(kind=Job.Kind.RETRAIN).exists():
+        training.start(project, training.Recipe(), batches.Plan(2 * BATCH_SIZE), None)
+    return project
+
+
+def sign_ins(project: Project) -> dict[str, str | None]:
+    """A user for each role, with their generated password, or None once it has been changed."""
+    path = settings.HOME / "demo-sign-ins.json"
+    path.touch(mode=0o600)
+    stored = json.loads(path.read_text() or "{}")
+    shown = {}
+    for role in Role:
+        user = User.objects.filter(username=role).first()
+        if user is None or not project.members.filter(user=user).exists():
+            member, password = team.add_user(role.value, project, role)
+            user = member.user
+            # With the hash beside it, a later start knows without hashing that it still holds.
+            stored[role] = [password, user.password]
+            path.write_text(json.dumps(stored))
+        password, hashed = stored.get(role, [None, None])
+        shown[role.value] = password if hashed == user.password else None
+    return shown

@@ -1,0 +1,76 @@
+from typing import Any
+
+from django import forms
+
+from annotation.domain.core.projects import MAX_NAME
+from annotation.models import Project
+from rewardmodel.core.errors import Refusal
+from rewardmodel.text.steps import SplitBy, Splitter
+
+
+class NewProjectForm(forms.Form):
+    name = forms.CharField(max_length=MAX_NAME, widget=forms.TextInput({"autofocus": True}))
+
+
+class SettingsForm(forms.ModelForm):
+    SECTIONS = {
+        "Project": ["name"],
+        "Splitting into steps": ["split_by", "separator", "min_step_length", "rate_thinking"],
+        "Grading": ["grades_answers"],
+        "Labeling": ["allow_first_error_jump", "lease_minutes"],
+        "Quality": ["screening_size", "pass_percent", "gold_per_batch", "gold_before_pause"],
+    }
+
+    separator = forms.CharField(
+        required=False, strip=False, max_length=100, help_text="Used when splitting by separator."
+    )
+
+    class Meta:
+        model = Project
+        fields = [
+            "name",
+            "split_by",
+            "separator",
+            "min_step_length",
+            "rate_thinking",
+            "grades_answers",
+            "allow_first_error_jump",
+            "lease_minutes",
+            "screening_size",
+            "pass_percent",
+            "gold_per_batch",
+            "gold_before_pause",
+        ]
+        labels = {
+            "min_step_length": "Shortest step, in characters",
+            "rate_thinking": "Rate a model's thinking as steps",
+            "grades_answers": "Grade final answers against the reference",
+            "allow_first_error_jump": "Allow “first error here”",
+            "lease_minutes": "Minutes that an idle labeler keeps a task",
+            "screening_size": "Screening questions",
+            "pass_percent": "Agreement with gold needed, in percent",
+            "gold_per_batch": "Hidden gold questions a batch",
+            "gold_before_pause": "Gold answers before anyone is paused",
+        }
+        help_texts = {
+            "split_by": "Auto chooses among headings, blank lines and lines for each solution.",
+            "min_step_length": "A shorter piece joins its neighbour.",
+            "rate_thinking": "Otherwise it is shown folded above the steps.",
+            "grades_answers": "Outside mathematics, turn this off and import each outcome as “correct”.",
+            "allow_first_error_jump": "For long traces: one key marks a step negative, and unrated steps "
+            "before it positive.",
+            "screening_size": "Screening starts once the project has this many screening questions.",
+            "pass_percent": "To pass the screening, and to stay above on hidden gold.",
+            "gold_per_batch": "For each labeler, and never more than one for each real task.",
+        }
+
+    def sections(self) -> list[tuple[str, list[forms.BoundField]]]:
+        return [(title, [self[name] for name in names]) for title, names in self.SECTIONS.items()]
+
+    def clean(self) -> dict[str, Any]:
+        data = self.cleaned_data
+        try:
+            Splitter(SplitBy(data.get("split_by", SplitBy.AUTO)), data.get("separator", ""))
+        except Refusal as refusal:
+            self.add_error("separator", str(refusal))
+        return data

@@ -1,0 +1,126 @@
+"""Forms for bringing data in and taking it out."""
+
+from typing import Any, ClassVar
+
+from django import forms
+
+from annotation.domain.exchange import exporting, importing, releases
+from annotation.forms.described import DescribedForm
+from annotation.models.fields import choices
+from rewardmodel.core.records import Split
+from rewardmodel.formats import data_card, keys
+from rewardmodel.formats.plain import key_of
+from rewardmodel.formats.reading import Format
+from rewardmodel.formats.writing import Output
+
+FORMATS_IN = {
+    Format.PLAIN: "Plain",
+    Format.PRM800K: "PRM800K",
+    Format.PROCESSBENCH: "ProcessBench",
+    Format.SCORED_SAMPLES: "PRM800K's scored samples",
+    Format.TRL: "TRL stepwise",
+    Format.MATH_SHEPHERD: "Math-Shepherd",
+    Format.NATIVE: "Stepmark's native format",
+}
+FORMATS_OUT = {
+    Output.PRM800K: "PRM800K: a record for each label",
+    Output.TRL: "TRL stepwise: a boolean for each step",
+    Output.PROCESSBENCH: "ProcessBench: the first wrong step",
+    Output.MATH_SHEPHERD: "Math-Shepherd: + or - after each step",
+    Output.CSV: "CSV: a row for each step, for a spreadsheet",
+    Output.SOLUTIONS: "Solutions: grades and scores, without labels",
+    Output.NATIVE: "Native: everything, to import again",
+}
+# What the keys are that people most often have to choose. They come first.
+MEANINGS = {
+    "problem": "The problem",
+    "answer": "Its reference answer",
+    "completion": "A solution to label",
+    "completions": "Several solutions to label",
+    "steps": "A solution, as a list of steps",
+    "solution": "The reference solution, never shown",
+    "ratings": "Ratings of the steps",
+    "correct": "Whether the solution is right",
+    keys.METADATA: "Kept as metadata",
+}
+SOURCES = {
+    "": "Default",
+    "human": "People",
+    "model": "Machines",
+    "simulated": "Simulation",
+    "all": "Any source",
+}
+
+
+class UploadForm(forms.Form):
+    file = forms.FileField(
+        help_text="JSON Lines, JSON, CSV, TSV, xlsx or Parquet, or gzip of one. Up to 1 GB."
+    )
+
+
+class ImportForm(DescribedForm):
+    """How to read an upload, with a field for each key that its preview met."""
+
+    DESCRIBED = importing.Options
+    MAIN = ("split", "format", "labels_by")
+
+    def __init__(self, found: dict[str, Any], options: dict[str, Any], data: Any) -> None:
+        met = found["keys"]
+        super().__init__(data, initial=options)
+        self.met = [name for name in met if name.strip()]
+        del self.fields["map"]
+        self.choose("format", {"": "Default", **FORMATS_IN})
+        mapping = keys.parse_mapping(options["map"])
+        meanings = MEANINGS | {key: key for key in keys.TARGETS if key not in MEANINGS}
+        for index, name in enumerate(self.met):
+            unknown = key_of(name) in mapping or not (found["rows"] or met[name])
+            usual = "Tell from its name" if unknown else meanings.get(met[name] or keys.METADATA, met[name])
+            targets = [(key, meaning) for key, meaning in meanings.items() if meaning != usual]
+            self.fields[f"key_{index}"] = forms.ChoiceField(
+                label=name[:60],
+                choices=[("", usual), *targets],
+                initial=mapping.get(key_of(name)),
+                required=False,
+            )
+
+    def key_fields(self) -> list[forms.BoundField]:
+        return [self[f"key_{index}"] for index in range(len(self.met))]
+
+    def settings(self) -> Any:
+        chosen = ((name, self.cleaned_data[f"key_{index}"]) for index, name in enumerate(self.met))
+        self.cleaned_data["map"] = [f"{theirs}={ours}" for theirs, ours in chosen if ours]
+        return super().settings()
+
+
+class ExportForm(DescribedForm):
+    DESCRIBED = exporting.Options
+    MAIN: ClassVar[tuple[str, ...]] = ("format", "source", "resolved")
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.choose("format", FORMATS_OUT)
+        self.choose("source", SOURCES)
+        self.choose("split", {"": "All", **dict(choices(Split))})
+        for name in ("format", "split", "since", "until"):
+            self.fields[name].help_text = ""
+        self.order_fields(["split", "generation", "since", "until", "labeler", "neutral"])
+
+
+class ReleaseForm(ExportForm):
+    DESCRIBED = releases.Options
+    MAIN = (
+        "name",
+        "format",
+        "license",
+        "source",
+        "description",
+        "credit",
+        "resolved",
+        "without_quality_control",
+    )
+
+    name = forms.CharField(max_length=80, help_text="Such as v1.0. It can be used only once.")
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(data)
+        self.choose("format", {format: FORMATS_OUT[format] for format in data_card.FEATURES})

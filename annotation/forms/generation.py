@@ -1,0 +1,90 @@
+"""Forms for sampling, for the loop and for machines' labels."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+
+from annotation.domain.generation import autolabeling, generators, sampling
+from annotation.domain.learning import registry
+from annotation.forms.described import DescribedForm
+from annotation.models import Project
+from rewardmodel.core.records import Kind, Way
+from rewardmodel.generators.settings import GeneratorSettings
+from rewardmodel.labelers.rollouts import ROLLOUTS
+
+
+def _server_field(project: Project) -> forms.ChoiceField:
+    own = [name for name in project.operators_generators if "://" in name]
+    urls = dict.fromkeys([*generators.servers(), *own])
+    return forms.ChoiceField(
+        label="Server",
+        choices=[("", "None: a worker runs the model"), *((url, url) for url in urls)],
+        required=False,
+        help_text="The operator lists those that may be called, in STEPMARK_SERVERS.",
+    )
+
+
+class SampleForm(DescribedForm):
+    DESCRIBED = sampling.Order
+    MAIN = (
+        "generator_model",
+        "generator_url",
+        "n",
+        "max_tokens",
+        "sample_budget",
+        "token_budget",
+        "instruction",
+    )
+
+    def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["generator_model"].required = True
+        self.fields["generator_url"] = _server_field(project)
+
+
+class AutolabelForm(forms.Form):
+    way = forms.ChoiceField(
+        choices=[
+            (Way.ARITHMETIC, "Arithmetic: check the sums. It finds errors, and vouches for nothing."),
+            (Way.TEACHER, "Teacher: another PRM rates the steps."),
+            (Way.ROLLOUTS, "Rollouts: a step is wrong when no completion from it reaches the answer."),
+            (Way.JUDGE, "Judge: a chat model names the first wrong step."),
+            *[(Way.CODE, "Code: run the Python in the steps, in the sandbox.")] * bool(settings.SANDBOX),
+        ],
+        widget=forms.RadioSelect,
+        initial=Way.ARITHMETIC,
+    )
+    teacher = forms.ChoiceField(required=False)
+    generator_model = forms.CharField(
+        label="Generator", max_length=200, required=False, help_text="For rollouts and the judge."
+    )
+    generator_url = forms.ChoiceField()
+    rollouts = forms.IntegerField(label="Rollouts from each prefix", initial=ROLLOUTS, required=False)
+    limit = forms.IntegerField(
+        label="At most this many solutions", min_value=1, max_value=10**9, required=False
+    )
+    labelled_only = forms.BooleanField(
+        label="Only what people have labelled, to test the way", required=False
+    )
+
+    def __init__(self, project: Project, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=project.generator | initial)
+        self.project = project
+        self.fields["generator_url"] = _server_field(project)
+        teachers = [
+            (m.pk, str(m).capitalize()) for m in project.model_versions.filter(kind=Kind.PRM).order_by("-pk")
+        ]
+        self.fields["teacher"].choices = [("", "The promoted model"), *teachers]  # type: ignore[attr-defined]
+
+    def order(self) -> autolabeling.Order:
+        given, way = self.cleaned_data, Way(self.cleaned_data["way"])
+        named = {"generator_model": given["generator_model"], "generator_url": given["generator_url"] or None}
+        return autolabeling.Order(
+            way,
+            registry.find(self.project, given["teacher"]) if given["teacher"] else None,
+            GeneratorSettings(**self.project.generator | named) if given["generator_model"] else None,
+            given["rollouts"] or ROLLOUTS,
+            given["limit"],
+            given["labelled_only"],
+        )

@@ -1,0 +1,1 @@
+"""Pages for projects, their settings and the audit log."""

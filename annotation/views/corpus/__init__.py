@@ -1,0 +1,1 @@
+"""Pages for browsing and correcting problems, solutions and labels."""

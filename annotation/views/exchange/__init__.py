@@ -1,0 +1,1 @@
+"""Pages for imports, exports and releases."""

@@ -1,0 +1,66 @@
+"""Downloads of the labels as they are now, and releases that never change."""
+
+from collections import Counter
+
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import redirect, render
+
+from annotation import downloads
+from annotation.domain.corpus import annotations
+from annotation.domain.exchange import releases
+from annotation.domain.jobs import job_queue
+from annotation.forms.exchange import ExportForm, ReleaseForm
+from annotation.models import Job, Membership, Role
+from annotation.views.access import FORM, posted, refusals_on, requires
+
+
+@requires(Role.ADMIN)
+def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
+    project = member.project
+    form = ExportForm(request.GET or None)
+    if form.is_valid():
+        with refusals_on(form):
+            return downloads.export(member, form.settings())
+    labels = annotations.current(project)
+    sources = Counter(dict(labels.values_list("source").annotate(Count("pk"))))
+    left_out = project.members.filter(labels_excluded=True)
+    excluded = labels.filter(annotations.BY_EXCLUDED).count() if left_out.exists() else 0
+    context = {
+        "form": form,
+        "by_people": sources["human"] - excluded,
+        "simulated": sources["simulated"],
+        "excluded": excluded,
+        "conflicts": annotations.conflicts(project).count(),
+    }
+    return render(request, "exchange/export.html", context)
+
+
+@requires(Role.ADMIN, FORM)
+def index(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    form = ReleaseForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect(
+                "job", project.slug, releases.start(member, form.cleaned_data["name"], form.settings()).pk
+            )
+    context = {
+        "form": form,
+        "running": job_queue.running(project).filter(kind=Job.Kind.RELEASE),
+        "releases": project.releases.defer("card").order_by("-pk"),
+    }
+    return render(request, "exchange/releases.html", context)
+
+
+@requires(Role.ADMIN)
+def show(request: HttpRequest, member: Membership, name: str) -> HttpResponse:
+    release = releases.find(member.project, name)
+    # Without the Hub's metadata and the title, which the page has already.
+    card = release.card.partition("\n---\n\n# ")[2].partition("\n")[2]
+    return render(request, "exchange/release.html", {"release": release, "card": card})
+
+
+@requires(Role.ADMIN)
+def download(request: HttpRequest, member: Membership, name: str) -> HttpResponseBase:
+    return downloads.release(member, name)

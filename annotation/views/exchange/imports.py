@@ -1,0 +1,66 @@
+"""Uploading a file, looking at what it holds, and importing it."""
+
+from itertools import zip_longest
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.shortcuts import get_object_or_404, redirect, render
+
+from annotation import downloads
+from annotation.domain.core import uploads
+from annotation.domain.exchange import fetching, importing, previewing
+from annotation.forms.exchange import FORMATS_IN, ImportForm, UploadForm
+from annotation.models import Job, Membership, Role
+from annotation.views.access import FORM, POST, posted, refusals_on, requires
+from rewardmodel.formats.published import DATA_SETS
+
+
+@requires(Role.ADMIN, FORM)
+def upload(request: HttpRequest, member: Membership) -> HttpResponse:
+    form = UploadForm(posted(request), request.FILES or None)
+    if form.is_valid():
+        with refusals_on(form):
+            job = importing.start_upload(member, form.cleaned_data["file"], importing.Options(), preview=True)
+            return redirect("import-preview", member.project.slug, job.pk)
+    imports = member.project.imports.filter(published=True).order_by("-pk")[:20]
+    return render(request, "exchange/import.html", {"form": form, "imports": imports, "data_sets": DATA_SETS})
+
+
+@requires(Role.ADMIN, FORM)
+def preview(request: HttpRequest, member: Membership, preview_id: int) -> HttpResponse:
+    job = get_object_or_404(member.project.jobs, pk=preview_id, kind=Job.Kind.PREVIEW_IMPORT)
+    if job.state != Job.State.DONE:
+        return render(request, "exchange/preview.html", {"job": job})
+    form = ImportForm(job.result, job.parameters["options"], posted(request))
+    if form.is_valid():
+        file = uploads.of(job)
+        with refusals_on(form):
+            started = importing.start(member, file, form.settings(), "preview" in request.POST)
+            page = "import-preview" if started.kind == Job.Kind.PREVIEW_IMPORT else "job"
+            return redirect(page, member.project.slug, started.pk)
+    return render(request, "exchange/preview.html", {"job": job, "form": form, **_laid_out(job.result)})
+
+
+def _laid_out(found: dict[str, Any]) -> dict[str, Any]:
+    longest = previewing.LONGEST_COLUMN
+    return {
+        "found": found,
+        "formats": [FORMATS_IN[name] for name in found["formats"]],
+        "lengths": {
+            f"{n}{'+' * (n == longest)}": count for n, count in enumerate(found["lengths"]) if n or count
+        },
+        "shown": [
+            (row, list(zip_longest(row["steps"], row["ratings"][: len(row["steps"])])))
+            for row in found["shown"]
+        ],
+    }
+
+
+@requires(Role.ADMIN)
+def rejects(request: HttpRequest, member: Membership, import_id: int) -> HttpResponseBase:
+    return downloads.rejects(member, import_id)
+
+
+@requires(Role.ADMIN, POST)
+def fetch(request: HttpRequest, member: Membership) -> HttpResponse:
+    return redirect("job", member.project.slug, fetching.start(member, request.POST.get("name", "")).pk)

@@ -1,0 +1,25 @@
+"""The page for machines' labels."""
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from annotation.domain.generation import autolabeling
+from annotation.domain.jobs import job_queue
+from annotation.forms.generation import AutolabelForm
+from annotation.models import Job, Membership, Role
+from annotation.views.access import FORM, posted, refusals_on, requires
+
+
+@requires(Role.RESEARCHER, FORM)
+def index(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    form = AutolabelForm(project, posted(request), request.GET.dict())
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect("job", project.slug, autolabeling.start(member, form.order()).pk)
+    context = {
+        "form": form,
+        "running": job_queue.running(project).filter(kind=Job.Kind.AUTOLABEL),
+        "rows": autolabeling.against_people(project),
+    }
+    return render(request, "generation/autolabel.html", context)

@@ -1,0 +1,29 @@
+"""The page for sampling."""
+
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from annotation.domain.generation import sampling
+from annotation.domain.jobs import job_queue
+from annotation.forms.generation import SampleForm
+from annotation.models import Job, Membership, Problem, Role
+from annotation.views.access import FORM, posted, refusals_on, requires
+
+
+@requires(Role.RESEARCHER, FORM)
+def sample(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    form = SampleForm(project, posted(request), initial=project.generator)
+    if form.is_valid():
+        with refusals_on(form):
+            return redirect("job", project.slug, sampling.start(project, form.settings(), member.user).pk)
+    context = {
+        "form": form,
+        "problems": Problem.objects.of(project).filter(retired=False).count(),
+        "running": job_queue.running(project).filter(kind=Job.Kind.SAMPLE),
+        "runs": project.samplings.select_related("job")
+        .annotate(made=Count("solutions"))
+        .order_by("-pk")[:10],
+    }
+    return render(request, "generation/sample.html", context)

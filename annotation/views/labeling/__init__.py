@@ -1,0 +1,1 @@
+"""Pages for labeling, batches, gold questions and review."""

@@ -1,0 +1,80 @@
+"""Batches: opening one, what it picked, and how far its labelers agree."""
+
+from django.db.models import Count, Q
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from annotation.domain.corpus import browsing, stored_scores
+from annotation.domain.labeling import batches, statistics
+from annotation.forms.filters import LabelFilter, SolutionFilter
+from annotation.forms.labeling import MODES, BatchForm
+from annotation.models import Job, Membership, Role, Slot
+from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Mode
+from rewardmodel.selection.strategies import Strategy
+
+
+@requires(Role.RESEARCHER)
+def index(request: HttpRequest, member: Membership) -> HttpResponse:
+    rows = statistics.with_progress(member.project.batches.select_related("selector")).order_by("-generation")
+    return render(request, "labeling/batches/index.html", {"page": page_of(request, rows)})
+
+
+@requires(Role.RESEARCHER, FORM)
+def create(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    model = stored_scores.default_model(project)
+    within, filtered = None, request.GET.get("filtered")
+    if filtered == "labels":
+        within = {"labels": LabelFilter(project, request.GET).filters()}
+    elif filtered is not None:
+        within, filtered = SolutionFilter(project, request.GET).filters(), "solutions"
+    if within is None:
+        available = batches.pool(project).count()
+        size = min(available, batches.default_size(project))
+    else:
+        available = browsing.solutions(project, within).count()
+        size = min(available, batches.MAX_SIZE)
+    strategy = Strategy.CONVINCING_WRONG if model and within is None else Strategy.UNIFORM
+    initial = {"size": size, "strategy": strategy, "again": filtered == "labels"}
+    form = BatchForm(project, within, posted(request), initial=initial)
+    if form.is_valid():
+        with refusals_on(form):
+            kind = Job.Kind.PREVIEW_BATCH if "preview" in request.POST else Job.Kind.BATCH
+            return redirect("job", project.slug, batches.start(member, form.plan(), kind).pk)
+    context = {"form": form, "available": available, "filtered": filtered, "model": model}
+    return render(request, "labeling/batches/create.html", context)
+
+
+@requires(Role.RESEARCHER, POST)
+def open_previewed(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
+    job = get_object_or_404(member.project.jobs, pk=job_id)
+    if "plan" not in job.result:
+        raise Refusal("That job is not a finished preview.")
+    return redirect("job", member.project.slug, batches.start(member, batches.Plan(**job.result["plan"])).pk)
+
+
+@requires(Role.RESEARCHER)
+def show(request: HttpRequest, member: Membership, generation: int) -> HttpResponse:
+    batch = get_object_or_404(statistics.with_progress(member.project.batches.all()), generation=generation)
+    tasks = batch.tasks.filter(gold=None)
+    rows = tasks.select_related("solution", "problem").annotate(
+        filled=Count("slots", filter=Q(slots__state=Slot.State.FILLED))
+    )
+    context = {
+        "batch": batch,
+        "mode": dict(MODES)[Mode(batch.mode)],
+        "page": page_of(request, rows.order_by("rank")),
+        "grades": dict(tasks.values_list("solution__grade").annotate(Count("pk"))),
+        "agreement": statistics.batch_agreement(batch),
+        "assignees": batch.assignees.select_related("user"),
+    }
+    return render(request, "labeling/batches/show.html", context)
+
+
+@requires(Role.RESEARCHER, POST)
+def close(request: HttpRequest, member: Membership, generation: int) -> HttpResponse:
+    batch = get_object_or_404(member.project.batches, generation=generation)
+    batches.set_closed(batch, "reopen" not in request.POST)
+    return redirect("batch", member.project.slug, generation)

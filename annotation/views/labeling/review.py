@@ -1,0 +1,102 @@
+"""The review queue and rulings."""
+
+from django.contrib import messages
+from django.db.models import Prefetch
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django.urls import reverse
+from django_htmx.http import HttpResponseClientRedirect
+
+from annotation.domain.corpus import stored_scores
+from annotation.domain.labeling import review
+from annotation.domain.labeling.review import Cause
+from annotation.forms.labeling import RulingForm
+from annotation.models import Membership, Role, Solution
+from annotation.views.access import FORM, page_of, posted, refusals_on, requires
+from annotation.views.corpus import comparison
+from annotation.views.labeling import workbench
+
+TITLES = {
+    Cause.CONFLICT: "Conflicts",
+    Cause.FLAG: "Flags",
+    Cause.BAD_PROBLEM: "Bad problems",
+    Cause.DISPUTE: "Disputed by the model",
+}
+
+
+def _cause(request: HttpRequest) -> Cause | None:
+    try:
+        return Cause(request.GET["cause"]) if "cause" in request.GET else None
+    except ValueError:
+        raise Http404 from None
+
+
+@requires(Role.ADMIN)
+def queue(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    waiting = review.waiting(project)
+    cause = _cause(request) or next((cause for cause in Cause if waiting[cause]), Cause.CONFLICT)
+    labels = (
+        review.reviewable(project).select_related("member__user").defer("document", "header").order_by("pk")
+    )
+    rows = review.queue(project, cause).prefetch_related(Prefetch("annotations", labels, to_attr="labels"))
+    tabs = [(kind, TITLES[kind], count) for kind, count in waiting.items()]
+    return render(
+        request, "labeling/review/queue.html", {"tabs": tabs, "cause": cause, "page": page_of(request, rows)}
+    )
+
+
+def _ruled(request: HttpRequest, member: Membership, solution: Solution) -> str:
+    """Say that the ruling is stored, and give the address of what to look at next."""
+    messages.success(request, f"Your ruling on solution {solution.pk} is saved.")
+    slug, cause = member.project.slug, _cause(request)
+    if cause is None:
+        return reverse("solution", args=[slug, solution.pk])
+    following = review.queue(member.project, cause).first()
+    page = reverse("ruling", args=[slug, following.pk]) if following else reverse("review", args=[slug])
+    return f"{page}?cause={cause}"
+
+
+def _solution(member: Membership, solution_id: int) -> Solution:
+    return get_object_or_404(Solution.objects.of(member.project), pk=solution_id, duplicate_of=None)
+
+
+@requires(Role.ADMIN, FORM)
+def ruling(request: HttpRequest, member: Membership, solution_id: int) -> HttpResponse:
+    project, solution = member.project, _solution(member, solution_id)
+    form = RulingForm(posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            data = form.cleaned_data
+            if data["accept"]:
+                review.accept(member, solution, data["accept"], data["seen"], data["note"])
+            else:
+                review.reject(member, solution, data["seen"], data["note"])
+            return redirect(_ruled(request, member, solution))
+    labels = list(
+        review.reviewable(project).filter(solution=solution).select_related("member__user").order_by("pk")
+    )
+    scores = stored_scores.step_scores(project, [solution.pk]).get(solution.pk, [])
+    context = {
+        "form": form,
+        "solution": solution,
+        "labels": labels,
+        "seen": labels[-1].pk if labels else 0,
+        "rows": comparison.rows(solution.steps, labels, scores),
+        "model": stored_scores.default_model(project) if scores else None,
+        "reviews": solution.reviews.select_related("reviewer__user").order_by("-pk"),
+    }
+    return render(request, "labeling/review/ruling.html", context)
+
+
+@requires(Role.ADMIN, FORM)
+def overrule(request: HttpRequest, member: Membership, solution_id: int, seen: int) -> HttpResponse:
+    solution = _solution(member, solution_id)
+    if request.method == "POST":
+        review.overrule(member, solution, seen, workbench.answer(request))
+        return HttpResponseClientRedirect(_ruled(request, member, solution))
+    key = f"ruling:{member.pk}:{solution.pk}"
+    context = workbench.context(
+        review.question(solution), request.get_full_path(), key=key, button="Overrule"
+    )
+    return render(request, "labeling/review/overrule.html", context | {"solution": solution})

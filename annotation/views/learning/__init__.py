@@ -1,0 +1,1 @@
+"""Pages for training, comparing and evaluating models."""

@@ -1,0 +1,1 @@
+"""Pages for the active-learning loop and the studies."""

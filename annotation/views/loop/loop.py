@@ -1,0 +1,48 @@
+"""The loop's page: its policy, and what each batch cost and found."""
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from annotation.domain.jobs import job_queue
+from annotation.domain.learning import registry
+from annotation.domain.loop import automation, batch_history
+from annotation.forms.loop import PolicyForm
+from annotation.models import Membership, Role
+from annotation.views.access import FORM, POST, posted, refusals_on, requires
+from annotation.views.learning import plots
+
+
+@requires(Role.RESEARCHER, FORM)
+def show_loop(request: HttpRequest, member: Membership) -> HttpResponse:
+    project = member.project
+    form = PolicyForm(posted(request), initial=project.policy)
+    if form.is_valid():
+        with refusals_on(form):
+            automation.start(project, form.settings())
+            return redirect("loop", project.slug)
+    rows = batch_history.generations(project)
+    context = {
+        "form": form,
+        "running": job_queue.running(project),
+        "rows": rows,
+        "paces": {row.batch.generation: round(row.errors_an_hour or 0) for row in rows[-20:]},
+        "quality": plots.quality(batch_history.measured_models(project)),
+    }
+    return render(request, "loop/loop.html", context)
+
+
+@requires(Role.RESEARCHER, POST)
+def stop_loop(request: HttpRequest, member: Membership) -> HttpResponse:
+    automation.stop(member.project)
+    return redirect("loop", member.project.slug)
+
+
+@requires(Role.RESEARCHER, POST)
+def pin(request: HttpRequest, member: Membership) -> HttpResponse:
+    pinned = "unpin" not in request.POST
+    registry.pin(member.project, pinned, member.user)
+    messages.success(
+        request, "No new model will take over." if pinned else "A better model can take over again."
+    )
+    return redirect("loop", member.project.slug)

@@ -1,0 +1,1 @@
+"""Pages for signing in, the team and API tokens."""

@@ -1,0 +1,1 @@
+"""Step-level labels: their shape, the rules of rating, and agreement between them."""

@@ -1,0 +1,116 @@
+"""How far labels agree with a gold answer, with each other, and with a model."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from rewardmodel.core.records import Rating, first_error
+from rewardmodel.labels.labels import Label
+
+# The model gives a step less than a 5% chance of being on the side that the labeler put it.
+STRONG_DISPUTE = 0.95
+
+
+def agrees_with_gold(label: Label, steps: Sequence[str], acceptable: Collection[int]) -> bool | None:
+    """Whether the label's first negative on `steps` is acceptable. An empty set means "no error".
+
+    None when the label does not say: the labeler stopped, or took another path before it mattered.
+    """
+    if not label.finished:
+        return None
+    passed = 0
+    for step, text in zip(label.path(), steps, strict=False):
+        judged = next((c for c in (step.taken, *step.others) if c.text == text), None)
+        if judged is None:
+            break
+        if judged.rating is Rating.NEGATIVE:
+            return passed in acceptable
+        passed += 1
+        if judged is not step.taken:
+            break
+    if acceptable:
+        return False if passed > max(acceptable) else None
+    return True if passed == len(steps) else None
+
+
+def krippendorff_alpha(units: Iterable[Sequence[int]]) -> float | None:
+    """Nominal alpha over the values given to each unit. None while no disagreement was possible."""
+    totals: Counter[int] = Counter()
+    observed = 0.0
+    for values in units:
+        if len(values) > 1:
+            counts = Counter(values)
+            totals.update(counts)
+            observed += (len(values) ** 2 - sum(n * n for n in counts.values())) / (len(values) - 1)
+    pairable = totals.total()
+    expected = pairable**2 - sum(n * n for n in totals.values())
+    return 1 - (pairable - 1) * observed / expected if expected else None
+
+
+@dataclass(frozen=True)
+class Agreement:
+    pairs: int
+    first_error: float | None
+    """The share of pairs of labels that put the first error at the same step, or both find none."""
+    alpha: float | None
+
+
+def agreement(tasks: Iterable[Sequence[Label]]) -> Agreement:
+    """Agreement among the finished labels of each task."""
+    matches: list[bool] = []
+    units: list[list[int]] = []
+    for labels in tasks:
+        finished = [label for label in labels if label.finished]
+        matches += [a == b for a, b in combinations([first_error(x.ratings()) for x in finished], 2)]
+        # A unit is one text after one prefix, so that phase-1 paths that part are not compared.
+        given: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for label in finished:
+            prefix: tuple[str, ...] = ()
+            for step in label.path():
+                for completion in (step.taken, *step.others):
+                    if completion.rating is not None:
+                        given[(*prefix, completion.text)].append(completion.rating)
+                prefix += (step.taken.text,)
+        units += given.values()
+    share = sum(matches) / len(matches) if matches else None
+    return Agreement(len(matches), share, krippendorff_alpha(units))
+
+
+def dispute(ratings: Sequence[Rating | None], step_scores: Sequence[float]) -> float:
+    """A model's highest confidence that one of the ratings is on the wrong side of negative."""
+    against = (
+        score if rating is Rating.NEGATIVE else 1 - score
+        for rating, score in zip(ratings, step_scores, strict=False)
+        if rating is not None
+    )
+    return max(against, default=0.0)
+
+
+@dataclass(frozen=True)
+class MachineAgreement:
+    compared: int
+    decided: int
+    same: float | None
+    """Of the decided ones, the share with the same first error, or with none on both sides."""
+    precision: float | None
+    """Of the errors that it reports, the share at or after the person's first."""
+    recall: float | None
+    """Of the person's first errors, the share that it finds exactly."""
+
+
+def machine_agreement(verdicts: Sequence[tuple[bool, int | None, int | None]]) -> MachineAgreement:
+    """Each verdict is whether the machine decided, its first error, and the person's."""
+
+    def share(marks: list[bool]) -> float | None:
+        return sum(marks) / len(marks) if marks else None
+
+    return MachineAgreement(
+        compared=len(verdicts),
+        decided=sum(decided for decided, _, _ in verdicts),
+        same=share([ours == theirs for decided, ours, theirs in verdicts if decided]),
+        precision=share(
+            [theirs is not None and ours >= theirs for _, ours, theirs in verdicts if ours is not None]
+        ),
+        recall=share([ours == theirs for _, ours, theirs in verdicts if theirs is not None]),
+    )

@@ -1,0 +1,178 @@
+"""The rules of rating: what a labeler is offered, and which answers make a label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, StrictInt, model_validator
+
+from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import FinishReason, Mode, Rating, first_error
+from rewardmodel.core.validation import MAX_STEPS, Text, digest
+from rewardmodel.labels.labels import Completion, HumanCompletion, Label, LabelStep, end_path
+
+MAX_CANDIDATES = 5
+MAX_TEXT = 10_000
+MAX_TIME = 24 * 60 * 60 * 1000
+
+
+def _whole_number(value: Any) -> Any:
+    if isinstance(value, bool) or not isinstance(value, int):
+        raise ValueError("Input should be -1, 0 or 1")
+    return value
+
+
+GivenRating = Annotated[Rating, BeforeValidator(_whole_number)] | None
+
+
+class StepAnswer(BaseModel, extra="forbid"):
+    """What a labeler says at one position. `ratings` and `flags` follow the order of the candidates."""
+
+    ratings: list[GivenRating] = Field(default=[], max_length=MAX_CANDIDATES)
+    flags: list[StrictInt] = Field(default=[], max_length=MAX_CANDIDATES)
+    chosen: StrictInt | None = None
+    written: Text = Field(default="", max_length=MAX_TEXT)
+    note: Text = Field(default="", max_length=MAX_TEXT)
+
+    def rating(self, candidate: int) -> Rating | None:
+        return self.ratings[candidate] if candidate < len(self.ratings) else None
+
+    def judged(self, candidate: int) -> bool:
+        return self.rating(candidate) is not None or candidate in self.flags
+
+
+class Submission(BaseModel):
+    """A labeler's answer to a task. `ratings` is short for `steps` with one rating each."""
+
+    ratings: list[GivenRating] | None = Field(default=None, max_length=MAX_STEPS, exclude=True)
+    steps: list[StepAnswer] = Field(default=[], max_length=MAX_STEPS)
+    finish_reason: FinishReason | None = None
+    comment: Text = Field(default="", max_length=MAX_TEXT)
+    total_time: int | None = Field(default=None, ge=0, le=MAX_TIME)
+
+    @model_validator(mode="after")
+    def _expand(self) -> Self:
+        if self.ratings is not None:
+            if self.steps:
+                raise ValueError("Give `ratings` or `steps`, not both")
+            self.steps = [StepAnswer(ratings=[rating]) for rating in self.ratings]
+        return self
+
+    def fingerprint(self) -> str:
+        """Equal for a retry of the same answer, though the clock ran on in between."""
+        return digest(self.model_dump(mode="json", exclude={"total_time"}))
+
+    def notes(self) -> dict[str, str]:
+        return {str(i): step.note.strip() for i, step in enumerate(self.steps) if step.note.strip()}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The solutions that a task shows. Outside phase 1, the first is rated and the rest give alternatives."""
+
+    mode: Mode
+    paths: Sequence[Sequence[str]]
+    fresh: Sequence[Sequence[str]] = ()
+    """Sampled while the labeler worked. They come last, and need no rating: they may have come too late."""
+
+    @property
+    def all_paths(self) -> list[Sequence[str]]:
+        return [*self.paths, *self.fresh]
+
+    def candidates(self, prefix: Sequence[str], fresh: bool = True) -> list[str]:
+        """The different ways in which the solutions go on from `prefix`."""
+        depth = len(prefix)
+        paths = self.all_paths if fresh else self.paths
+        following = (p[depth] for p in paths if len(p) > depth and list(p[:depth]) == list(prefix))
+        return list(dict.fromkeys(following))[:MAX_CANDIDATES]
+
+    def label(self, submission: Submission) -> Label:
+        """The submission as a label, or a refusal that says which rule it breaks."""
+        stated = submission.finish_reason
+        stopped = stated if stated in (FinishReason.GIVE_UP, FinishReason.BAD_PROBLEM) else None
+        if stopped and not submission.comment.strip():
+            raise Refusal("Give the reason for stopping in `comment`.")
+        walk = self._choose_a_path if self.mode is Mode.PHASE_1 else self._rate_a_solution
+        steps, finish = walk(submission.steps, stopped)
+        if stated not in (None, finish):
+            raise Refusal(f"These ratings end as `{finish}`, not `{stated}`.")
+        return Label(steps=steps, total_time=submission.total_time or 0, finish_reason=finish)
+
+    def _rate_a_solution(
+        self, answers: list[StepAnswer], stopped: FinishReason | None
+    ) -> tuple[list[LabelStep], FinishReason]:
+        solution = self.paths[0]
+        if len(answers) > len(solution):
+            raise Refusal(f"There are {len(answers)} ratings for {len(solution)} steps.")
+        error = first_error([answer.rating(0) for answer in answers])
+        ends_at_error = error is not None and self.mode is Mode.PHASE_2
+        if ends_at_error and error != len(answers) - 1:
+            raise Refusal("Ratings go on after a -1. Stop at the first negative step.")
+        if not (stopped or ends_at_error) and len(answers) < len(solution):
+            raise Refusal(f"Only {len(answers)} of {len(solution)} steps are rated.")
+
+        rated = []
+        for position, answer in enumerate(answers):
+            if not (stopped or answer.judged(0)):
+                raise Refusal(f"Step {position + 1} is neither rated nor flagged.")
+            if answer.written or answer.chosen:
+                raise Refusal("Steps are chosen or written only in phase 1.")
+            at_error = ends_at_error and position == error
+            texts = self.candidates(solution[:position]) if at_error else [solution[position]]
+            own, *others = _completions(position, texts, answer)
+            # As published: null on the solution's own step, false on its alternatives.
+            own.flagged = own.flagged or None
+            alternatives = [other for other in others if other.rating is not None or other.flagged]
+            rated.append(LabelStep(completions=[own, *alternatives], chosen_completion=0))
+        finish = stopped or (FinishReason.SOLUTION if error is None else FinishReason.FOUND_ERROR)
+        return end_path(rated, solution, finish), finish
+
+    def _choose_a_path(
+        self, answers: list[StepAnswer], stopped: FinishReason | None
+    ) -> tuple[list[LabelStep], FinishReason]:
+        rated: list[LabelStep] = []
+        prefix: list[str] = []
+        written = False
+        for position, answer in enumerate(answers):
+            seen = max(
+                1,
+                len(self.candidates(prefix, fresh=False)),
+                len(answer.ratings),
+                *(i + 1 for i in answer.flags),
+            )
+            texts = [] if written else self.candidates(prefix)[:seen]
+            step = LabelStep(completions=_completions(position, texts, answer))
+            rated.append(step)
+            last = position == len(answers) - 1
+            if stopped and last and answer.chosen is None and not answer.written.strip():
+                return rated, stopped
+            if not all(answer.judged(i) for i in range(len(texts))):
+                raise Refusal(f"Rate or flag every candidate for step {position + 1}.")
+            best = max((r for r in answer.ratings if r in (Rating.POSITIVE, Rating.NEUTRAL)), default=None)
+            if best is not None:
+                chosen = answer.ratings.index(best) if answer.chosen is None else answer.chosen
+                if answer.written or chosen < 0 or answer.rating(chosen) is not best:
+                    raise Refusal(f"Step {position + 1} must go on from a {best.name.lower()} candidate.")
+                step.chosen_completion = chosen
+                prefix.append(texts[chosen])
+            elif answer.chosen is not None:
+                raise Refusal(f"The candidate chosen for step {position + 1} is not positive or neutral.")
+            elif answer.written.strip():
+                step.human_completion = HumanCompletion(text=answer.written.strip())
+                written = True
+            elif last and Rating.NEGATIVE in answer.ratings:
+                return rated, FinishReason.FOUND_ERROR
+            else:
+                raise Refusal(f"Step {position + 1} has no good candidate. Write the step, or give up.")
+        if not (stopped or written or any(list(path) == prefix for path in self.all_paths)):
+            raise Refusal("The solution is not finished. Go on to its last step, or give up.")
+        return rated, stopped or FinishReason.SOLUTION
+
+
+def _completions(position: int, texts: Sequence[str], answer: StepAnswer) -> list[Completion]:
+    if len(answer.ratings) > len(texts) or not set(answer.flags) <= set(range(len(texts))):
+        raise Refusal(f"Step {position + 1} has only {len(texts)} to rate.")
+    return [
+        Completion(text=text, rating=answer.rating(i), flagged=i in answer.flags)
+        for i, text in enumerate(texts)
+    ]

@@ -1,0 +1,1 @@
+"""Scores of steps and solutions, and the interface of whatever gives them. No torch."""

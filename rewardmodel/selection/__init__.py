@@ -1,0 +1,1 @@
+"""Active learning: which solutions to label next."""

@@ -1,0 +1,1 @@
+"""Reading a solution's text: its steps, formulas and final answer."""

@@ -1,0 +1,113 @@
+"""The model card that is saved with each model."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from rewardmodel.core.records import Kind
+from rewardmodel.training.settings import TINY, TrainingSettings
+
+_ABOUT = {
+    Kind.PRM: "A process reward model. After each step of a solution it gives the probabilities of negative, "
+    "neutral and positive. A step's score is 1 - P(negative), and a solution's is their product.",
+    Kind.ORM: "An outcome reward model. At the end of a solution it gives the probability that the final "
+    "answer is right.",
+}
+_SCORE = {Kind.PRM: "step_scores.prod()", Kind.ORM: "step_scores[-1]"}
+
+_CARD = r"""---
+library_name: transformers
+pipeline_tag: token-classification
+tags: [reward-model, {kind}, stepmark]
+---
+
+# {KIND} on {base}
+
+{about}
+
+## Use
+
+With plain transformers, where `folder` is this folder:
+
+```python
+import torch
+from transformers import AutoModelForTokenClassification, AutoTokenizer
+
+folder = "."
+problem, steps = "Solve $3x = 12$.", ["Divide both sides by 3.", "So $x = 4$."]
+
+model = AutoModelForTokenClassification.from_pretrained(folder)
+tokenizer = AutoTokenizer.from_pretrained(folder)
+newline = tokenizer.encode("\n", add_special_tokens=False)
+tokens, ends = tokenizer.encode(problem, split_special_tokens=True) + newline, []
+for step in steps:
+    tokens += tokenizer.encode(step, add_special_tokens=False, split_special_tokens=True) + newline
+    ends.append(len(tokens) - 1)
+with torch.no_grad():
+    step_scores = 1 - model(torch.tensor([tokens])).logits[0, ends].softmax(-1)[:, 0]
+score = {score}
+print(step_scores.tolist(), score.item())
+```
+
+With Stepmark, which also splits raw text and reads many solutions at once:
+`rewardmodel.Scorer(folder).score([(problem, steps)])`.
+
+## Training
+
+Trained with Stepmark on {train_labels:,} labels of {train_solutions:,} solutions.{stages}
+
+| Setting | Value |
+|---|---|
+{settings}
+
+## Validation
+
+{validation}
+
+## Limits
+
+- A step can look sound and not be the model's real reasoning. This model judges what is written, so a high
+  score is no evidence that the text is a faithful account of how the answer was reached.
+- It has learnt from one project's problems, generators and labelers. Expect less on others, and choose any
+  threshold on your own validation data.
+- A policy that is trained against it will find its blind spots.
+- A product of step scores favours short solutions.
+- It reads at most {max_tokens:,} tokens. The score of a solution's beginning is no score of the whole.
+- The base model's licence, and that of the training data, apply to it.
+"""
+
+_VALIDATION = """On {validation_labels:,} labels of other problems. The baseline knows only a step's position.
+
+| | Model | Baseline |
+|---|---|---|
+| Log loss | {log_loss} | {baseline_log_loss} |
+| AUC | {auc} | {baseline_auc} |"""
+
+
+def model_card(
+    settings: TrainingSettings, metrics: Mapping[str, float | int | None], *, texts: int, warm: bool
+) -> str:
+    base = public_name(settings.base_model or TINY)
+    rows = settings.but(base_model=base).model_dump(mode="json").items()
+    shown = {
+        name: "n/a" if value is None else f"{value:.3f}" if isinstance(value, float) else value
+        for name, value in metrics.items()
+    }
+    stages = " It started from an earlier model." * warm
+    stages += f" First it read {texts:,} mathematical texts as a language model." * bool(texts)
+    return _CARD.format(
+        kind=settings.kind,
+        KIND=settings.kind.upper(),
+        base=base,
+        about=_ABOUT[settings.kind],
+        score=_SCORE[settings.kind],
+        stages=stages,
+        settings="\n".join(f"| `{name}` | {value} |" for name, value in rows),
+        validation=_VALIDATION.format(**shown) if metrics["validation_labels"] else "It was not measured.",
+        max_tokens=settings.max_tokens,
+        **metrics,
+    )
+
+
+def public_name(base: str) -> str:
+    """A model travels, and the path of a folder on this machine should not go with it."""
+    return Path(base).name if Path(base).is_absolute() else base
