@@ -18,18 +18,32 @@ from itertools import cycle
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 from urllib.parse import urlencode
 
+from benchmarks import argument_parser
 from benchmarks.labeling import seconds, tasks
 from benchmarks.sites import RATINGS, Stepmark, new_database
 
-HISTORY, OPEN, STEPS = (10_000, 100_000), 4000, 10
-TEAM, EVERY, ROUNDS = 200, 10, 6
+STEPS = 10
 CSRF = "a" * 32
 
 
+class Size(NamedTuple):
+    labelled: tuple[int, int] = (10_000, 100_000)
+    open_tasks: int = 4000
+    past_labelers: int = 50
+    cycles: int = 300
+    team: int = 200
+    seconds_between_labels: float = 10
+    rounds: int = 6
+
+
+TINY = Size((4, 40), open_tasks=30, past_labelers=2, cycles=4, team=2, seconds_between_labels=0.2, rounds=2)
+
+
 def fill_every_slot() -> None:
-    """Runs inside the installation."""
+    """Give every task a simulated label. This runs in `stepmark shell`, where Django is set up."""
     from django.db import connection, transaction
 
     from annotation.domain.corpus import annotations
@@ -59,14 +73,14 @@ def fill_every_slot() -> None:
         connection.cursor().execute("VACUUM ANALYZE")
 
 
-def with_history(site: Stepmark, solutions: int) -> list[str]:
-    """Gives the tokens of those who made it."""
-    rows = tasks(solutions + OPEN)
+def with_history(site: Stepmark, solutions: int, size: Size) -> list[str]:
+    """Fill the site with labelled solutions and an open batch, and return the labelers' API tokens."""
+    rows = tasks(solutions + size.open_tasks)
     site.load([row | {"steps": (row["steps"] * STEPS)[:STEPS]} for row in rows])
-    tokens = site.labelers(50)
+    tokens = site.labelers(size.past_labelers)
     site.open_tasks(solutions)
     site.python("from benchmarks.load import fill_every_slot; fill_every_slot()")
-    site.open_tasks(OPEN)
+    site.open_tasks(size.open_tasks)
     return tokens
 
 
@@ -89,13 +103,14 @@ def at_the_page(site: Stepmark, session: str) -> Callable[[], None]:
     return submit
 
 
-def team(title: str, cycles: list[Callable[[], object]]) -> None:
-    """Each starts at a random moment of its own, and is timed from when it was due."""
+def team(title: str, cycles: list[Callable[[], object]], size: Size) -> None:
+    """Run each labeler's cycle on a schedule with a random offset, and time it from when it was due."""
+    interval = size.seconds_between_labels
     start, random, times, errors = time.perf_counter() + 1, Random(0), [], []
 
     def label(once: Callable[[], object], offset: float) -> None:
-        for turn in range(ROUNDS):
-            time.sleep(max(0, (due := start + offset + EVERY * turn) - time.perf_counter()))
+        for turn in range(size.rounds):
+            time.sleep(max(0, (due := start + offset + interval * turn) - time.perf_counter()))
             try:
                 once()
             except OSError as error:
@@ -103,13 +118,13 @@ def team(title: str, cycles: list[Callable[[], object]]) -> None:
             times.append(1000 * (time.perf_counter() - due))
 
     with ThreadPoolExecutor(len(cycles)) as threads:
-        list(threads.map(label, cycles, [random.uniform(0, EVERY) for _ in cycles]))
+        list(threads.map(label, cycles, [random.uniform(0, interval) for _ in cycles]))
     figures = f"median {statistics.median(times):.0f} ms, p95 {statistics.quantiles(times, n=20)[-1]:.0f} ms"
-    print(f"{TEAM} labelers {title}: {len(times):,} cycles, {figures}, {len(errors)} errors", flush=True)
+    print(f"{size.team} labelers {title}: {len(times):,} cycles, {figures}, {len(errors)} errors", flush=True)
 
 
-def team_during_training(site: Stepmark) -> None:
-    people = site.people(TEAM)
+def team_during_training(site: Stepmark, size: Size) -> None:
+    people = site.people(size.team)
     worker = [
         "celery",
         "--app",
@@ -128,31 +143,34 @@ def team_during_training(site: Stepmark) -> None:
         while not (state := follow())["stage"].startswith("Training"):
             assert state["state"] in ("queued", "running"), state
             time.sleep(1)
-        team("over the API", [partial(site.cycle, token) for token, _ in people])
-        team("at the page", [at_the_page(site, session) for _, session in people])
+        team("over the API", [partial(site.cycle, token) for token, _ in people], size)
+        team("at the page", [at_the_page(site, session) for _, session in people], size)
         print("Meanwhile: {state}, {stage}, {done:,} of {total:,}".format_map(follow()))
 
 
-if __name__ == "__main__":
+def main() -> None:
+    size = TINY if argument_parser(__doc__).parse_args().tiny else Size()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         sites, people = [], []
-        for size in HISTORY:
-            sites.append(Stepmark(folder / str(size), stack.enter_context(new_database())))
-            if broker := os.environ.get("REDIS_URL"):
-                sites[-1].environment["REDIS_URL"] = f"{broker.rpartition('/')[0]}/{len(sites)}"
+        for labelled in size.labelled:
+            sites.append(Stepmark(folder / str(labelled), stack.enter_context(new_database())))
             stack.enter_context(sites[-1].serving())
-            people.append(with_history(sites[-1], size))
+            people.append(with_history(sites[-1], labelled, size))
         turns = [
             [
-                seconds(partial(site.cycle, tokens[turn % 50]))
+                seconds(partial(site.cycle, tokens[turn % len(tokens)]))
                 for site, tokens in zip(sites, people, strict=True)
             ]
-            for turn in range(300)
+            for turn in range(size.cycles)
         ]
         small, large = (1000 * statistics.median(times) for times in zip(*turns, strict=True))
         print(
             f"The cycle: {small:.1f} ms; at ten times the ratings {large:.1f} ms: {large / small:.2f} times"
         )
         if os.environ.get("DATABASE_URL"):
-            team_during_training(sites[0])
+            team_during_training(sites[0], size)
+
+
+if __name__ == "__main__":
+    main()

@@ -3,18 +3,20 @@
 It uses the practice problems that `stepmark study active-learning` keeps in STEPMARK_HOME.
 """
 
-import argparse
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
+from tempfile import TemporaryDirectory
 
-from rewardmodel import Progress
+from benchmarks import argument_parser
+from rewardmodel import Progress, TrainingSettings
 from rewardmodel.core.records import Grade
+from rewardmodel.generators.practice import practice_problems
 from rewardmodel.selection.strategies import Candidate
 from rewardmodel.studies import active_learning, efficiency, practice, runner
 from rewardmodel.studies.catalog import Name
-from rewardmodel.studies.material import Item
+from rewardmodel.studies.material import Item, Material
 from rewardmodel.studies.trials import Run
 
 WRONG = {"strategy": "convincing-wrong"}
@@ -54,13 +56,29 @@ class Remedies(active_learning.ActiveLearning):
 # Here, so that it holds in the worker processes too.
 runner.DESIGNS[Name.ACTIVE_LEARNING] = Remedies
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
-    seeds = range(parser.parse_args().seeds)
-    workspace = Path(os.environ["STEPMARK_HOME"], "workspace", "studies")
-    study = runner.Study("active-learning", practice.prepare(workspace, False, Progress()), False)
-    with runner.OnThisMachine(2, Progress()) as performer:
+
+def tiny_material(folder: Path) -> Path:
+    """Template-written solutions in place of the study's, whose generator takes minutes to train."""
+    items = [
+        Item(one.problem, s.steps, Grade.WRONG if s.slip else Grade.CORRECT, truth=list(s.ratings))
+        for one in practice_problems(16, 4, seed=0)
+        for s in one.solutions
+    ]
+    material = Material(
+        source="Practice problems",
+        pool=items[:48],
+        validation=items[48:],
+        test=[],
+        foreign=[],
+        settings=TrainingSettings(base_model="tiny", layers=1, epochs=1),
+        largest=16,
+    )
+    (path := folder / "material.json").write_text(material.model_dump_json())
+    return path
+
+
+def compare(study: runner.Study, seeds: range, processes: int) -> None:
+    with runner.OnThisMachine(processes, Progress()) as performer:
         [rate] = study.tuned(performer)[0].values()
         runs = [
             {"arm": arm, "seed": seed, "rate": rate, "on": "validation", **how}
@@ -77,3 +95,21 @@ if __name__ == "__main__":
         ]
         fit = ratios.get(arm, {}).get("size", {})
         print(arm, curve, efficiency.in_words(fit) if fit.get("interval") else "", picks, sep="; ")
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("--seeds", type=int, default=3)
+    options = parser.parse_args()
+    if options.tiny:
+        with TemporaryDirectory() as folder:
+            compare(runner.Study("active-learning", tiny_material(Path(folder)), True), range(1), 1)
+    else:
+        material = practice.prepare(
+            Path(os.environ["STEPMARK_HOME"], "workspace", "studies"), False, Progress()
+        )
+        compare(runner.Study("active-learning", material, False), range(options.seeds), 2)
+
+
+if __name__ == "__main__":
+    main()

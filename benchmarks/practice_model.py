@@ -3,7 +3,6 @@
 python -m benchmarks.practice_model [--seeds 1 2 3] [--split validation|test]
 """
 
-import argparse
 import re
 import time
 from collections import Counter, defaultdict
@@ -17,6 +16,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from benchmarks import argument_parser
 from rewardmodel.core.records import Split, Trajectory, first_error
 from rewardmodel.evaluation.steps import auc
 from rewardmodel.generators.exercises import ANY
@@ -105,15 +105,15 @@ def minimal_pairs(problems: Sequence[PracticeProblem], random: Random) -> tuple[
     return sound, changed
 
 
-def measure(seed: int, split: Split) -> tuple[dict[str, dict[str, float | None]], float]:
+def measure(seed: int, split: Split, tiny: bool = False) -> tuple[dict[str, dict[str, float | None]], float]:
     """Each ranker's measures on held-out problems, and the seconds that training took."""
-    problems = practice_problems(DEMO_PROBLEMS, DEMO_SAMPLES, seed)
+    problems = practice_problems(40 if tiny else DEMO_PROBLEMS, DEMO_SAMPLES, seed)
     tenth = len(problems) // 10
     test, validation, training = problems[:tenth], problems[tenth : 2 * tenth], problems[2 * tenth :]
     held_out = test if split is Split.TEST else validation
     with TemporaryDirectory() as folder:
         start = time.perf_counter()
-        settings = TrainingSettings(base_model="tiny", seed=seed)
+        settings = TrainingSettings(base_model="tiny", seed=seed, epochs=1 if tiny else None)
         train(labels(training), folder, settings, validation=labels(validation))
         seconds = time.perf_counter() - start
         rankers: dict[str, Ranker] = {
@@ -148,13 +148,13 @@ def _measures(
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--split", type=Split, choices=[Split.VALIDATION, Split.TEST], default=Split.TEST)
     arguments = parser.parse_args()
     table: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for seed in arguments.seeds:
-        results, seconds = measure(seed, arguments.split)
+    for seed in arguments.seeds[:1] if arguments.tiny else arguments.seeds:
+        results, seconds = measure(seed, arguments.split, arguments.tiny)
         print(f"Seed {seed}: trained in {seconds:.0f} s.", flush=True)
         for name, measures in results.items():
             for column, value in measures.items():

@@ -4,16 +4,16 @@ Recipes are compared on validation problems. `--test` reports on problems that n
 has, from ProcessBench's GSM8K part and from GPT-3's GSM8K samples.
 """
 
-import argparse
 import json
 import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks import DATA
+from benchmarks import DATA, argument_parser
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Example, Grade, Outcome, Rating, Trajectory
 from rewardmodel.core.validation import digest
@@ -28,6 +28,7 @@ from rewardmodel.training.settings import CPU_BASE, TrainingSettings
 
 # Longer MATH solutions cost more time, and are less like GSM8K's.
 LONGEST = 1100
+TINY_ROWS = 3
 QUICK = TrainingSettings(base_model=CPU_BASE, preset="quick")
 LORA = TrainingSettings(preset="lora", epochs=1, batch_tokens=1536)
 # Each recipe's settings, and the one that it starts from.
@@ -137,7 +138,7 @@ def trained(name: str, folder: Path, data: dict[str, list[Row]]) -> Scorer:
         start = time.process_time()
         result = train(
             examples(data, "train", settings.kind)
-            + from_answers(data["train samples"]) * ("answers" in name),
+            + (from_answers(data["train samples"]) if "answers" in name else []),
             folder / name,
             settings,
             validation=examples(data, "validation", settings.kind) if settings.preset == "quick" else (),
@@ -149,26 +150,36 @@ def trained(name: str, folder: Path, data: dict[str, list[Row]]) -> Scorer:
     return Scorer(folder / name, workspace=folder)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="for the models, their features and the reports")
-    parser.add_argument("recipe", choices=RECIPES)
-    parser.add_argument("--test", action="store_true")
-    options = parser.parse_args()
-    data = splits()
+def measure(recipe: str, folder: Path, data: dict[str, list[Row]], test: bool) -> None:
     print({name: len(rows) for name, rows in data.items()}, flush=True)
-
-    scorer = trained(options.recipe, options.folder, data)
-    split = "test" if options.test else "validation"
-    orm = trained("orm", options.folder, data) if options.test else None
+    scorer = trained(recipe, folder, data)
+    split = "test" if test else "validation"
+    orm = trained("orm", folder, data) if test else None
     validation = candidates(data["validation"], scorer)
-    labelled = candidates(data["test"], scorer) if options.test else validation
+    labelled = candidates(data["test"], scorer) if test else validation
     report: dict[str, Any] = evaluate(
         labelled + candidates(data[f"{split} samples"], scorer, orm), validation
     )
-    (options.folder / f"{options.recipe}-{split}.json").write_text(json.dumps(report, indent=2))
+    (folder / f"{recipe}-{split}.json").write_text(json.dumps(report, indent=2))
     for part in ("first_error", "best_of_n", "lead_over_majority", "ways_to_score"):
         print(part, json.dumps(report[part]))
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", help="for the models, their features and the reports")
+    parser.add_argument("recipe", choices=RECIPES, nargs="?", default="quick")
+    parser.add_argument("--test", action="store_true")
+    options = parser.parse_args()
+    if options.tiny:
+        # Never in FOLDER, where a full run would take these models for its own.
+        with TemporaryDirectory() as folder:
+            few = {name: rows[:TINY_ROWS] for name, rows in splits().items()}
+            measure("quick", Path(folder), few, test=True)
+    elif options.folder:
+        measure(options.recipe, options.folder, splits(), options.test)
+    else:
+        parser.error("give a folder, or --tiny")
 
 
 if __name__ == "__main__":

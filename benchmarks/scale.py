@@ -23,7 +23,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks import DATA
+from benchmarks import DATA, argument_parser
 from benchmarks.commands import measured
 from benchmarks.sites import new_database
 
@@ -83,14 +83,19 @@ def installation(folder: str | None) -> Iterator[Path]:
         yield Path(folder or home)
 
 
-def inside(home: Path, part: str) -> subprocess.Popen[str]:
+@contextmanager
+def inside(home: Path, part: str) -> Iterator[None]:
+    """Run a part of this module in a process that has the installation's settings, and wait for its end."""
     environment = {
         **os.environ,
         "STEPMARK_HOME": str(home),
         "DJANGO_SETTINGS_MODULE": "annotation.site.settings",
     }
     command = [sys.executable, "-m", "benchmarks.scale", "--part", part]
-    return subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, text=True)
+    with subprocess.Popen(command, env=environment, stdin=subprocess.PIPE, text=True) as process:
+        yield
+    if process.returncode:
+        raise SystemExit(f"The part `{part}` failed.")
 
 
 def client() -> Any:
@@ -129,7 +134,8 @@ def label_meanwhile() -> None:
     """A labeler who takes and submits a task every half second, until standard input closes."""
     visitor, over, seconds = client(), threading.Event(), []
     threading.Thread(target=lambda: (sys.stdin.read(), over.set()), daemon=True).start()
-    while not over.wait(0.5):
+    # The first cycle warms up, so even the shortest import needs a second one.
+    while not over.wait(0.5) or len(seconds) < 2:
         start = time.perf_counter()
         lease = visitor.post("/api/v1/projects/p/next/").json()["lease"]
         answer = visitor.post(f"/api/v1/leases/{lease}/submit/", {"ratings": [-1]}, "application/json")
@@ -140,7 +146,7 @@ def label_meanwhile() -> None:
     )
 
 
-def run(home: Path, solutions: int, formats: list[str]) -> None:
+def run(home: Path, solutions: int, formats: list[str], tasks: int) -> None:
     def timed(title: str, *arguments: object) -> None:
         clock, processor, megabytes = measured(home, *arguments)
         print(f"  {title}: {clock:.1f} s ({processor:.1f} s of processor), {megabytes:.0f} MB", flush=True)
@@ -154,22 +160,23 @@ def run(home: Path, solutions: int, formats: list[str]) -> None:
             json.dumps(json.loads(line))
     print(f"  only json.loads and json.dumps of each line: {time.process_time() - start:.1f} s", flush=True)
     pool.write_text(
-        "".join(json.dumps({"problem": f"Task {i}", "steps": ["A step."]}) + "\n" for i in range(2000))
+        "".join(json.dumps({"problem": f"Task {i}", "steps": ["A step."]}) + "\n" for i in range(2 * tasks))
     )
     measured(home, "adduser", "admin", "--role", "admin")
     measured(home, "import", pool, "--split", "train")
-    measured(home, "batch", "--size", 1000)
+    measured(home, "batch", "--size", tasks)
     with inside(home, "labeler"):
         timed("import", "import", corpus)
     timed("export prm800k", "export", "--until", "2023-12-31", "-o", out)
     assert filecmp.cmp(corpus, out, shallow=False)
     for format in formats:
         timed(f"export {format}", "export", "--format", format, "-o", out)
-    inside(home, "pages").communicate()
+    with inside(home, "pages"):
+        pass
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("--solutions", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--formats", nargs="+", default=[], help="to export, beside prm800k")
     parser.add_argument("--keep", metavar="FOLDER", help="an empty one, in which SQLite's installation stays")
@@ -178,6 +185,6 @@ if __name__ == "__main__":
     if options.part:
         {"pages": time_pages, "labeler": label_meanwhile}[options.part]()
     else:
-        for size in options.solutions:
+        for size in [16] if options.tiny else options.solutions:
             with installation(options.keep) as place:
-                run(place, size, options.formats)
+                run(place, size, options.formats, 300 if options.tiny else 1000)

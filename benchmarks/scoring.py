@@ -4,7 +4,6 @@ Both run one model on one thread, in turns, so that a busy machine slows them al
 memory of `stepmark score` on a pool and on ten times that pool.
 """
 
-import argparse
 import json
 import time
 from collections import Counter
@@ -17,7 +16,7 @@ from typing import Any
 import torch
 from transformers import AutoModelForTokenClassification, AutoTokenizer
 
-from benchmarks import DATA
+from benchmarks import DATA, argument_parser
 from benchmarks.commands import stepmark
 from rewardmodel.formats.reading import Reader, read_labels
 from rewardmodel.network.scoring import Scorer
@@ -53,9 +52,9 @@ def packed(scorer: Scorer, pool: Pool) -> list[list[float]]:
     return [result.step_scores for result in scorer.score(pool)]
 
 
-def speed(folder: Path, solutions: int, precisions: Sequence[str]) -> None:
+def speed(folder: Path, solutions: int, precisions: Sequence[str], layers: int = 30) -> None:
     labels = read_labels(DATA / "mr-gsm8k/first_errors.json")[::100]
-    train(labels, folder, TrainingSettings(base_model=CPU_BASE, preset="quick", layers=30))
+    train(labels, folder, TrainingSettings(base_model=CPU_BASE, preset="quick", layers=layers))
     pool = [(entry.problem, sample.steps or []) for entry in Reader(POOL) for sample in entry.samples]
     plain = AutoModelForTokenClassification.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
     ways = {PLAIN: partial(padded, *plain)}
@@ -73,11 +72,11 @@ def speed(folder: Path, solutions: int, precisions: Sequence[str]) -> None:
         print(f"{name}: {seconds[name]:.0f} s, {ratio:.2f} times as fast; scores differ by up to {moved:.1g}")
 
 
-def memory(folder: Path) -> None:
+def memory(folder: Path, solutions: int = 2000, multiples: Sequence[int] = (1, 10)) -> None:
     labels = read_labels(DATA / "mr-gsm8k/first_errors.json")[::10]
     train(labels, folder / "model", TrainingSettings(base_model="tiny", epochs=1))
-    rows = [json.loads(line) for line in POOL.read_text().splitlines()[:2000]]
-    for copies in (1, 10):
+    rows = [json.loads(line) for line in POOL.read_text().splitlines()[:solutions]]
+    for copies in multiples:
         pool = (row | {"problem": f"{i}. {row['problem']}"} for i in range(copies) for row in rows)
         (folder / "pool.jsonl").write_text("".join(json.dumps(row) + "\n" for row in pool))
         stepmark(folder / str(copies), "import", folder / "pool.jsonl")
@@ -86,14 +85,17 @@ def memory(folder: Path) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argument_parser(__doc__)
     parser.add_argument("--solutions", type=int, default=192, metavar="N")
     parser.add_argument("--precisions", nargs="+", default=["float32", "bf16"])
     parser.add_argument("--memory", action="store_true")
     options = parser.parse_args()
     torch.set_num_threads(1)
     with TemporaryDirectory() as folder:
-        if options.memory:
+        if options.tiny:
+            speed(Path(folder, "speed"), 2, options.precisions, layers=1)
+            memory(Path(folder), 8, multiples=[1])
+        elif options.memory:
             memory(Path(folder))
         else:
             speed(Path(folder), options.solutions, options.precisions)

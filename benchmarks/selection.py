@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks import argument_parser
 from benchmarks.commands import stepmark
 
 PROBLEMS = 1000
@@ -22,23 +23,31 @@ SELECT 1, id, abs(random()) / 9.3e18, 0.5, '[0.9, 0.9, 0.9]' FROM annotation_sol
 """
 
 
-def fill(home: Path, samples: int) -> None:
+def fill(home: Path, problems: int, samples: int) -> None:
     steps = ["A step of the usual length, with a sum such as 12 + 30 = 42 in it."] * 4
-    rows = ({"problem": f"Problem {i}", "steps": steps, "score": 0.5} for i in range(PROBLEMS))
+    rows = ({"problem": f"Problem {i}", "steps": steps, "score": 0.5} for i in range(problems))
     (home / "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     stepmark(home, "import", home / "rows.jsonl")
     with closing(sqlite3.connect(home / "stepmark.sqlite3")) as database:
         names = [row[1] for row in database.execute("PRAGMA table_info(annotation_solution)")]
         columns = ", ".join(name for name in names if name not in ("id", "grade"))
-        database.executescript(COPY.format(samples=samples, columns=columns, problems=PROBLEMS))
+        database.executescript(COPY.format(samples=samples, columns=columns, problems=problems))
+
+
+def main() -> None:
+    tiny = argument_parser(__doc__).parse_args().tiny
+    problems, sizes = (20, [3]) if tiny else (PROBLEMS, [10, 1000])
+    for samples in sizes:
+        with TemporaryDirectory() as folder:
+            fill(Path(folder), problems, samples)
+            for strategy in ("convincing-wrong", "uniform"):
+                seconds, megabytes = stepmark(
+                    Path(folder), "batch", "--size", problems, "--strategy", strategy
+                )
+                print(
+                    f"{strategy} from {samples * problems:,}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True
+                )
 
 
 if __name__ == "__main__":
-    for samples in (10, 1000):
-        with TemporaryDirectory() as folder:
-            fill(Path(folder), samples)
-            for strategy in ("convincing-wrong", "uniform"):
-                seconds, megabytes = stepmark(Path(folder), "batch", "--size", 1000, "--strategy", strategy)
-                print(
-                    f"{strategy} from {samples * PROBLEMS:,}: {seconds:.1f} s, {megabytes:.0f} MB", flush=True
-                )
+    main()

@@ -1,6 +1,7 @@
 """Stepmark and Label Studio on loopback, each under the same gunicorn, behind one small interface."""
 
 import http.client
+import itertools
 import json
 import os
 import re
@@ -22,6 +23,7 @@ import psycopg
 
 GUNICORN = ("--workers", "2", "--threads", "4", "--timeout", "1800")
 RATINGS = [1, -1]
+_BROKERS = itertools.count(1)
 ADD_LABELERS = """
 import json
 from django.test import Client
@@ -106,6 +108,9 @@ class Stepmark(Site):
 
     def __init__(self, folder: Path, database: str) -> None:
         super().__init__(folder, {"STEPMARK_HOME": str(folder), "DATABASE_URL": database})
+        if broker := os.environ.get("REDIS_URL"):
+            # Each site has a Redis database of its own, or their workers would take each other's messages.
+            self.environment["REDIS_URL"] = urlsplit(broker)._replace(path=f"/{next(_BROKERS)}").geturl()
         self.token = json.loads(
             self.command("adduser", "admin", "--project", "p", "--role", "admin", "--json")
         )["token"]

@@ -2,7 +2,6 @@
 
 import json
 import statistics
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -10,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from annotation.typesetting import typeset
-from benchmarks import DATA
+from benchmarks import DATA, argument_parser
 from rewardmodel.core.records import Grade, first_error
 from rewardmodel.grading import Grader
 from rewardmodel.labelers import arithmetic
@@ -21,9 +20,10 @@ from rewardmodel.text.steps import Splitter
 SAMPLES = ("gsm8k_4_each", "math500_scored", "math500_48_each")
 
 
-def read(path: Path) -> list[dict[str, Any]]:
+def read(path: Path, limit: int | None) -> list[dict[str, Any]]:
     with path.open(encoding="utf-8") as file:
-        return [json.loads(line) for line in file] if path.suffix == ".jsonl" else json.load(file)
+        rows = [json.loads(line) for line in file] if path.suffix == ".jsonl" else json.load(file)
+    return rows[:limit]
 
 
 def completions(row: dict[str, Any]) -> list[str]:
@@ -63,9 +63,9 @@ def report_samples(name: str, rows: list[dict[str, Any]]) -> None:
             print(f"    {grade}: {given} against {reference}")
 
 
-def report_typesetting(data: Path) -> None:
-    texts = [row[key] for row in read(data / "math/math500.jsonl") for key in ("problem", "solution")]
-    rows = [row for path in sorted(data.glob("processbench/*.json")) for row in read(path)]
+def report_typesetting(data: Path, limit: int | None) -> None:
+    texts = [row[key] for row in read(data / "math/math500.jsonl", limit) for key in ("problem", "solution")]
+    rows = [row for path in sorted(data.glob("processbench/*.json")) for row in read(path, limit)]
     texts += [text for row in rows for text in (row["problem"], *row["steps"])]
     html = "".join(map(typeset, texts))
     done, failed = html.count("<math"), html.count('<code class="formula-source">')
@@ -76,8 +76,8 @@ def report_typesetting(data: Path) -> None:
     print(f"200 ProcessBench steps: median {statistics.median(times) * 1000:.0f} ms")
 
 
-def report_arithmetic(path: Path) -> None:
-    rows = read(path)
+def report_arithmetic(path: Path, limit: int | None) -> None:
+    rows = read(path, limit)
     found = [(first_error(arithmetic.ratings(row["steps"])), row["label"]) for row in rows]
     reported = [(ours, theirs) for ours, theirs in found if ours is not None]
     sound = sum(0 <= theirs <= ours for ours, theirs in reported)
@@ -89,19 +89,26 @@ def report_arithmetic(path: Path) -> None:
     print(f" and {exact} at it, of {flawed} flawed solutions")
 
 
-def report_hostile_input() -> None:
+def report_hostile_input(size: int) -> None:
     for unit in ("$", "$1 ", "{", r"\boxed{", r"\[", r"\begin{a}", "`", "<<"):
-        small, large = (seconds(mask_spans, unit * (n // len(unit))) for n in (10**5, 10**6))
-        print(f"finding spans in {unit!r} repeated: 0.1 MB {small:.2f} s, 1 MB {large:.2f} s")
+        small, large = (seconds(mask_spans, unit * (n // len(unit))) for n in (size, 10 * size))
+        print(f"spans in {size:,} characters of {unit!r}: {small:.2f} s; in ten times that {large:.2f} s")
+
+
+def main() -> None:
+    parser = argument_parser(__doc__)
+    parser.add_argument("data", type=Path, nargs="?", default=DATA, help="the folder of the public data")
+    options = parser.parse_args()
+    data, limit = options.data, 40 if options.tiny else None
+    if not (data / "samples").is_dir():
+        parser.error(f"{data} does not hold the public data. Give its folder as the argument.")
+    for name in SAMPLES:
+        report_samples(name, read(data / f"samples/{name}.jsonl", 2 if options.tiny else None))
+    for name in ("mr-gsm8k/first_errors.json", "processbench/gsm8k.json"):
+        report_arithmetic(data / name, limit)
+    report_typesetting(data, limit)
+    report_hostile_input(10**3 if options.tiny else 10**5)
 
 
 if __name__ == "__main__":
-    data = Path(sys.argv[1]) if len(sys.argv) > 1 else DATA
-    if not (data / "samples").is_dir():
-        sys.exit(f"{data} does not hold the public data. Give its folder as the argument.")
-    for name in SAMPLES:
-        report_samples(name, read(data / f"samples/{name}.jsonl"))
-    for name in ("mr-gsm8k/first_errors.json", "processbench/gsm8k.json"):
-        report_arithmetic(data / name)
-    report_typesetting(data)
-    report_hostile_input()
+    main()

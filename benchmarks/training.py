@@ -1,13 +1,13 @@
-"""An epoch against TRL 1.13.0: `python -m benchmarks.training PEER_PYTHON [--every N]`.
+"""An epoch against TRL 1.13.0: `python -m benchmarks.training [PEER_PYTHON] [--every N]`.
 
 Both train every weight of one model, in float32 on one thread, on the same rated steps. Time is processor
 time, from the texts to the last update, without loading or saving the model.
 """
 
-import argparse
 import json
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from benchmarks import DATA
+from benchmarks import DATA, argument_parser
 from rewardmodel.core.progress import Progress
-from rewardmodel.core.records import Trajectory
+from rewardmodel.core.records import Rating, Trajectory
 from rewardmodel.formats import trl
 from rewardmodel.formats.reading import read_labels
 from rewardmodel.network.training import train
@@ -50,17 +50,27 @@ def theirs(python: str, base: str, rows: Path, sampling: str) -> float:
     return float(json.loads(done.stdout.splitlines()[-1])["seconds"])
 
 
+def shortened(trajectory: Trajectory) -> Trajectory:
+    """The first step, with one of its alternatives."""
+    alternatives = tuple(other for other in trajectory.alternatives if other.position == 0)
+    return Trajectory(trajectory.problem, trajectory.steps[:1], trajectory.ratings[:1], alternatives[:1])
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("python", help="the interpreter of a virtual environment with trl==1.13.0")
+    parser = argument_parser(__doc__)
+    parser.add_argument(
+        "python", nargs="?", default=sys.executable, help="an interpreter with trl==1.13.0; default, this one"
+    )
     parser.add_argument("--base", default="EleutherAI/pythia-70m")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take every N-th record")
     parser.add_argument("--files", nargs="+", choices=FILES, default=list(FILES))
     options = parser.parse_args()
     torch.set_num_threads(1)
-    for name in options.files:
+    for name in options.files[:1] if options.tiny else options.files:
         labels = read_labels(DATA / FILES[name])[:: options.every]
-        lines = [line for trajectory in labels for line in trl.write(trajectory)]
+        if options.tiny:
+            labels = [shortened(trajectory) for trajectory in labels[:2]]
+        lines = [line for trajectory in labels for line in trl.write(trajectory, Rating.NEUTRAL)]
         with TemporaryDirectory() as folder:
             rows = Path(folder) / "rows.jsonl"
             rows.write_text("".join(lines))
