@@ -114,6 +114,9 @@ class Lease(models.Model):
     requests = JSONTextField(default=dict)
     created_at = models.DateTimeField(auto_now_add=True)
 
+    # Not stored. `leasing.take` sets it when the slot has gone to someone else, or was closed or withdrawn.
+    lost = False
+
     class Meta:
         constraints = [
             models.UniqueConstraint(fields=["task", "member"], name="one_lease_a_task_and_member"),

@@ -91,6 +91,14 @@ def usable(project: Project) -> QuerySet[Annotation]:
     return rows
 
 
+def reported_problems(project_id: int, member_id: int) -> QuerySet[Annotation, Any]:
+    """Ids of the problems that a member reported as bad, unless a reviewer has rejected the report."""
+    reports = Annotation.objects.filter(
+        project=project_id, member=member_id, finish_reason=FinishReason.BAD_PROBLEM, superseded=False
+    )
+    return reports.exclude(standing=Annotation.Standing.SET_ASIDE).values("solution__problem")
+
+
 def labelled_twice(project: Project) -> QuerySet[Annotation, Any]:
     """Ids of solutions."""
     counted = Annotation.objects.filter(project=project).values("solution").annotate(labels=Count("pk"))

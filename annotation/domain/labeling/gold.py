@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import corpus
+from annotation.domain.corpus import annotations, corpus
 from annotation.domain.labeling import offers
 from annotation.models import (
     Annotation,
@@ -85,9 +85,11 @@ def unseen_task(member: Membership, use: Gold.Use, batch: Batch | None = None) -
     met = Lease.objects.filter(member=member, task__solution=OuterRef("solution"))
     if use is Gold.Use.SCREENING:
         met = met.filter(task__gold__isnull=False, state=Lease.State.SUBMITTED)
-    ids = list(
-        member.project.gold.filter(~Exists(met), use=use, active=True).order_by("pk").values_list("pk")
-    )
+    unseen = member.project.gold.filter(~Exists(met), use=use, active=True)
+    if use is Gold.Use.HIDDEN:
+        reported = annotations.reported_problems(member.project_id, member.pk)
+        unseen = unseen.exclude(solution__problem__in=reported)
+    ids = list(unseen.order_by("pk").values_list("pk"))
     if not ids:
         return None
     question = Gold.objects.select_related("solution").get(pk=_chance(member, len(ids)).choice(ids)[0])

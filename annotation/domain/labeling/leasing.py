@@ -11,6 +11,7 @@ from django.db.models import Exists, Min, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from annotation.domain.core.errors import Conflict, NotFound
+from annotation.domain.corpus import annotations
 from annotation.domain.labeling import gold, instructions, standing
 from annotation.models import Batch, Lease, Membership, Slot, Task, prepared
 from rewardmodel.core.errors import Refusal
@@ -70,10 +71,15 @@ def lock_lease(lease: Lease) -> None:
 
 
 @transaction.atomic
-def take(member: Membership) -> Lease | NoTask:
-    """The member's task in hand, or else the next one that is free for them."""
+def take(member: Membership, keep_lost: bool = False) -> Lease | NoTask:
+    """The member's task in hand, or else the next one that is free for them.
+
+    A task in hand that has lost its slot is dropped, unless the server has a draft of it. A browser may hold
+    ratings that the server never saw, so it asks with `keep_lost`, and gets the lease back with `lost` set.
+    If it then finds no ratings, it asks again without.
+    """
     lock_member(member)
-    if lease := _resume(member):
+    if lease := _resume(member, keep_lost):
         return lease
     if screening_task := standing.next_screening_task(member):
         return _lease(member, screening_task, None)
@@ -112,7 +118,8 @@ def _wanted_from(project: int, member: int) -> QuerySet[Slot]:
     )
     for_others = Batch.objects.filter(project=project, assignees__isnull=False).exclude(assignees=member)
     slots = Slot.objects.filter(~Exists(done), project=project, state=Slot.State.OPEN)
-    return slots.exclude(batch__in=for_others)
+    reported = annotations.reported_problems(project, member)
+    return slots.exclude(batch__in=for_others).exclude(task__problem__in=reported)
 
 
 def _duration(member: Membership) -> timedelta:
@@ -125,13 +132,14 @@ def _renew(lease: Lease) -> bool:
     return lease.slot_id is None or bool(ours.update(held_until=timezone.now() + _duration(lease.member)))
 
 
-def _resume(member: Membership) -> Lease | None:
+def _resume(member: Membership, keep_lost: bool) -> Lease | None:
     lease = prepared.first(lambda pk: Lease.objects.filter(member=pk, state=Lease.State.ACTIVE), member.pk)
     if lease is None:
         return None
     lease.member = member
+    lease.lost = not _renew(lease)
     # Work that was begun is handed back even if its slot is gone: the label will be kept.
-    if _renew(lease) or (lease.draft and lease.draft["steps"]):
+    if not lease.lost or keep_lost or (lease.draft and lease.draft["steps"]):
         return lease
     end(lease, Lease.State.LAPSED)
     return None

@@ -4,7 +4,7 @@ import pytest
 from django.db import IntegrityError, transaction
 
 from annotation.domain.core.errors import Conflict, Forbidden, NotFound
-from annotation.domain.labeling import batches, instructions, leasing, submitting
+from annotation.domain.labeling import batches, instructions, leasing, review, submitting
 from annotation.domain.labeling.leasing import Why
 from annotation.domain.people import team
 from annotation.models import Annotation, Lease
@@ -79,6 +79,37 @@ def test_a_task_that_everyone_let_lapse_still_gets_labelled(world):
     assert world.take(world.labeler).why is Why.HELD
     world.expire_leases()
     assert world.take(world.labeler) == first
+
+
+@pytest.mark.usefixtures("one_task")
+def test_a_browser_gets_a_lost_task_back_since_it_may_hold_ratings(world):
+    lease = world.take(world.labeler)
+    assert not leasing.take(world.labeler, keep_lost=True).lost
+    world.expire_leases()
+    world.label(world.teammate)
+    resumed = leasing.take(world.labeler, keep_lost=True)
+    assert (resumed, resumed.lost) == (lease, True)
+    assert submitting.submit(resumed, {"ratings": [-1]}) == (True, False)
+
+
+@pytest.mark.usefixtures("one_task")
+def test_an_api_client_that_comes_back_late_moves_on_and_can_still_submit(world):
+    api = world.api(world.labeler)
+    lease = api.next().json()["lease"]
+    world.expire_leases()
+    world.take(world.teammate)
+    assert api.next().status_code == 204
+    assert api.submit(lease, [-1]).json() == {"counted": True}
+
+
+def test_a_reported_problem_goes_only_to_others_until_the_report_is_rejected(world):
+    world.load([{"problem": "broken", "steps": [step]} for step in "abc"])
+    world.batch()
+    report = world.label(world.labeler, [], finish_reason="bad_problem", comment="no question")
+    assert world.take(world.labeler).why is Why.EMPTY
+    assert world.label(world.teammate, [1]).counted
+    review.reject(world.admin, report.solution, seen=report.pk)
+    assert world.label(world.labeler, [1]).counted
 
 
 def test_a_late_label_fills_a_free_slot_before_one_that_someone_holds(world):
