@@ -1,13 +1,15 @@
-"""What a setting comes to when it is left open."""
+"""Default values for the training settings that were left unset."""
 
-import math
+from typing import Any
 
 import torch
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind
 from rewardmodel.network.encoding import Labels
+from rewardmodel.network.layers import layer_count
 from rewardmodel.network.model import RewardModel, default_precision
+from rewardmodel.training.estimates import quick_depths
 from rewardmodel.training.settings import CPU_BASE, GPU_BASE, TINY, Preset, TrainingSettings
 
 RATES = {Preset.QUICK: 1e-2, Preset.LORA: 3e-4, Preset.FULL: 2e-5}
@@ -16,17 +18,32 @@ QUICK_EPOCHS = 100
 BATCH_TOKENS = 4096
 LARGE_MODEL = 500_000_000
 
+L2_PENALTY = 1.0
+# What `tune` tries.
+L2_PENALTIES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)
+
 TINY_EPOCHS, TINY_RATE, TINY_BATCH_TOKENS = 30, 5e-3, 1024
 # `tiny` reads no more tokens than this, unless one epoch holds more.
 TINY_TOKEN_BUDGET = 2_400_000
 
 
 def for_machine(settings: TrainingSettings, device: torch.device) -> TrainingSettings:
-    """Those that must be settled before the base is loaded."""
+    """Fill in the settings that depend on the hardware, and are needed to load the base."""
     on_cpu = device.type == "cpu"
     base = settings.base_model or (CPU_BASE if on_cpu else GPU_BASE)
     preset = Preset.FULL if base == TINY else Preset.QUICK if on_cpu else Preset.LORA
     return _filled(settings, base_model=base, preset=preset, precision=default_precision(device))
+
+
+def candidate_layers(settings: TrainingSettings, config: Any) -> list[int]:
+    """How many layers of a base with this configuration the run may keep, from the fewest to the most."""
+    total = layer_count(config)
+    if settings.layers and settings.layers > total:
+        raise Refusal(f"The base has only {total} layers, so it cannot keep {settings.layers}.")
+    # A model that Stepmark trained has already been cut.
+    if settings.layers or settings.preset is not Preset.QUICK or hasattr(config, "stepmark"):
+        return [settings.layers or total]
+    return quick_depths(total) if settings.tune else quick_depths(total)[:1]
 
 
 def learning_rate(settings: TrainingSettings) -> float:
@@ -35,7 +52,7 @@ def learning_rate(settings: TrainingSettings) -> float:
 
 
 def for_model(settings: TrainingSettings, model: RewardModel, labels: Labels) -> TrainingSettings:
-    """All the others."""
+    """Fill in the settings that depend on the loaded base and on the labels, apart from the layers."""
     if settings.base_model == TINY:
         tokens = sum(map(len, model.pack(labels.tree, labels.branches)))
         settings = _filled(
@@ -44,11 +61,7 @@ def for_model(settings: TrainingSettings, model: RewardModel, labels: Labels) ->
             lm_learning_rate=TINY_RATE,
             batch_tokens=TINY_BATCH_TOKENS,
         )
-    if settings.layers and settings.layers > model.layers:
-        raise Refusal(f"The base has only {model.layers} layers, so it cannot keep {settings.layers}.")
     preset = settings.preset or Preset.FULL
-    # A language model's middle layers say more about a step than its last, which serve the next token.
-    halved = preset is Preset.QUICK and not model.record
     return _filled(
         settings,
         epochs=QUICK_EPOCHS if preset is Preset.QUICK else EPOCHS[settings.kind],
@@ -56,7 +69,9 @@ def for_model(settings: TrainingSettings, model: RewardModel, labels: Labels) ->
         lm_learning_rate=RATES[Preset.FULL if preset is Preset.FULL else Preset.LORA],
         batch_tokens=BATCH_TOKENS,
         max_tokens=model.tokenizer.model_max_length,
-        layers=math.ceil(model.layers / 2) if halved else model.layers,
+        pooling=model.pooling,
+        tune=False,
+        l2_penalty=L2_PENALTY,
         gradient_checkpointing=model.trunk.num_parameters() > LARGE_MODEL,
     )
 

@@ -18,7 +18,7 @@ Branch = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Layout:
-    """The text around a problem and its steps. A step is rated at the last token of its marker."""
+    """The text around a problem and its steps. Each step ends with the marker."""
 
     marker: str = SEPARATOR
     after_problem: str = SEPARATOR
@@ -27,19 +27,19 @@ class Layout:
 
 
 def encodable(text: str) -> str:
-    """JSON can carry half of a surrogate pair, which no tokenizer takes."""
+    """Replace any half of a surrogate pair, which JSON can carry and no tokenizer takes."""
     return text.encode(errors="replace").decode()
 
 
 def encode(tokenizer: PreTrainedTokenizerBase, text: str, *, opens: bool) -> list[int]:
-    """A user's text as text, even where it spells a special token."""
+    """Tokenize a user's text as plain text, even where it spells a special token."""
     return tokenizer.encode(
         encodable(text), add_special_tokens=opens, split_special_tokens=True, verbose=False
     )
 
 
 class PrefixTree:
-    """A node is a problem or a step. Each is tokenized alone, so its end is known without a search."""
+    """A trie of problems and steps. Each node is tokenized alone, so its end is known without a search."""
 
     def __init__(self, tokenizer: PreTrainedTokenizerBase, layout: Layout | None = None) -> None:
         self.tokens: list[list[int]] = []
@@ -91,7 +91,7 @@ class Labels:
     ratings: dict[int, list[Rating]] = field(default_factory=lambda: defaultdict(list))
     """What a model is measured on: each rated step, or the last step of each outcome."""
     targets: dict[int, list[Rating]] = field(default_factory=lambda: defaultdict(list))
-    """What it learns from: the same, except that an outcome stands at every step of its solution."""
+    """What a model learns from: `ratings`, except that an outcome stands at every step of its solution."""
     solutions: int = 0
     lost_solutions: int = 0
     lost_ratings: int = 0

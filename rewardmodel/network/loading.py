@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -23,10 +23,12 @@ from transformers.utils import cached_file, logging
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind
+from rewardmodel.network.layers import truncate_config
 from rewardmodel.network.model import CLASS_NAMES, RewardModel
-from rewardmodel.training.settings import Precision, Preset, TrainingSettings
+from rewardmodel.training.settings import Pooling, Precision, Preset, TrainingSettings
 
-FORMAT = 1
+# The newest format of a saved model. Format 2 added `pooling`.
+FORMAT = 2
 DEFAULT_MAX_TOKENS = 2048
 ENSEMBLE_FILE = "heads.safetensors"
 DTYPES = {Precision.FLOAT32: torch.float32, Precision.BF16: torch.bfloat16}
@@ -41,17 +43,24 @@ def context_length(config: Any) -> int | None:
     return getattr(config.get_text_config(), "max_position_embeddings", None)
 
 
-def load_base(name: str, settings: TrainingSettings, device: torch.device | None = None) -> RewardModel:
-    """A pretrained trunk under a classifier, which is new unless the folder has one of the right shape."""
-    precision = settings.precision or Precision.FLOAT32
-    advice = (
-        f"The base model {name} could not be loaded. Check its name and the network, or give a folder. "
-        "It needs safetensors weights and a token-classification class in transformers. The cause"
-    )
-    with loading(advice):
-        config = AutoConfig.from_pretrained(name, trust_remote_code=False)
+def base_config(name: str) -> Any:
+    with _loading_base(name):
+        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+
+
+def load_base(
+    name: str, settings: TrainingSettings, device: torch.device | None = None, layers: int | None = None
+) -> RewardModel:
+    """Load a pretrained trunk under a classifier, which is new unless the folder has one of the right shape.
+
+    With `layers`, the later ones are never loaded, and so take no memory.
+    """
+    precision, config = settings.precision or Precision.FLOAT32, base_config(name)
+    with _loading_base(name):
         config.update(head_config(settings.kind))
-        # Weights that learn stay in float32, where a small update is not rounded away.
+        if layers:
+            truncate_config(config, layers)
+        # Parameters that are trained stay in float32, where a small update is not rounded away.
         dtype = torch.float32 if settings.preset is Preset.FULL else DTYPES[precision]
         network, tokenizer = load(name, config, dtype, new_head=True)
     context = context_length(config)
@@ -61,7 +70,21 @@ def load_base(name: str, settings: TrainingSettings, device: torch.device | None
         )
     usual = tokenizer.model_max_length if hasattr(config, "stepmark") else DEFAULT_MAX_TOKENS
     tokenizer.model_max_length = settings.max_tokens or min(usual, context or usual)
-    return RewardModel(network, tokenizer, kind=settings.kind, precision=precision, device=device)
+    pooling = settings.pooling or _stored_pooling(config)
+    return RewardModel(
+        network, tokenizer, kind=settings.kind, precision=precision, device=device, pooling=pooling
+    )
+
+
+def _loading_base(name: str) -> AbstractContextManager[None]:
+    return loading(
+        f"The base model {name} could not be loaded. Check its name and the network, or give a folder. "
+        "It needs safetensors weights and a token-classification class in transformers. The cause"
+    )
+
+
+def _stored_pooling(config: Any) -> Pooling:
+    return Pooling(getattr(config, "stepmark", {}).get("pooling", Pooling.LAST))
 
 
 def load_language_head(name: str, model: RewardModel) -> nn.Module:
@@ -91,13 +114,12 @@ def base_of(name: str) -> str:
 
 
 def load_trained(name: str, config: Any, precision: Precision, device: torch.device) -> RewardModel:
-    """A model that Stepmark saved."""
+    """Load a model that Stepmark saved."""
     if config.stepmark["format"] > FORMAT:
         raise Refusal(f"{name} was saved by a later release of Stepmark. Upgrade to use it.")
     network, tokenizer = load(name, config, DTYPES[precision])
-    model = RewardModel(
-        network, tokenizer, kind=Kind(config.stepmark["kind"]), precision=precision, device=device
-    )
+    kind, pooling = Kind(config.stepmark["kind"]), _stored_pooling(config)
+    model = RewardModel(network, tokenizer, kind=kind, precision=precision, device=device, pooling=pooling)
     if config.stepmark["heads"]:
         model.ensemble = load_file(cached_file(name, ENSEMBLE_FILE))
         # The classifier has the features' scale folded in, and bf16 would round that away.
@@ -107,7 +129,14 @@ def load_trained(name: str, config: Any, precision: Precision, device: torch.dev
 
 def save(model: RewardModel, folder: Path, record: dict[str, Any]) -> None:
     heads = len(model.ensemble["bias"]) if model.ensemble else 0
-    model.network.config.stepmark = {"format": FORMAT, "kind": model.kind.value, "heads": heads, **record}
+    model.network.config.stepmark = {
+        # A release that knows only format 1 would ignore the pooling, so it must refuse a mean-pooled model.
+        "format": 1 if model.pooling is Pooling.LAST else FORMAT,
+        "kind": model.kind.value,
+        "heads": heads,
+        "pooling": model.pooling.value,
+        **record,
+    }
     try:
         with quiet():
             model.network.cpu().float().save_pretrained(folder)
@@ -127,7 +156,7 @@ def load(
     architecture: Any = AutoModelForTokenClassification,
     trust_remote_code: bool = False,
 ) -> tuple[Any, Any]:
-    """A network and its tokenizer."""
+    """Load a network and its tokenizer, and refuse a folder that lacks part of either."""
     _require_plain_safetensors(name)
     network, report = architecture.from_pretrained(
         name,
@@ -150,7 +179,7 @@ def load(
 
 
 def _require_plain_safetensors(name: str) -> None:
-    """In spite of `use_safetensors`, each of these can lead transformers to a pickle or to another folder."""
+    """Refuse the files that lead transformers to a pickle or another folder, despite `use_safetensors`."""
     if _stated(name, "adapter_config.json"):
         raise ValueError("it is an adapter. Merge it into its base first.")
     if "transformers_weights" in PreTrainedConfig.get_config_dict(name)[0]:
@@ -169,7 +198,7 @@ def _stated(name: str, file: str) -> dict[str, Any]:
 
 @contextmanager
 def loading(refusal: str) -> Iterator[None]:
-    """Keeps transformers quiet, and turns its errors into `refusal` and their cause."""
+    """Keep transformers quiet, and turn its errors into a Refusal with this text and their cause."""
     try:
         with quiet():
             yield

@@ -1,9 +1,9 @@
-"""A causal transformer with a classifier on top, run on packs."""
+"""A causal transformer (the trunk) with a classifier on top, run on packed sequences."""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -14,13 +14,17 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind, Rating, StepProbabilities
 from rewardmodel.network.encoding import Branch, Layout, PrefixTree
+from rewardmodel.network.layers import captured, layer_count, truncate_config
 from rewardmodel.network.packing import Pack, batches, pack
 from rewardmodel.network.pruning import LastBlock
-from rewardmodel.training.settings import Precision
+from rewardmodel.training.settings import Pooling, Precision
 
 CLASSES = {Kind.PRM: tuple(Rating), Kind.ORM: (Rating.NEGATIVE, Rating.POSITIVE)}
 WINDOWS = ("sliding_window", "attention_chunk_size", "window_size", "attention_window", "local_attention")
 CLASS_NAMES = {Kind.PRM: ("negative", "neutral", "positive"), Kind.ORM: ("wrong", "correct")}
+
+# Where a step lies in a batch: its row, and the columns of its tokens.
+Place = tuple[int, range]
 
 
 def default_device() -> torch.device:
@@ -37,9 +41,10 @@ def default_precision(device: torch.device) -> Precision:
 
 
 class RewardModel:
-    """The tokenizer's `model_max_length` is the token limit, so a saved folder carries it.
+    """A token classifier and its tokenizer, which together rate the steps of a prefix tree.
 
-    With `classes` the network is someone else's, and is run whole, whatever its classifier looks like.
+    The tokenizer's `model_max_length` is the token limit, so a saved folder carries it. With `classes` the
+    network was trained elsewhere, and is run whole, whatever its classifier looks like.
     """
 
     def __init__(
@@ -52,11 +57,12 @@ class RewardModel:
         device: torch.device | None = None,
         layout: Layout | None = None,
         classes: tuple[Rating, ...] | None = None,
+        pooling: Pooling = Pooling.LAST,
     ) -> None:
         self.device = device or default_device()
         self.network = network.to(self.device).eval()
         self.tokenizer, self.kind, self.precision = tokenizer, kind, precision
-        self.layout = layout or Layout()
+        self.layout, self.pooling = layout or Layout(), pooling
         self.classes = classes or CLASSES[kind]
         self.ensemble: dict[str, Tensor] | None = None
         """The `weight` and `bias` of each head, whose mean is the classifier."""
@@ -83,33 +89,37 @@ class RewardModel:
 
     @cached_property
     def batch_tokens(self) -> int:
-        """On a CPU larger batches are no faster, and a large model would report too seldom."""
+        """Tokens in one forward pass. On a CPU more are no faster, and would make progress reports rare."""
         if self.device.type == "cuda":
             return 4096
         return 2048 if self.trunk.num_parameters() < 10_000_000 else 768
 
     @property
     def layers(self) -> int:
-        return int(self.network.config.get_text_config().num_hidden_layers)
+        return layer_count(self.network.config)
 
     def keep_layers(self, count: int) -> None:
-        """What is left is a shallower model of the same architecture."""
+        """Drop all but the first `count` layers, which leaves a shallower model of the same architecture."""
         if count < self.layers:
             if (stack := self._stack()) is None:
                 raise Refusal(f"This base cannot be made shallower. Set the layers to {self.layers}.")
             del stack[count:]
-            config = self.network.config.get_text_config()
-            for name, value in list(vars(config).items()):
-                if "layer" in name and isinstance(value, list) and len(value) == self.layers:
-                    setattr(config, name, value[:count])
-            if hasattr(config, "attention_types"):
-                # GPT-Neo makes its list of layers from this again on loading.
-                config.attention_types = [[config.attention_layers, 1]]
-            config.num_hidden_layers = count
+            truncate_config(self.network.config, count)
             self._prune_last_block()
 
+    @property
+    def exposes_layers(self) -> bool:
+        """Whether `layer_features` can read layers below the last."""
+        return self._final_norm is not None
+
+    def parameters_up_to(self, depth: int) -> list[nn.Parameter]:
+        """The parameters that the trunk would have if it kept only `depth` layers."""
+        stack = self._stack()
+        dropped = set() if stack is None else set(stack[depth:].parameters())
+        return [parameter for parameter in self.trunk.parameters() if parameter not in dropped]
+
     def recompute_activations(self) -> None:
-        """Gradient checkpointing, which transformers renamed within version 5."""
+        """Turn on gradient checkpointing, whose method transformers renamed within version 5."""
         enable = getattr(self.network, "activation_checkpointing_enable", None)
         try:
             (enable or self.network.gradient_checkpointing_enable)()
@@ -129,7 +139,7 @@ class RewardModel:
     def states(self, batch: Sequence[Pack], only: tuple[list[int], list[int]] | None = None) -> Tensor:
         """The trunk's output for each token, as if its own solution had been read alone.
 
-        With `only`, rows and columns, it is right at those places alone.
+        `only` gives the rows and columns that the caller will read. The output elsewhere may then be wrong.
         """
         if self._last_block:
             self._last_block.places = only
@@ -146,18 +156,47 @@ class RewardModel:
         return self._run(input_ids=tokens, position_ids=positions, attention_mask=mask[:, None])
 
     def ends(self, batch: Sequence[Pack]) -> tuple[list[int], Tensor]:
-        """The nodes of a batch, and the state at the last token of each."""
+        """The nodes of a batch, and the hidden state at the last token of each."""
         ends = [(node, row, span[-1]) for row, item in enumerate(batch) for node, span in item.spans.items()]
         nodes, rows, columns = map(list, zip(*ends, strict=True))
         return nodes, self.states(batch, (rows, columns))[rows, columns]
 
     def features(self, packs: Sequence[Pack]) -> Iterator[dict[int, Tensor]]:
-        """The same without gradients, batch by batch."""
+        """Yield the pooled hidden state of each node, without gradients, a batch at a time."""
+        for batch in self.layer_features(packs, [self.layers]):
+            yield {node: rows[0] for node, rows in batch.items()}
+
+    def layer_features(self, packs: Sequence[Pack], depths: Sequence[int]) -> Iterator[dict[int, Tensor]]:
+        """Yield a matrix for each node, without gradients, a batch at a time.
+
+        Each row holds the features that the model would give if it kept only so many layers, one for each of
+        `depths`. A single forward pass serves them all.
+        """
         self.network.eval()
+        stack = self._stack() or ()
+        inner = {depth: stack[depth - 1] for depth in depths if depth < self.layers}
+        norm = self._final_norm if inner else None
         for batch in batches(packs, self.batch_tokens):
-            with torch.no_grad():
-                nodes, ends = self.ends(batch)
-            yield dict(zip(nodes, ends.cpu(), strict=True))
+            spans = {node: (row, span) for row, item in enumerate(batch) for node, span in item.spans.items()}
+            places = list(spans.values())
+            with torch.no_grad(), captured(inner) as outputs:
+                states = {self.layers: self.states(batch, self.pooled_tokens(places))}
+                if norm:
+                    states |= {depth: self._apply(norm, output) for depth, output in outputs.items()}
+                pooled = torch.stack([self.pool(states[depth], places) for depth in depths], dim=1)
+            yield dict(zip(spans, pooled.cpu(), strict=True))
+
+    def pooled_tokens(self, steps: Sequence[Place]) -> tuple[list[int], list[int]] | None:
+        """The rows and columns that `pool` reads, or None where that is nearly all of them."""
+        if self.pooling is Pooling.MEAN:
+            return None
+        return [row for row, _ in steps], [span[-1] for _, span in steps]
+
+    def pool(self, states: Tensor, steps: Sequence[Place]) -> Tensor:
+        """Reduce a batch's hidden states to one row of features for each step."""
+        if last_tokens := self.pooled_tokens(steps):
+            return states[last_tokens]
+        return torch.stack([states[row, span.start : span.stop].mean(0) for row, span in steps])
 
     @torch.no_grad()
     def predict(self, features: Mapping[int, Tensor]) -> dict[int, StepProbabilities]:
@@ -169,7 +208,7 @@ class RewardModel:
 
     @torch.no_grad()
     def spread(self, features: Mapping[int, Tensor]) -> dict[int, float]:
-        """How far the ensemble's heads differ on each node's score."""
+        """The standard deviation of each node's score over the ensemble's heads."""
         if not features or not self.ensemble:
             return {}
         weight, bias = (self.ensemble[name].to(self.device) for name in ("weight", "bias"))
@@ -186,15 +225,22 @@ class RewardModel:
         return torch.stack(list(features.values())).to(self.device)
 
     def _probabilities(self, logits: Tensor) -> Tensor:
-        """In the order of `Rating`, whichever classes the model has."""
+        """Turn logits into probabilities in the order of `Rating`, whichever classes the model has."""
         if logits.shape[-1] == 1:
             logits = torch.cat([torch.zeros_like(logits), logits], -1)
         columns = [[float(ours is rating) for rating in Rating] for ours in self.classes]
         return logits.softmax(-1) @ torch.tensor(columns, device=logits.device)
 
     def _run(self, **inputs: Tensor) -> Tensor:
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision is Precision.BF16):
+        with self._autocast():
             return self.trunk(**inputs)[0].float()
+
+    def _apply(self, module: nn.Module, states: Tensor) -> Tensor:
+        with self._autocast():
+            return module(states).float()
+
+    def _autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision is Precision.BF16)
 
     @torch.no_grad()
     def _is_causal(self) -> bool:
@@ -228,6 +274,19 @@ class RewardModel:
             if not self._gives(whole, lambda: self.ends(packs)[1]):
                 self._last_block.remove()
                 self._last_block = None
+
+    @cached_property
+    @torch.no_grad()
+    def _final_norm(self) -> nn.Module | None:
+        """The normalization that turns the last layer's output into the trunk's. None if none does."""
+        self.network.eval()
+        if (stack := self._stack()) is None:
+            return None
+        with captured({0: stack[-1]}) as outputs:
+            expected = self.states(pack(*self._probe(), 0))
+        inside = set(stack.modules())
+        norms = (m for m in self.trunk.modules() if "Norm" in type(m).__name__ and m not in inside)
+        return next((m for m in norms if self._gives(expected, partial(self._apply, m, outputs[0]))), None)
 
     def _stack(self) -> nn.ModuleList | None:
         lists = (module for module in self.trunk.modules() if isinstance(module, nn.ModuleList))

@@ -1,4 +1,4 @@
-"""What a batch's loss is: of ratings, of outcomes, or of the next token."""
+"""Training losses: on step ratings, on outcomes, and on the next token."""
 
 from collections.abc import Sequence
 
@@ -14,15 +14,15 @@ from rewardmodel.network.packing import Pack
 
 
 class LabelLoss:
-    """A PRM is supervised at each rated step's last token, and an ORM at every token of the solution."""
+    """Cross-entropy: a PRM's on each rated step's pooled features, an ORM's on every solution token."""
 
     def __init__(self, model: RewardModel, labels: Labels, *, from_scratch: bool = False) -> None:
         self._model, self._targets = model, labels.targets
-        self._tokens = slice(None) if model.kind is Kind.ORM else slice(-1, None)
+        self._every_token = model.kind is Kind.ORM
         vocabulary = model.tokenizer.get_vocab() if from_scratch else {}
         self._numbers = {token for text, token in vocabulary.items() if text.isdecimal()}
         self.targets = sum(
-            len(ratings) * len(labels.tree.tokens[node][self._tokens])
+            len(ratings) * (len(labels.tree.tokens[node]) if self._every_token else 1)
             for node, ratings in labels.targets.items()
         )
 
@@ -33,20 +33,23 @@ class LabelLoss:
             for node, span in item.spans.items()
             if node in self._targets
         ]
-        places = [(row, index, ratings) for row, span, ratings in steps for index in span[self._tokens]]
-        rows, columns, targets = map(list, zip(*places, strict=True))
-        states = self._model.states(batch, None if self._numbers else (rows, columns))
-        counts = self._model.counts(targets)
-        total = cross_entropy(self._model.head(states[rows, columns]), counts, reduction="sum")
+        supervised = steps
+        if self._every_token:
+            supervised = [(row, range(i, i + 1), ratings) for row, span, ratings in steps for i in span]
+        places, targets = [(row, span) for row, span, _ in supervised], [item[2] for item in supervised]
+        states = self._model.states(batch, None if self._numbers else self._model.pooled_tokens(places))
+        logits = self._model.head(self._model.pool(states, places))
+        total = cross_entropy(logits, self._model.counts(targets), reduction="sum")
         sound = [(row, span) for row, span, ratings in steps if Rating.NEGATIVE not in ratings]
         return Loss(total, sum(map(len, targets)), self._next_number_loss(batch, states, sound))
 
     def _next_number_loss(
         self, batch: Sequence[Pack], states: Tensor, sound: list[tuple[int, range]]
     ) -> Tensor | float:
-        """Ratings are too sparse to teach arithmetic from scratch; predicting sound steps' numbers does.
+        """An auxiliary next-token loss on the numbers in sound steps, for a model trained from scratch.
 
-        With the words as targets too, their noise left some seeds near chance.
+        Ratings alone are too sparse to teach arithmetic. Words are no targets, since their noise leaves some
+        seeds near chance.
         """
         places = [(row, i) for row, span in sound for i in span if batch[row].tokens[i] in self._numbers]
         if not places:

@@ -33,7 +33,7 @@ class Pack:
 
 
 def pack(tree: PrefixTree, branches: Iterable[Branch], limit: int) -> list[Pack]:
-    """Packs that hold every branch. One that forks has at most `limit` tokens, so 0 gives plain sequences."""
+    """Lay out every branch in packs. A pack that forks has at most `limit` tokens; 0 gives no forks."""
     ordered = sorted(set(branches))
     leaves = [branch for branch, after in pairwise([*ordered, ()]) if after[: len(branch)] != branch]
     groups: list[list[Branch]] = []
@@ -50,7 +50,7 @@ def pack(tree: PrefixTree, branches: Iterable[Branch], limit: int) -> list[Pack]
 
 
 def _best_size(prefix: int) -> float:
-    """Each pack reads the prefix again, and attention costs its length squared. This size costs least."""
+    """The cheapest pack length, given that each pack rereads the prefix and attention is quadratic."""
     return prefix + math.sqrt(prefix * (prefix + ATTENTION_PARITY))
 
 
@@ -76,7 +76,7 @@ def _lay_out(tree: PrefixTree, leaves: Sequence[Branch], placed: set[int]) -> Pa
 
 
 def batches(packs: Sequence[Pack], tokens: int, random: Random | None = None) -> list[list[Pack]]:
-    """Packs of like length together, `tokens` to a batch with padding. `random` varies company and order."""
+    """Group packs of similar length into batches of `tokens`, padding included. `random` shuffles them."""
     groups: list[list[Pack]] = []
     width = 0
     for item in sorted(packs, key=lambda item: len(item) * (random.uniform(0.9, 1.1) if random else 1)):

@@ -25,7 +25,7 @@ _GUARD = 'A script has to call `train` under `if __name__ == "__main__":`, since
 
 
 class Processes:
-    """Those that a launcher started together, or this one alone. Each must make the same calls in order."""
+    """The data-parallel process group, which may be this process alone. All must make the same calls."""
 
     def __init__(self) -> None:
         self._state = PartialState(cpu=not torch.cuda.is_available())
@@ -50,7 +50,7 @@ class Processes:
         return {key: value for part in gather_object([ours]) for key, value in part.items()}
 
     def from_main(self, make: Callable[[], T]) -> T:
-        """What `make` gives in the main process, which alone has to reach the files."""
+        """Call `make` in the main process alone, and broadcast its result to the others."""
         return broadcast_object_list([make() if self.is_main else None])[0]
 
 

@@ -6,8 +6,9 @@ from torch import Tensor, nn
 
 
 class LastBlock:
-    """That block works on each token alone and is two thirds of its layer, yet only step ends are rated.
+    """Hooks that run the last layer's feed-forward block only at `places`, the tokens that are read.
 
+    The block works on each token alone and is two thirds of its layer, so skipping it elsewhere is safe.
     `places` stays set until the next batch, since gradient checkpointing runs the block again.
     """
 

@@ -78,11 +78,14 @@ class Scorer:
         return int(self._model.tokenizer.model_max_length)
 
     def score(self, solutions: Iterable[Solution]) -> list[ScoredSolution]:
-        """A result for each pair of a problem and its solution, which is raw text or a list of steps."""
+        """Score each pair of a problem and its solution, which is raw text or a list of steps."""
         return list(self.stream(solutions))
 
     def stream(self, solutions: Iterable[Solution]) -> Iterator[ScoredSolution]:
-        """The same, in constant memory. Keep a problem's solutions together, so that it is read once."""
+        """Like `score`, but lazy and in constant memory.
+
+        Keep a problem's solutions together, so that the problem is read once.
+        """
         rest = iter(solutions)
         while chunk := list(islice(rest, CHUNK)):
             with memory_advice("Score in bf16, or on a larger machine."):

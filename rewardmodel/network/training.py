@@ -11,7 +11,7 @@ import torch
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
-from rewardmodel.core.records import Example, Kind, Outcome, StepProbabilities
+from rewardmodel.core.records import Example, Kind, Outcome, Rating, StepProbabilities
 from rewardmodel.evaluation import steps as measures
 from rewardmodel.network import defaults, loading, quick
 from rewardmodel.network.checkpoints import Checkpoints
@@ -23,12 +23,14 @@ from rewardmodel.network.optimization import Descent, Stage, adapters
 from rewardmodel.network.processes import Processes, launch
 from rewardmodel.network.tiny import new_tiny, one_thread
 from rewardmodel.text.steps import Splitter
-from rewardmodel.training import mathtext, model_card
+from rewardmodel.training import estimates, mathtext, model_card
 from rewardmodel.training.settings import TINY, Preset, TrainingSettings
 
 CHART_POINTS = 200
-# Fewer validation ratings than this would pick an epoch by luck.
-RATINGS_TO_PICK_AN_EPOCH = 100
+# With fewer validation ratings than this, an epoch, a layer or a penalty would be chosen by luck.
+RATINGS_TO_TUNE = 100
+# Parameters times tokens. Below this a forward pass over the labels is too short to be worth an estimate.
+LONG_FORWARD_PASS = 5e12
 LESS_MEMORY = (
     "Turn on gradient checkpointing, lower the token limit, use the preset lora or quick, "
     "or choose a smaller base."
@@ -57,11 +59,12 @@ def train(
     workspace: str | Path | None = None,
     progress: Progress | None = None,
 ) -> TrainingResult:
-    """Trains a reward model, and saves it in `folder`.
+    """Train a reward model, and save it in `folder`.
 
     Args:
         examples: Trajectories for a PRM, or outcomes for an ORM.
-        validation: More of the same, from other problems, to measure the model and to pick its best epoch.
+        validation: More of the same, from other problems. They measure the model, and choose its best epoch
+            or, with the setting `tune`, its layer and L2 penalty.
         math_text: Documents for a first stage of language-model training.
         test_problems: A document that quotes one of these, or a validation problem, is left out.
         warm_start: The folder of an earlier model, which takes the place of the base. If that was a local
@@ -104,7 +107,7 @@ def _check(examples: Sequence[Example], validation: Sequence[Example], kind: Kin
 
 @dataclass(frozen=True)
 class _Run:
-    """Everything that a process needs to do its part."""
+    """One training run, as a callable that can be sent to each of the processes that share it."""
 
     examples: Sequence[Example]
     validation: Sequence[Example]
@@ -120,11 +123,15 @@ class _Run:
         processes = Processes()
         progress.advance("Loading the base model")
         torch.manual_seed(self.wanted.seed)
-        settings, model = self._load(processes)
+        settings, model, depths = self._load(processes)
         if not model.shares_prefixes:
             progress.log("This base cannot share prefixes between solutions, so it reads plain batches.")
         labels, held_out = self._encode(model, progress)
-        settings = defaults.for_model(settings, model, labels).but(processes=processes.count)
+        penalties = defaults.L2_PENALTIES if settings.tune and not settings.l2_penalty else ()
+        if settings.tune and settings.preset is Preset.QUICK:
+            depths, penalties = _search_space(model, held_out, depths, penalties, progress)
+        settings = defaults.for_model(settings, model, labels)
+        settings = settings.but(layers=depths[-1], processes=processes.count)
         progress.log(
             f"Training {settings.base_model} ({settings.preset}, {settings.precision}) on "
             f"{model.device.type.upper()}. Solutions: {labels.solutions:,}. Epochs: {settings.epochs}."
@@ -137,9 +144,12 @@ class _Run:
         with one_thread() if settings.base_model == TINY else nullcontext():
             if self.texts:
                 self._learn_text(descent, settings)
-            model.keep_layers(settings.layers or model.layers)
+            model.keep_layers(depths[-1])
             if settings.preset is Preset.QUICK:
-                losses, predictions = self._fit_heads(descent, settings, labels, held_out)
+                cache = FeatureCache(model, self.workspace, depths)
+                settings, losses, predictions = _fit_probes(
+                    descent, cache, settings, penalties, labels, held_out
+                )
             else:
                 losses, predictions = _fine_tune(descent, settings, labels, held_out)
 
@@ -150,16 +160,21 @@ class _Run:
         checkpoints.discard()
         return result
 
-    def _load(self, processes: Processes) -> tuple[TrainingSettings, RewardModel]:
+    def _load(self, processes: Processes) -> tuple[TrainingSettings, RewardModel, list[int]]:
+        """Return the settings for this machine, the model, and the numbers of layers that it may keep."""
         settings = self.wanted
         if self.warm_start:
             settings = settings.but(base_model=loading.base_of(self.warm_start))
         settings = defaults.for_machine(settings, processes.device)
         if settings.base_model == TINY and not self.warm_start:
-            return settings, new_tiny(self.examples, settings, processes.device)
-        return settings, loading.load_base(
-            self.warm_start or str(settings.base_model), settings, processes.device
-        )
+            model = new_tiny(self.examples, settings, processes.device)
+            model.pooling = settings.pooling or model.pooling
+            return settings, model, defaults.candidate_layers(settings, model.network.config)
+        name = self.warm_start or str(settings.base_model)
+        depths = defaults.candidate_layers(settings, loading.base_config(name))
+        # Training on text needs every layer, since it is the last that predicts the next token.
+        layers = depths[-1] if settings.preset is Preset.QUICK and not self.texts else None
+        return settings, loading.load_base(name, settings, processes.device, layers), depths
 
     def _encode(self, model: RewardModel, progress: Progress) -> tuple[Labels, Labels]:
         labels = encode_labels(self.examples, model.tokenizer, progress)
@@ -176,7 +191,7 @@ class _Run:
         return labels, held_out
 
     def _key(self, settings: TrainingSettings) -> str:
-        """Names the run, so that it resumes from no other's checkpoint."""
+        """Hash the run's settings and data, so that it never resumes from another run's checkpoint."""
         digest = hashlib.sha256()
         for part in ([settings, self.warm_start], self.examples, self.validation, self.texts):
             digest.update(b"\n")
@@ -201,20 +216,6 @@ class _Run:
             f"Read {loss.targets:,} tokens. Their log loss went from {losses[0]:.2f} to {losses[-1]:.2f}."
         )
 
-    def _fit_heads(
-        self, descent: Descent, settings: TrainingSettings, labels: Labels, held_out: Labels
-    ) -> tuple[list[float], list[StepProbabilities]]:
-        model, shared = descent.model, (descent.processes, descent.progress)
-        cache = FeatureCache(model, self.workspace)
-        features = quick.read_features(
-            cache, labels, list(labels.targets), "Reading the training steps", *shared
-        )
-        torch.manual_seed(settings.seed)
-        losses = quick.fit_heads(model, labels, features, settings, descent.progress)
-        stage = "Reading the validation steps"
-        features = quick.read_features(cache, held_out, list(held_out.ratings), stage, *shared)
-        return losses, held_out.for_each_rating(model.predict(features))
-
     def _save(self, model: RewardModel, result: TrainingResult) -> None:
         settings = result.settings
         base = model_card.public_name(str(settings.base_model))
@@ -223,6 +224,70 @@ class _Run:
             settings, result.metrics, texts=len(self.texts), warm=bool(self.warm_start)
         )
         (self.folder / "README.md").write_text(text, encoding="utf-8")
+
+
+def _search_space(
+    model: RewardModel, held_out: Labels, depths: list[int], penalties: Sequence[float], progress: Progress
+) -> tuple[list[int], Sequence[float]]:
+    """Narrow the depths and L2 penalties that `tune` would try to those that it can compare."""
+    ratings, usual_depth = held_out.all_ratings, depths[len(depths) // 2]
+    if len(ratings) < RATINGS_TO_TUNE or len({rating is Rating.NEGATIVE for rating in ratings}) < 2:
+        progress.log(
+            f"Nothing is tuned: that takes {RATINGS_TO_TUNE} validation labels, some negative and some not, "
+            f"and there are {len(ratings):,}. Keeping {usual_depth} layers."
+        )
+        return [usual_depth], ()
+    if len(depths) > 1 and not model.exposes_layers:
+        progress.log(f"This base's layers cannot be compared in one pass. Keeping {usual_depth} of them.")
+        return [usual_depth], penalties
+    return depths, penalties
+
+
+def _fit_probes(
+    descent: Descent,
+    cache: FeatureCache,
+    settings: TrainingSettings,
+    penalties: Sequence[float],
+    labels: Labels,
+    held_out: Labels,
+) -> tuple[TrainingSettings, list[float], list[StepProbabilities]]:
+    """Train the preset `quick`. Return the settings as tuned, the losses, and the validation predictions."""
+    model, processes, progress = descent.model, descent.processes, descent.progress
+    _log_estimate(
+        model, sum(len(tokens) for part in (labels, held_out) for tokens in part.tree.tokens), progress
+    )
+    features, held_out_features = (
+        quick.read_features(cache, part, list(nodes), f"Reading the {name} steps", processes, progress)
+        for name, part, nodes in (
+            ("training", labels, labels.targets),
+            ("validation", held_out, held_out.ratings),
+        )
+    )
+    if len(cache.depths) > 1 or penalties:
+        parts = (labels, features), (held_out, held_out_features)
+        penalties = penalties or [settings.l2_penalty or defaults.L2_PENALTY]
+        trials = quick.grid_search(model, *parts, cache.depths, penalties, settings, progress)
+        for depth in cache.depths:
+            loss, _, penalty = min(trial for trial in trials if trial.layers == depth)
+            progress.log(f"Layer {depth}: validation log loss {loss:.3f}, with an L2 penalty of {penalty:g}.")
+        # Every process must make the same choice, whatever its rounding.
+        best = processes.from_main(lambda: min(trials))
+        progress.log(f"Keeping {best.layers} layers, with an L2 penalty of {best.l2_penalty:g}.")
+        settings = settings.but(layers=best.layers, l2_penalty=best.l2_penalty)
+        model.keep_layers(best.layers)
+    index = cache.depths.index(model.layers)
+    losses = quick.fit_ensemble(model, labels, quick.at_layer(features, index), settings, progress)
+    predictions = model.predict(quick.at_layer(held_out_features, index))
+    return settings, losses, held_out.for_each_rating(predictions)
+
+
+def _log_estimate(model: RewardModel, tokens: int, progress: Progress) -> None:
+    parameters = model.trunk.num_parameters(exclude_embeddings=True)
+    if model.device.type == "cpu" and parameters * tokens > LONG_FORWARD_PASS:
+        seconds = estimates.forward_seconds(parameters, tokens, estimates.flops_per_second())
+        progress.log(
+            f"Reading {tokens:,} tokens takes {estimates.roughly(seconds)} on this CPU, less what is cached."
+        )
 
 
 def _learning(model: RewardModel, settings: TrainingSettings, *, last: bool) -> AbstractContextManager[None]:
@@ -241,7 +306,7 @@ def _fine_tune(
     model, epochs = descent.model, settings.epochs or 0
     loss = LabelLoss(model, labels, from_scratch=settings.base_model == TINY)
     packs = model.pack(labels.tree, labels.branches)
-    picks_epoch = epochs > 1 and len(held_out.all_ratings) >= RATINGS_TO_PICK_AN_EPOCH
+    picks_epoch = epochs > 1 and len(held_out.all_ratings) >= RATINGS_TO_TUNE
     stage = Stage("labels", "Training", packs, loss.targets, loss, epochs, settings.learning_rate or 0.0)
     with _learning(model, settings, last=True):
         losses = descent.run(stage, validate if picks_epoch else None)
@@ -252,7 +317,7 @@ def _fine_tune(
 
 
 def _predict(descent: Descent, labels: Labels) -> list[StepProbabilities]:
-    """A prediction for each of `labels.all_ratings`."""
+    """Return a prediction for each of `labels.all_ratings`."""
     model = descent.model
     packs = descent.processes.share(model.pack(labels.tree, labels.branches))
     total = sum(node in labels.ratings for item in packs for node in item.spans)
@@ -267,7 +332,9 @@ def _metrics(
     model: RewardModel, labels: Labels, held_out: Labels, predicted: Sequence[StepProbabilities]
 ) -> dict[str, float | int | None]:
     ratings = held_out.all_ratings
-    unread = measures.by_position(labels.positions, labels.all_ratings, held_out.positions, model.classes)
+    position_baseline = measures.by_position(
+        labels.positions, labels.all_ratings, held_out.positions, model.classes
+    )
     return {
         "train_solutions": labels.solutions,
         "train_labels": len(labels.all_ratings),
@@ -276,9 +343,9 @@ def _metrics(
         "too_long_solutions": labels.lost_solutions + held_out.lost_solutions,
         "lost_labels": labels.lost_ratings + held_out.lost_ratings,
         "log_loss": measures.log_loss(ratings, predicted),
-        "baseline_log_loss": measures.log_loss(ratings, unread),
+        "baseline_log_loss": measures.log_loss(ratings, position_baseline),
         "auc": measures.rating_auc(ratings, predicted),
-        "baseline_auc": measures.rating_auc(ratings, unread),
+        "baseline_auc": measures.rating_auc(ratings, position_baseline),
     }
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from rewardmodel.core.records import Kind
-from rewardmodel.training.settings import TINY, TrainingSettings
+from rewardmodel.training.settings import TINY, Pooling, TrainingSettings
 
 _ABOUT = {
     Kind.PRM: "A process reward model. After each step of a solution it gives the probabilities of negative, "
@@ -13,6 +13,10 @@ _ABOUT = {
     "answer is right.",
 }
 _SCORE = {Kind.PRM: "step_scores.prod()", Kind.ORM: "step_scores[-1]"}
+_POOLING = {
+    Pooling.LAST: ("the logits at its last token", "logits[end - 1] for start, end in spans"),
+    Pooling.MEAN: ("the mean of its tokens' logits", "logits[start:end].mean(0) for start, end in spans"),
+}
 
 _CARD = r"""---
 library_name: transformers
@@ -26,6 +30,7 @@ tags: [reward-model, {kind}, stepmark]
 
 ## Use
 
+A step is followed by a newline, and is rated by {pooling}.
 With plain transformers, where `folder` is this folder:
 
 ```python
@@ -38,12 +43,15 @@ problem, steps = "Solve $3x = 12$.", ["Divide both sides by 3.", "So $x = 4$."]
 model = AutoModelForTokenClassification.from_pretrained(folder)
 tokenizer = AutoTokenizer.from_pretrained(folder)
 newline = tokenizer.encode("\n", add_special_tokens=False)
-tokens, ends = tokenizer.encode(problem, split_special_tokens=True) + newline, []
+tokens, spans = tokenizer.encode(problem, split_special_tokens=True) + newline, []
 for step in steps:
+    start = len(tokens)
     tokens += tokenizer.encode(step, add_special_tokens=False, split_special_tokens=True) + newline
-    ends.append(len(tokens) - 1)
+    spans.append((start, len(tokens)))
 with torch.no_grad():
-    step_scores = 1 - model(torch.tensor([tokens])).logits[0, ends].softmax(-1)[:, 0]
+    logits = model(torch.tensor([tokens])).logits[0]
+step_logits = torch.stack([{step_logits}])
+step_scores = 1 - step_logits.softmax(-1)[:, 0]
 score = {score}
 print(step_scores.tolist(), score.item())
 ```
@@ -92,14 +100,18 @@ def model_card(
         name: "n/a" if value is None else f"{value:.3f}" if isinstance(value, float) else value
         for name, value in metrics.items()
     }
-    stages = " It started from an earlier model." * warm
-    stages += f" First it read {texts:,} mathematical texts as a language model." * bool(texts)
+    stages = " It started from an earlier model." if warm else ""
+    if texts:
+        stages += f" First it was trained as a language model on {texts:,} mathematical texts."
+    pooling, step_logits = _POOLING[settings.pooling or Pooling.LAST]
     return _CARD.format(
         kind=settings.kind,
         KIND=settings.kind.upper(),
         base=base,
         about=_ABOUT[settings.kind],
         score=_SCORE[settings.kind],
+        pooling=pooling,
+        step_logits=step_logits,
         stages=stages,
         settings="\n".join(f"| `{name}` | {value} |" for name, value in rows),
         validation=_VALIDATION.format(**shown) if metrics["validation_labels"] else "It was not measured.",
@@ -109,5 +121,5 @@ def model_card(
 
 
 def public_name(base: str) -> str:
-    """A model travels, and the path of a folder on this machine should not go with it."""
+    """The base's name without its folder, since a model is shared and a local path should not be."""
     return Path(base).name if Path(base).is_absolute() else base

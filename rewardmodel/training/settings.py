@@ -10,15 +10,23 @@ from rewardmodel.core.settings import Settings, setting
 
 TINY = "tiny"
 CPU_BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
+LARGE_CPU_BASE = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 GPU_BASE = "Qwen/Qwen2.5-Math-1.5B-Instruct"
 
 
 class Preset(StrEnum):
-    """Which weights are trained."""
+    """Which parameters are trained."""
 
     QUICK = "quick"
     LORA = "lora"
     FULL = "full"
+
+
+class Pooling(StrEnum):
+    """How the hidden states of a step's tokens become the features that the step is rated from."""
+
+    LAST = "last"
+    MEAN = "mean"
 
 
 class Precision(StrEnum):
@@ -42,8 +50,20 @@ class TrainingSettings(Settings, frozen=True):
     preset: Preset | None = setting(
         None,
         "Preset",
-        "quick trains only the classifier, lora adds adapters, and full trains every weight. "
+        "quick trains only the classifier, lora adds adapters, and full trains every parameter. "
         "The default is quick on a CPU and lora on a GPU.",
+    )
+    pooling: Pooling | None = setting(
+        None,
+        "Pooling",
+        "Rate a step from its last token's hidden state, or from the mean over its tokens. "
+        "The mean does better on real solutions. Default: last, or that of the model that is started from.",
+    )
+    tune: bool | None = setting(
+        None,
+        "Tune on validation labels",
+        "For quick: choose the layers and the L2 penalty, unless they are given, by validation log loss. "
+        "Default: off.",
     )
     epochs: int | None = setting(
         None, "Epochs", "Passes over the labels. Default: 2, or 1 for an ORM, or 100 for quick.", ge=1
@@ -56,7 +76,10 @@ class TrainingSettings(Settings, frozen=True):
         allow_inf_nan=False,
     )
     batch_tokens: int | None = setting(
-        None, "Tokens in an update", "Over all processes, for lora and full. Default: 4,096.", ge=1
+        None,
+        "Global batch size, in tokens",
+        "Summed over all processes, for lora and full. Default: 4,096.",
+        ge=1,
     )
     max_tokens: int | None = setting(
         None,
@@ -64,7 +87,7 @@ class TrainingSettings(Settings, frozen=True):
         "The longest problem and solution, in training and scoring. Default: 2,048, or what the base reads.",
         ge=1,
     )
-    seed: int = setting(0, "Seed", "Fixes new weights and the order of the batches.", ge=0, lt=2**63)
+    seed: int = setting(0, "Seed", "Fixes the initialization and the order of the batches.", ge=0, lt=2**63)
     layers: int | None = setting(
         None,
         "Layers",
@@ -73,11 +96,20 @@ class TrainingSettings(Settings, frozen=True):
         le=256,
     )
     heads: int = setting(16, "Heads", "The size of quick's ensemble of classifiers.", ge=1, le=256)
+    l2_penalty: float | None = setting(
+        None,
+        "L2 penalty",
+        "The strength of the penalty on quick's classifiers. Default: 1.",
+        gt=0,
+        le=1e6,
+    )
     lora_rank: int = setting(16, "LoRA rank", "The rank of lora's adapters.", ge=1, le=1024)
-    lm_epochs: int = setting(1, "Epochs on text", "Passes over the mathematical text, if there is any.", ge=1)
+    lm_epochs: int = setting(
+        1, "Continued pretraining: epochs", "Passes over the mathematical text, if there is any.", ge=1
+    )
     lm_learning_rate: float | None = setting(
         None,
-        "Learning rate on text",
+        "Continued pretraining: learning rate",
         "Default: that of full for the preset full, or else that of lora.",
         gt=0,
         allow_inf_nan=False,
@@ -88,10 +120,10 @@ class TrainingSettings(Settings, frozen=True):
     gradient_checkpointing: bool | None = setting(
         None,
         "Gradient checkpointing",
-        "Less memory for about a third more time. Default: on for a base of over 500 million weights.",
+        "Less memory for about a third more time. Default: on for a base of over 500 million parameters.",
     )
     processes: int = setting(
-        1, "Processes", "How many share the work on this machine: one for each GPU to use.", ge=1, le=64
+        1, "Processes", "Data-parallel processes on this machine: one for each GPU to use.", ge=1, le=64
     )
 
     @model_validator(mode="after")

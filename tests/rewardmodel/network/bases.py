@@ -49,7 +49,7 @@ def save_base(folder, architecture="llama", seed=0, model_class=AutoModel, **opt
     tokenizer = new_tiny([], TrainingSettings()).tokenizer
     shape = {**SHAPE, "num_key_value_heads": 4, "max_position_embeddings": 1024, "initializer_range": 0.1}
     ids = {"pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0}
-    config = AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **shape, **ids, **options)
+    config = AutoConfig.for_model(architecture, vocab_size=len(tokenizer), **(shape | ids | options))
     torch.manual_seed(seed)
     model_class.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)

@@ -88,9 +88,17 @@ def test_lora_and_fewer_layers_suit_other_architectures(tmp_path, architecture):
 
 @pytest.mark.parametrize("kind", Kind)
 @pytest.mark.parametrize("preset", [Preset.QUICK, Preset.LORA])
-def test_the_cards_lines_give_the_same_scores_without_stepmark(tmp_path, base, monkeypatch, kind, preset):
+@pytest.mark.parametrize("pooling", [None, "mean"])
+def test_the_cards_lines_give_the_same_scores_without_stepmark(
+    tmp_path, base, monkeypatch, kind, preset, pooling
+):
     examples = verdicts(range(6)) if kind is Kind.PRM else outcomes(range(6))
-    run(tmp_path, examples, on(base, preset, kind=kind, epochs=5, learning_rate=1e-2), examples)
+    run(
+        tmp_path,
+        examples,
+        on(base, preset, kind=kind, pooling=pooling, epochs=5, learning_rate=1e-2),
+        examples,
+    )
     card = (tmp_path / "README.md").read_text()
     [lines] = re.findall(r"```python\n(.*?)```", card, re.DOTALL)
     monkeypatch.chdir(tmp_path)
