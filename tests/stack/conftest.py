@@ -10,6 +10,7 @@ import sys
 import sysconfig
 import uuid
 import venv
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import psutil
@@ -107,9 +108,9 @@ def alive(process):
         return False
 
 
-@pytest.fixture
-def stack(tmp_path, worker_id):
-    environment = {**os.environ, "STEPMARK_HOME": str(tmp_path / "home")}
+@contextmanager
+def installation(folder, worker_id):
+    environment = {**os.environ, "STEPMARK_HOME": str(folder / "home")}
     environment.pop("DJANGO_SETTINGS_MODULE", None)
     database, name = os.environ.get("DATABASE_URL"), f"test_stepmark_{uuid.uuid4().hex}"
     if database:
@@ -120,10 +121,23 @@ def stack(tmp_path, worker_id):
         # A Redis database for each test process, or their workers would take each other's messages.
         number = 15 - int(worker_id.removeprefix("gw").replace("master", "0")) % 8
         environment["REDIS_URL"] = urlsplit(broker)._replace(path=f"/{number}").geturl()
-    stack = Stack(tmp_path, environment)
+    stack = Stack(folder, environment)
     yield stack
     if stack.server and stack.server.poll() is None:
         stack.stop()
     if database:
         with psycopg.connect(database, autocommit=True) as connection:
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def stack(tmp_path, worker_id):
+    with installation(tmp_path, worker_id) as stack:
+        yield stack
+
+
+@pytest.fixture
+def second_stack(tmp_path_factory, worker_id):
+    """Another empty installation on the same kind of database. Only one of the two may serve at a time."""
+    with installation(tmp_path_factory.mktemp("second"), worker_id) as stack:
+        yield stack
