@@ -27,7 +27,7 @@ _BROKERS = itertools.count(1)
 ADD_LABELERS = """
 import json
 from django.test import Client
-from annotation.domain import tokens
+from annotation.domain.people import tokens
 for _ in range({count}):
     user = User.objects.create_user(f"labeler-{{User.objects.count()}}")
     Project.objects.get(slug="p").members.create(user=user, role="labeler")
