@@ -1,4 +1,8 @@
-"""Writing many rows at once. The ORM takes far longer to build such a statement than to run it."""
+"""Writing many rows at once. The ORM takes far longer to build such a statement than to run it.
+
+What is stored is what `bulk_create` and `bulk_update` would store. Where this module cannot promise that, it
+raises TypeError before it writes anything.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -8,40 +12,84 @@ from typing import Any
 from django.db import connections, models
 from django.db.models.base import ModelState
 
-from annotation.models.fields import JSONTextField, Row
+from annotation.models.fields import Row
 
 # With the widest table, this stays under SQLite's limit of 32,766 values in a statement.
 ROWS = 500
+# Both drivers take these fields' values as they are. A subclass may convert its own, so only these count.
+_UNCONVERTED = {
+    models.BigAutoField,
+    models.BigIntegerField,
+    models.BooleanField,
+    models.CharField,
+    models.FloatField,
+    models.IntegerField,
+    models.PositiveIntegerField,
+    models.TextField,
+}
 
 
 @cache
 def _defaults(table: type[models.Model]) -> tuple[dict[str, Any], list[tuple[str, Callable[[], Any]]]]:
+    """Each column's default, and the functions of those defaults that are made anew for each row."""
     fields = table._meta.concrete_fields
-    made_anew = [
+    factories = [
         (field.attname, field.default) for field in fields if field.has_default() and callable(field.default)
     ]
-    return {field.attname: field.get_default() for field in fields}, made_anew
+    return {field.attname: field.get_default() for field in fields}, factories
+
+
+@cache
+def _column(table: type[models.Model], name: str) -> Any:
+    for field in table._meta.concrete_fields:
+        if field.name == name:
+            return field
+    raise TypeError(f"{table.__name__} has no column `{name}`.")
 
 
 def unsaved(table: type[Row], **values: Any) -> Row:
-    """As `table(**values)`, without its checks and signals, which take ten times as long."""
-    row, (fixed, made_anew) = table.__new__(table), _defaults(table)
+    """As `table(**values)`, without its signals and most of its checks, which take ten times as long."""
+    row, (defaults, factories) = table.__new__(table), _defaults(table)
     row._state = ModelState()
-    vars(row).update(fixed)
-    for name, default in made_anew:
-        vars(row)[name] = default()
+    vars(row).update(defaults)
+    for name, factory in factories:
+        vars(row)[name] = factory()
     for name, value in values.items():
-        if name in fixed:
+        if name in defaults:
             vars(row)[name] = value
         else:
-            setattr(row, name, value)
+            setattr(row, _column(table, name).name, value)
     return row
 
 
-def _values(fields: Sequence[Any], related: Sequence[str] = ()) -> Callable[[models.Model], list[Any]]:
+def _table(rows: Sequence[models.Model], *, stored: bool) -> type[models.Model]:
+    table = type(rows[0])
+    if any(type(row) is not table for row in rows):
+        raise TypeError("The rows are not all of one table.")
+    if any(row._state.adding == stored for row in rows):
+        raise TypeError(f"A row of {table.__name__} is {'not yet' if stored else 'already'} stored.")
+    return table
+
+
+def _require_supported(field: Any) -> None:
+    if field.generated or (field.has_db_default() and not field.has_default()):
+        raise TypeError(f"The database fills in {field}, so use the ORM to write it.")
+    # A file field, for one, writes to storage in `pre_save`. That of a date only reads the clock.
+    if type(field).pre_save is not models.Field.pre_save and not isinstance(field, models.DateField):
+        raise TypeError(f"Saving {field} does more than write a column, so use the ORM to write it.")
+
+
+def _reader(fields: Sequence[Any], related: Sequence[Any] = ()) -> Callable[[models.Model], list[Any]]:
+    """A function that gives a row's values for two or more `fields`, as the database driver takes them."""
     connection = connections["default"]
-    read = attrgetter(*(f"{f.name}.pk" if f.name in related else f.attname for f in fields), "pk")
-    converted = [(i, f) for i, f in enumerate(fields) if isinstance(f, JSONTextField | models.DateTimeField)]
+    for field in fields:
+        _require_supported(field)
+    read = attrgetter(*(f"{field.name}.pk" if field in related else field.attname for field in fields))
+    converted = [
+        (index, field)
+        for index, field in enumerate(fields)
+        if type(field.target_field if field.is_relation else field) not in _UNCONVERTED
+    ]
 
     def values(row: models.Model) -> list[Any]:
         found = list(read(row))
@@ -54,28 +102,41 @@ def _values(fields: Sequence[Any], related: Sequence[str] = ()) -> Callable[[mod
 
 
 def insert(rows: Sequence[models.Model], *related: str) -> None:
-    """Gives the rows their ids. `related` names the relations that were set before they had theirs."""
+    """Store new rows and set their ids. `related` names foreign keys whose rows had no id when assigned."""
     if not rows:
         return
-    connection, meta = connections["default"], rows[0]._meta
+    connection, table = connections["default"], _table(rows, stored=False)
+    meta: Any = table._meta
+    if not meta.auto_field or any(row.pk is not None for row in rows):
+        raise TypeError(f"These rows of {table.__name__} bring their own ids, so use the ORM to insert them.")
     fields = [field for field in meta.concrete_fields if not field.primary_key]
-    values, places = _values(fields, related), f"({', '.join(['%s'] * len(fields))})"
+    values = _reader(fields, [_column(table, name) for name in related])
+    for field in fields:
+        if getattr(field, "auto_now", False) or getattr(field, "auto_now_add", False):
+            for row in rows:
+                field.pre_save(row, add=True)
     columns = ", ".join(connection.ops.quote_name(field.column) for field in fields)
+    placeholders = f"({', '.join(['%s'] * len(fields))})"
     with connection.cursor() as cursor:
         for start in range(0, len(rows), ROWS):
-            part = rows[start : start + ROWS]
-            statement = f"INSERT INTO {meta.db_table} ({columns}) VALUES {', '.join([places] * len(part))}"
-            cursor.execute(f"{statement} RETURNING id", [value for row in part for value in values(row)[:-1]])
-            for row, (pk,) in zip(part, sorted(cursor.fetchall()), strict=True):
+            chunk = rows[start : start + ROWS]
+            statement = (
+                f"INSERT INTO {meta.db_table} ({columns}) VALUES {', '.join([placeholders] * len(chunk))}"
+            )
+            cursor.execute(f"{statement} RETURNING id", [value for row in chunk for value in values(row)])
+            for row, (pk,) in zip(chunk, sorted(cursor.fetchall()), strict=True):
                 row.pk, row._state.adding = pk, False
 
 
 def update(rows: Sequence[models.Model], *names: str) -> None:
-    if rows:
-        connection, meta = connections["default"], rows[0]._meta
-        fields: list[Any] = [meta.get_field(name) for name in names]
-        changes = ", ".join(f"{connection.ops.quote_name(field.column)} = %s" for field in fields)
-        with connection.cursor() as cursor:
-            cursor.executemany(
-                f"UPDATE {meta.db_table} SET {changes} WHERE id = %s", list(map(_values(fields), rows))
-            )
+    """Write the named fields of rows that are already stored."""
+    if not rows:
+        return
+    connection, table = connections["default"], _table(rows, stored=True)
+    fields = [_column(table, name) for name in names]
+    values = _reader([*fields, table._meta.pk])
+    changes = ", ".join(f"{connection.ops.quote_name(field.column)} = %s" for field in fields)
+    with connection.cursor() as cursor:
+        cursor.executemany(
+            f"UPDATE {table._meta.db_table} SET {changes} WHERE id = %s", list(map(values, rows))
+        )

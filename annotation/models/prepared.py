@@ -1,7 +1,8 @@
-"""Queries that are turned into SQL once, for the labeler's cycle, where that was most of the time.
+"""Queries that are compiled to SQL once, for the labeler's cycle, where compiling took most of the time.
 
 `first(lambda member: Lease.objects.filter(member=member), 7)` calls the function once for each connection,
-with a stand-in for each value. So it must not look at its arguments, and no value may be None.
+with a placeholder for each value. So the function must only pass its arguments on to the query, and must not
+read the clock. A value cannot be None, for which the ORM would write other SQL.
 """
 
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from django.db import connections, models
 Found = TypeVar("Found")
 
 
-class _StandIn(models.Expression):
+class _Placeholder(models.Expression):
     def __init__(self, index: int) -> None:
         super().__init__(models.Field())
         self.index = index
@@ -32,21 +33,25 @@ class _Prepared:
     def run(self, values: tuple[Any, ...]) -> list[Any]:
         compiler, rows = self.compiler, self.rows.all()
         given = [models.Value(value).as_sql(compiler, compiler.connection)[1][0] for value in values]
-        parameters = tuple(given[p.index] if isinstance(p, _StandIn) else p for p in self.parameters)
+        parameters = tuple(given[p.index] if isinstance(p, _Placeholder) else p for p in self.parameters)
         compiler.as_sql = lambda: (self.sql, parameters)
         vars(rows.query)["get_compiler"] = lambda *_, **__: compiler
         return list(rows)
 
 
 def every(build: Callable[..., models.QuerySet[Any, Found]], *values: Any) -> list[Found]:
-    assert not build.__closure__, "What the function closes over would be kept from its first call."
+    """The same as `list(build(*values))`."""
+    if build.__closure__:
+        raise TypeError("A prepared query cannot use outer variables, which would keep their first values.")
+    if None in values:
+        raise TypeError("A prepared query cannot take None, since `= NULL` matches no row.")
     connection = connections["default"]
-    known = vars(connection).setdefault("prepared_queries", {})
-    if build.__code__ not in known:
-        known[build.__code__] = _Prepared(build(*map(_StandIn, range(len(values)))), connection)
-    return known[build.__code__].run(values)
+    compiled = vars(connection).setdefault("prepared_queries", {})
+    if build.__code__ not in compiled:
+        compiled[build.__code__] = _Prepared(build(*map(_Placeholder, range(len(values)))), connection)
+    return compiled[build.__code__].run(values)
 
 
 def first(build: Callable[..., models.QuerySet[Any, Found]], *values: Any) -> Found | None:
-    """Unlike `QuerySet.first` it adds no order and no limit."""
+    """The first row of `build(*values)`, or None. Unlike `QuerySet.first`, it adds no order and no limit."""
     return next(iter(every(build, *values)), None)
