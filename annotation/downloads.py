@@ -20,19 +20,19 @@ def attachment(pieces: Iterable[str | bytes], name: str, content_type: str) -> S
 
 
 def export(member: Membership, options: exporting.Options) -> StreamingHttpResponse:
-    records = exporting.take_out(member.project, options, member.user)
+    records = exporting.export_with_audit(member.project, options, member.user)
     name = exporting.file_name(member.project, options)
     return attachment(_blocks(records), name, options.format.content_type)
 
 
 def release(member: Membership, name: str) -> FileResponse:
     frozen = releases.find(member.project, name)
-    file = releases.take_out(frozen, member.user)
+    file = releases.open_with_audit(frozen, member.user)
     return FileResponse(file, as_attachment=True, filename=releases.file_name(frozen))
 
 
 def model(member: Membership, model_id: int) -> StreamingHttpResponse:
-    name, archive = registry.take_out(registry.find(member.project, model_id), member.user)
+    name, archive = registry.zip_with_audit(registry.find(member.project, model_id), member.user)
     return attachment(archive, name, "application/zip")
 
 

@@ -17,7 +17,7 @@ from benchmarks import DATA, argument_parser
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Example, Grade, Outcome, Rating, Trajectory
 from rewardmodel.core.validation import digest
-from rewardmodel.evaluation.candidates import Candidate
+from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.evaluation.report import evaluate
 from rewardmodel.formats.reading import Reader, given_answer
 from rewardmodel.grading.plain import vote_key
@@ -111,12 +111,12 @@ def from_answers(rows: Sequence[Row]) -> list[Example]:
     ]
 
 
-def candidates(rows: Sequence[Row], scorer: Scorer, orm: Scorer | None = None) -> list[Candidate]:
+def candidates(rows: Sequence[Row], scorer: Scorer, orm: Scorer | None = None) -> list[EvaluatedSolution]:
     """Steps past a first error are not read: they cannot change whether it is found."""
     pairs = [(row.problem, (row.rated if row.ratings else row).steps) for row in rows]
     outcomes = [result.score for result in orm.stream(pairs)] if orm else [None] * len(rows)
     return [
-        Candidate(
+        EvaluatedSolution(
             id=i,
             problem=row.key,
             steps=len(row.steps),

@@ -106,7 +106,9 @@ class World:
 
     def sample(self, chat, **order):
         sampling.start(
-            self.project, sampling.Order(generator_model="stand-in", generator_url=chat.url, **order), None
+            self.project,
+            sampling.SamplingSettings(generator_model="stand-in", generator_url=chat.url, **order),
+            None,
         )
         return self.run_queued()[-1]
 

@@ -9,13 +9,13 @@ from annotation.api.routing import Operation
 from annotation.domain.generation import autolabeling, sampling
 from annotation.domain.learning import registry
 from annotation.models import Membership, Role
-from rewardmodel.core.records import Way
+from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.labelers.rollouts import ROLLOUTS
 
 
 class Autolabeling(BaseModel, extra="forbid"):
-    way: Way
+    way: AutolabelMethod
     teacher: int | str | None = Field(default=None, description="Default: the promoted model.")
     generator: GeneratorSettings | None = Field(
         default=None, description="Default: the one that last sampled."
@@ -25,8 +25,8 @@ class Autolabeling(BaseModel, extra="forbid"):
     labelled_only: bool = False
 
 
-@Operation("POST", Role.RESEARCHER, STARTED, sampling.Order)
-def sample(request: Request, member: Membership, body: sampling.Order) -> Response:
+@Operation("POST", Role.RESEARCHER, STARTED, sampling.SamplingSettings)
+def sample(request: Request, member: Membership, body: sampling.SamplingSettings) -> Response:
     """Sample solutions."""
     return accepted(sampling.start(member.project, body, member.user))
 

@@ -148,5 +148,5 @@ def set_outcomes(request: Request, member: Membership, body: Outcomes) -> Change
 
     All are stored, or none. Grading leaves them alone.
     """
-    stated = [corrections.Outcome(**dict(outcome)) for outcome in body.outcomes]
+    stated = [corrections.ReportedOutcome(**dict(outcome)) for outcome in body.outcomes]
     return Changed(solutions=corrections.set_outcomes(member.project, stated))

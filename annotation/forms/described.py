@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from django import forms
 
-from rewardmodel.core.records import Way
+from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.core.settings import Setting, Settings
 
 _PLAIN_FIELDS = {int: forms.IntegerField, float: forms.FloatField, str: forms.CharField}
@@ -22,7 +22,7 @@ _NAMES = {
     "manual": "Only by hand",
     "human": "People",
     "simulated": "Simulation",
-    **{way.value: f"A machine: {way}" for way in Way},
+    **{method.value: f"A machine: {method}" for method in AutolabelMethod},
 }
 
 

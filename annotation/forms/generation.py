@@ -9,7 +9,7 @@ from annotation.domain.generation import autolabeling, generators, sampling
 from annotation.domain.learning import registry
 from annotation.forms.described import DescribedForm
 from annotation.models import Project
-from rewardmodel.core.records import Kind, Way
+from rewardmodel.core.records import AutolabelMethod, Kind
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.labelers.rollouts import ROLLOUTS
 
@@ -26,7 +26,7 @@ def _server_field(project: Project) -> forms.ChoiceField:
 
 
 class SampleForm(DescribedForm):
-    DESCRIBED = sampling.Order
+    DESCRIBED = sampling.SamplingSettings
     MAIN = (
         "generator_model",
         "generator_url",
@@ -46,14 +46,21 @@ class SampleForm(DescribedForm):
 class AutolabelForm(forms.Form):
     way = forms.ChoiceField(
         choices=[
-            (Way.ARITHMETIC, "Arithmetic: check the sums. It finds errors, and vouches for nothing."),
-            (Way.TEACHER, "Teacher: another PRM rates the steps."),
-            (Way.ROLLOUTS, "Rollouts: a step is wrong when no completion from it reaches the answer."),
-            (Way.JUDGE, "Judge: a chat model names the first wrong step."),
-            *[(Way.CODE, "Code: run the Python in the steps, in the sandbox.")] * bool(settings.SANDBOX),
+            (
+                AutolabelMethod.ARITHMETIC,
+                "Arithmetic: check the sums. It finds errors, and vouches for nothing.",
+            ),
+            (AutolabelMethod.TEACHER, "Teacher: another PRM rates the steps."),
+            (
+                AutolabelMethod.ROLLOUTS,
+                "Rollouts: a step is wrong when no completion from it reaches the answer.",
+            ),
+            (AutolabelMethod.JUDGE, "Judge: a chat model names the first wrong step."),
+            *[(AutolabelMethod.CODE, "Code: run the Python in the steps, in the sandbox.")]
+            * bool(settings.SANDBOX),
         ],
         widget=forms.RadioSelect,
-        initial=Way.ARITHMETIC,
+        initial=AutolabelMethod.ARITHMETIC,
     )
     teacher = forms.ChoiceField(required=False)
     generator_model = forms.CharField(
@@ -78,7 +85,7 @@ class AutolabelForm(forms.Form):
         self.fields["teacher"].choices = [("", "The promoted model"), *teachers]  # type: ignore[attr-defined]
 
     def order(self) -> autolabeling.Order:
-        given, way = self.cleaned_data, Way(self.cleaned_data["way"])
+        given, way = self.cleaned_data, AutolabelMethod(self.cleaned_data["way"])
         named = {"generator_model": given["generator_model"], "generator_url": given["generator_url"] or None}
         return autolabeling.Order(
             way,

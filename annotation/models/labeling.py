@@ -11,7 +11,7 @@ from django.utils import timezone
 from annotation.models.corpus import Import, ImportedRows, Problem, Solution
 from annotation.models.fields import JSONTextField, choices, index
 from annotation.models.projects import Membership, Project
-from rewardmodel.core.records import FinishReason, Mode, Way
+from rewardmodel.core.records import AutolabelMethod, FinishReason, Mode
 from rewardmodel.labels.agreement import STRONG_DISPUTE
 from rewardmodel.labels.labels import Label
 from rewardmodel.scoring.scores import Reduce
@@ -156,8 +156,8 @@ class Annotation(models.Model):
     slot = models.ForeignKey(Slot, models.PROTECT, null=True, related_name="+", db_index=False)
     source = models.CharField(max_length=10, choices=Source, default=Source.HUMAN)
     # For a machine's label: how it was made, and by which model.
-    way = models.CharField(max_length=20, choices=choices(Way), blank=True)
-    maker = models.TextField(blank=True)
+    method = models.CharField(max_length=20, choices=choices(AutolabelMethod), blank=True)
+    model_name = models.TextField(blank=True)
     kind = models.CharField(max_length=10, choices=Kind, default=Kind.WORK)
     mode = models.CharField(max_length=20, choices=choices(Mode))
     generation = models.IntegerField(null=True)
@@ -205,7 +205,7 @@ class Annotation(models.Model):
             index("annotation_by_member", "member kind id"),
             index("annotation_in_order", "project id"),
             index("annotation_by_solution", "solution source"),
-            index("annotation_by_source", "project source way superseded origin member"),
+            index("annotation_by_source", "project source method superseded origin member"),
             index(
                 "annotation_usable",
                 "project solution source origin superseded kind member counted standing "

@@ -76,7 +76,7 @@ def duration(value: timedelta | float | None) -> str:
 @register.filter
 def verdict(annotation: Annotation) -> str:
     if annotation.finish_reason == FinishReason.GIVE_UP:
-        return "Undecided" if annotation.way else "Gave up"
+        return "Undecided" if annotation.method else "Gave up"
     if annotation.finish_reason == FinishReason.BAD_PROBLEM:
         return "Bad problem"
     return "No error" if annotation.first_error is None else f"Error at step {annotation.first_error + 1}"
@@ -86,8 +86,8 @@ def verdict(annotation: Annotation) -> str:
 def author(annotation: Annotation) -> str:
     if annotation.member:
         return str(annotation.member)
-    if annotation.way:
-        return f"Machine: {annotation.way}"
+    if annotation.method:
+        return f"Machine: {annotation.method}"
     return "Imported" if annotation.source == Annotation.Source.HUMAN else annotation.get_source_display()
 
 

@@ -41,8 +41,8 @@ class Kind(StrEnum):
     ORM = "orm"
 
 
-class Way(StrEnum):
-    """How a machine labels."""
+class AutolabelMethod(StrEnum):
+    """How labels are made automatically, without a person."""
 
     ARITHMETIC = "arithmetic"
     TEACHER = "teacher"

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardmodel.evaluation.candidates import Candidate
+from rewardmodel.evaluation.candidates import EvaluatedSolution
 
 # As in the paper. With no more subsets than this, a vote is taken in every one.
 DRAWS = 400
@@ -23,7 +23,7 @@ def sizes(pool: int) -> list[int]:
 class Pool:
     """One problem's samples. N are drawn without replacement, or all of them if there are fewer."""
 
-    def __init__(self, samples: Sequence[Candidate]) -> None:
+    def __init__(self, samples: Sequence[EvaluatedSolution]) -> None:
         self.samples = samples
         self._right = np.array([sample.correct for sample in samples], dtype=float)
         answers = {answer: i for i, answer in enumerate(dict.fromkeys(s.answer for s in samples if s.answer))}

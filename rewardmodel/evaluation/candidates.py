@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
-class Candidate:
+class EvaluatedSolution:
     id: int
     problem: int | str
     steps: int

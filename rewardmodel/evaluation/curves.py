@@ -14,7 +14,7 @@ from scipy.special import expit
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Grade
 from rewardmodel.evaluation.best_of_n import Pool, sizes
-from rewardmodel.evaluation.candidates import Candidate, grouped, largest_groups
+from rewardmodel.evaluation.candidates import EvaluatedSolution, grouped, largest_groups
 from rewardmodel.evaluation.intervals import interval
 from rewardmodel.scoring.scores import Reduce
 
@@ -25,7 +25,7 @@ Report = dict[str, Any]
 Curves = dict[str, list[float]]
 
 
-def measure(test: Sequence[Candidate], reduce: Reduce | None, progress: Progress) -> Report:
+def measure(test: Sequence[EvaluatedSolution], reduce: Reduce | None, progress: Progress) -> Report:
     by_problem = grouped((s for s in test if s.is_sample), lambda solution: solution.problem).values()
     pools = [samples for samples in by_problem if any(s.grade is not Grade.UNDECIDED for s in samples)]
     if not pools:
@@ -75,9 +75,11 @@ def measure(test: Sequence[Candidate], reduce: Reduce | None, progress: Progress
     }
 
 
-def _rankers(samples: Sequence[Candidate], reduce: Reduce | None) -> dict[str, Callable[[Candidate], Any]]:
+def _rankers(
+    samples: Sequence[EvaluatedSolution], reduce: Reduce | None
+) -> dict[str, Callable[[EvaluatedSolution], Any]]:
     """Names with a space are the other ways to score: how neutral counts, and the reduction."""
-    rankers: dict[str, Callable[[Candidate], Any]] = {
+    rankers: dict[str, Callable[[EvaluatedSolution], Any]] = {
         "model": partial(_reduced, reduce, "step_scores") if reduce else attrgetter("score")
     }
     if any(sample.orm_score is not None for sample in samples):
@@ -88,12 +90,12 @@ def _rankers(samples: Sequence[Candidate], reduce: Reduce | None) -> dict[str, C
     return rankers
 
 
-def _reduced(way: Reduce, scores: str, sample: Candidate) -> tuple[float, float] | None:
+def _reduced(way: Reduce, scores: str, sample: EvaluatedSolution) -> tuple[float, float] | None:
     """With the product, which breaks a tie."""
     return (way(values), Reduce.PRODUCT(values)) if (values := getattr(sample, scores)) else None
 
 
-def _breakdowns(problems: list[tuple[list[Candidate], Curves]], methods: list[str]) -> Report:
+def _breakdowns(problems: list[tuple[list[EvaluatedSolution], Curves]], methods: list[str]) -> Report:
     """At the largest N. Difficulty goes by the generator's pass rate, and equal rates are never parted."""
     rates = sorted(-curves["random"][0] for _, curves in problems)
 
@@ -102,7 +104,7 @@ def _breakdowns(problems: list[tuple[list[Candidate], Curves]], methods: list[st
         middle = (bisect_left(rates, rate) + bisect_right(rates, rate) - 1) / 2
         return str(1 + int(QUINTILES * middle / len(rates)))
 
-    keys: dict[str, Callable[[tuple[list[Candidate], Curves]], str]] = {
+    keys: dict[str, Callable[[tuple[list[EvaluatedSolution], Curves]], str]] = {
         "difficulty": lambda problem: quintile(problem[1]),
         "subject": lambda problem: problem[0][0].subject,
         "data_set": lambda problem: problem[0][0].data_set,

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rewardmodel.evaluation.candidates import Candidate
+from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.evaluation.intervals import interval
 from rewardmodel.scoring.scores import predicted_error
 
@@ -24,11 +24,11 @@ def f1(flawed: Any, clean: Any) -> Any:
     return 2 * flawed * clean / np.maximum(flawed + clean, 1e-12)
 
 
-def has_both(labelled: Sequence[Candidate]) -> bool:
+def has_both(labelled: Sequence[EvaluatedSolution]) -> bool:
     return len({solution.first_error is None for solution in labelled}) == 2
 
 
-def choose_threshold(validation: Sequence[Candidate]) -> float:
+def choose_threshold(validation: Sequence[EvaluatedSolution]) -> float:
     """The one with the highest F1. Of several, the middle one."""
     # A solution's first error is found for thresholds above `low`, up to and including `high`.
     bounds = []
@@ -49,7 +49,7 @@ def choose_threshold(validation: Sequence[Candidate]) -> float:
     return float(best[len(best) // 2])
 
 
-def measure(labelled: Sequence[Candidate], threshold: float) -> dict[str, Any]:
+def measure(labelled: Sequence[EvaluatedSolution], threshold: float) -> dict[str, Any]:
     hits = [predicted_error(s.step_scores or (), threshold) == s.first_error for s in labelled]
     by_problem: dict[Any, NDArray[np.float64]] = defaultdict(lambda: np.zeros(4))
     for solution, hit in zip(labelled, hits, strict=True):
@@ -68,7 +68,7 @@ def measure(labelled: Sequence[Candidate], threshold: float) -> dict[str, Any]:
     }
 
 
-def baselines(validation: Sequence[Candidate], test: Sequence[Candidate]) -> dict[str, float]:
+def baselines(validation: Sequence[EvaluatedSolution], test: Sequence[EvaluatedSolution]) -> dict[str, float]:
     """The F1 of rules that read no text, each tuned on `validation` like the model's threshold.
 
     `random` rejects each step with one fixed chance. `length` blames one fixed step in any solution with more

@@ -7,7 +7,7 @@ from typing import Any
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation import calibration, curves, first_error, steps
-from rewardmodel.evaluation.candidates import Candidate, largest_groups
+from rewardmodel.evaluation.candidates import EvaluatedSolution, largest_groups
 from rewardmodel.scoring.scores import Reduce, predicted_error
 
 FORMAT = 1
@@ -17,8 +17,8 @@ Report = dict[str, Any]
 
 
 def evaluate(
-    test: Sequence[Candidate],
-    validation: Sequence[Candidate] = (),
+    test: Sequence[EvaluatedSolution],
+    validation: Sequence[EvaluatedSolution] = (),
     reduce: Reduce | None = None,
     progress: Progress | None = None,
 ) -> Report:
@@ -53,7 +53,9 @@ def evaluate(
     return report
 
 
-def _first_error(labelled: Sequence[Candidate], tuning: Sequence[Candidate], threshold: float) -> Report:
+def _first_error(
+    labelled: Sequence[EvaluatedSolution], tuning: Sequence[EvaluatedSolution], threshold: float
+) -> Report:
     positions, ratings, scores = zip(*(step for s in labelled for step in s.rated_steps()), strict=True)
     known = [step for solution in tuning for step in solution.rated_steps()]
     unread = steps.by_position([step[0] for step in known], [step[1] for step in known], positions)
@@ -69,7 +71,9 @@ def _first_error(labelled: Sequence[Candidate], tuning: Sequence[Candidate], thr
     }
 
 
-def _forecasts(solutions: Sequence[Candidate], of: str, reduce: Reduce | None) -> calibration.Forecasts:
+def _forecasts(
+    solutions: Sequence[EvaluatedSolution], of: str, reduce: Reduce | None
+) -> calibration.Forecasts:
     if of == "steps":
         return [(score, r is not Rating.NEGATIVE) for s in solutions for _, r, score in s.rated_steps()]
     graded = [(s.scored_by(reduce), s.correct) for s in solutions if s.grade is not Grade.UNDECIDED]
@@ -77,7 +81,7 @@ def _forecasts(solutions: Sequence[Candidate], of: str, reduce: Reduce | None) -
     return scored if all(0 <= score <= 1 for score, _ in scored) else []
 
 
-def _false_positives(right: Sequence[Candidate], threshold: float) -> Report:
+def _false_positives(right: Sequence[EvaluatedSolution], threshold: float) -> Report:
     """Right answers whose steps the model rejects."""
     errors = ((solution, predicted_error(solution.step_scores or (), threshold)) for solution in right)
     rejected = [(s, step, (s.step_scores or ())[step]) for s, step in errors if step is not None]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime, BaseModel, Field, NonNegativeInt
 
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Mode, Split, Way
+from rewardmodel.core.records import AutolabelMethod, Mode, Split
 from rewardmodel.core.validation import MAX_STEPS, Text, validated
 from rewardmodel.formats import plain, prm800k
 from rewardmodel.formats.entries import Entry, Judged, Sample
@@ -45,9 +45,11 @@ class AboutSolution(BaseModel):
 
 
 class AboutLabel(BaseModel):
+    """The fields have the names of an annotation's columns. An alias is the key in the file."""
+
     source: Literal["human", "model", "simulated"]
-    way: Way | Literal[""]
-    maker: Text
+    method: AutolabelMethod | Literal[""] = Field(alias="way")
+    model_name: Text = Field(alias="maker")
     labeler: Text
     kind: Literal["work", "ruling", "gold", "screening"]
     generation: Annotated[int, Field(ge=prm800k.SCREENING_GENERATION, lt=2**31)] | None
@@ -122,5 +124,6 @@ def write_solution(entry: Entry, sample: Sample) -> str:
 
 def write_label(judged: Judged) -> str:
     entry, sample, [record, *_] = judged
-    about = _line("label", {"split": entry.split, "steps": sample.steps, "mode": record.mode, **record.more})
+    more = {field.alias or name: record.more[name] for name, field in AboutLabel.model_fields.items()}
+    about = _line("label", {"split": entry.split, "steps": sample.steps, "mode": record.mode, **more})
     return f'{about[:-2]}, "record": {prm800k.write(record.header, record.document)[:-1]}}}\n'

@@ -13,7 +13,7 @@ from typing import Any
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation.best_of_n import Pool
-from rewardmodel.evaluation.candidates import Candidate, grouped
+from rewardmodel.evaluation.candidates import EvaluatedSolution, grouped
 from rewardmodel.network import defaults
 from rewardmodel.network.model import default_device
 from rewardmodel.network.scoring import Scorer
@@ -109,9 +109,9 @@ def score(scorer: Scorer, items: Sequence[Item]) -> list[ScoredSolution]:
 
 def candidates(
     items: Sequence[Item], prm: Sequence[ScoredSolution] = (), orm: Sequence[ScoredSolution] = ()
-) -> list[Candidate]:
+) -> list[EvaluatedSolution]:
     return [
-        Candidate(
+        EvaluatedSolution(
             id=index,
             problem=item.problem,
             steps=len(item.steps),
@@ -126,7 +126,7 @@ def candidates(
     ]
 
 
-def pools(samples: Sequence[Candidate]) -> list[Pool]:
+def pools(samples: Sequence[EvaluatedSolution]) -> list[Pool]:
     return list(map(Pool, grouped(samples, lambda sample: sample.problem).values()))
 
 

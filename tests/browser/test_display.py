@@ -14,7 +14,7 @@ from annotation.domain.labeling import batches
 from annotation.domain.learning import evaluating, scoring
 from annotation.domain.people import team
 from annotation.models import Job, Role
-from rewardmodel.core.records import Way
+from rewardmodel.core.records import AutolabelMethod
 from tests.pages import press, submit
 from tests.world import sums
 
@@ -85,7 +85,7 @@ def every_page(world):
     pasted = scoring.start_pasted(world.admin, model, [{"problem": "p", "completion": "$a$\nb"}])
     world.load(sums(3, 40))
     previewed = batches.start(world.admin, batches.Plan(2), Job.Kind.PREVIEW_BATCH)
-    autolabeling.start(world.admin, autolabeling.Order(Way.ARITHMETIC))
+    autolabeling.start(world.admin, autolabeling.Order(AutolabelMethod.ARITHMETIC))
     rows = ContentFile(json.dumps([*sums(1, ratings=[1, -1]), {"id": 1}]), "rows.json")
     checked = importing.start_upload(world.admin, rows, importing.Options(), preview=True)
     releases.start(world.admin, "v1", releases.Options())

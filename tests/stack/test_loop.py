@@ -11,7 +11,7 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
-from annotation.domain.corpus.corpus import dealt_split
+from annotation.domain.corpus.splits import hash_split
 from benchmarks.practice_model import minimal_pairs
 from rewardmodel import Scorer
 from rewardmodel.core.records import Split
@@ -123,7 +123,7 @@ def test_from_a_wheel_the_demo_trains_a_model_that_beats_chance_and_starts_again
 
     scorer = Scorer(stack.python("print(Project.objects.get().promoted_model.path)").strip())
     problems = practice.practice_problems(practice.DEMO_PROBLEMS, practice.DEMO_SAMPLES, seed=0)
-    held_out = [item for item in problems if dealt_split(digest(item.problem)) is Split.TEST]
+    held_out = [item for item in problems if hash_split(digest(item.problem)) is Split.TEST]
     samples = [(item.problem, solution) for item in held_out for solution in item.solutions]
     scores = [result.score for result in scorer.score((problem, s.steps) for problem, s in samples)]
     sound = [solution.slip is None for _, solution in samples]

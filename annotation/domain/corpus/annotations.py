@@ -124,25 +124,25 @@ def settled(project: Project) -> QuerySet[Annotation]:
     return usable(project).exclude(solution__in=conflicts(project))
 
 
-def picked_blindly(labels: QuerySet[Annotation]) -> QuerySet[Annotation]:
+def exclude_model_selected(labels: QuerySet[Annotation]) -> QuerySet[Annotation]:
     """Without those that a model chose to have labelled, which would bias any measure of models."""
     chosen = Task.objects.filter(batch__selector__isnull=False).exclude(reason=Reason.VALIDATION)
     return labels.exclude(solution__in=chosen.filter(gold=None).values("solution"))
 
 
-def by_machines(
-    project: Project, ways: Sequence[str], agreed: bool = False, beside_people: bool = False
+def model_labels(
+    project: Project, methods: Sequence[str], agreed: bool = False, beside_people: bool = False
 ) -> QuerySet[Annotation]:
     """Machines' labels that decide, of solutions that no person has judged unless `beside_people`.
 
-    Ways that differ on a solution leave it out. With `agreed` a label needs a second way to give the same
-    first error, whatever the others say.
+    Methods that differ on a solution leave it out. With `agreed` a label needs a second method to give the
+    same first error, whatever the others say.
     """
-    labels = current(project).filter(FINISHED, source=Annotation.Source.MODEL, way__in=ways)
+    labels = current(project).filter(FINISHED, source=Annotation.Source.MODEL, method__in=methods)
     labels = labels.exclude(standing=Annotation.Standing.SET_ASIDE).alias(
         error=Coalesce("first_error", Value(-1))
     )
-    others = labels.filter(solution=OuterRef("solution")).exclude(way=OuterRef("way"))
+    others = labels.filter(solution=OuterRef("solution")).exclude(method=OuterRef("method"))
     theirs = Coalesce(OuterRef("first_error"), Value(-1), output_field=IntegerField())
     kept = labels.filter(
         Exists(others.filter(error=theirs)) if agreed else ~Exists(others.exclude(error=theirs))
@@ -151,7 +151,7 @@ def by_machines(
     return kept if beside_people else kept.exclude(solution__in=usable(project).values("solution"))
 
 
-def in_speaking_order(rows: QuerySet[Annotation]) -> QuerySet[Annotation]:
+def order_by_precedence(rows: QuerySet[Annotation]) -> QuerySet[Annotation]:
     """By solution, first the label that speaks for it: a ruling's, else the fullest, else the oldest."""
     rank = Case(
         When(standing=Annotation.Standing.UPHELD, then=0), When(mode=Mode.EVERY_STEP, then=1), default=2
@@ -160,7 +160,7 @@ def in_speaking_order(rows: QuerySet[Annotation]) -> QuerySet[Annotation]:
 
 
 def by_solution(rows: QuerySet[Annotation]) -> Iterator[list[Annotation]]:
-    chunks = in_chunks(in_speaking_order(rows).select_related("solution__problem"))
+    chunks = in_chunks(order_by_precedence(rows).select_related("solution__problem"))
     return (list(group) for _, group in groupby(chain.from_iterable(chunks), key=lambda row: row.solution_id))
 
 

@@ -11,7 +11,7 @@ from annotation.domain.core import projects
 from annotation.domain.corpus import browsing, corpus, grading
 from annotation.models import Annotation, Problem, Project, Solution, bulk
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Grade, Way
+from rewardmodel.core.records import AutolabelMethod, Grade
 
 Source = Solution.GradeSource
 
@@ -29,7 +29,9 @@ def set_answer(problem: Problem, answer: str) -> None:
     problem.answer = answer
     problem.save(update_fields=["answer"])
     _ungrade(problem.solutions.all(), Source.GRADER, Source.ADMIN)
-    Annotation.objects.filter(solution__problem=problem, way=Way.ROLLOUTS).update(superseded=True)
+    Annotation.objects.filter(solution__problem=problem, method=AutolabelMethod.ROLLOUTS).update(
+        superseded=True
+    )
     corpus.grade_later(problem.project)
 
 
@@ -52,7 +54,7 @@ def grader_switched(project: Project) -> None:
         _ungrade(Solution.objects.filter(project=project), Source.GRADER)
 
 
-class Outcome(NamedTuple):
+class ReportedOutcome(NamedTuple):
     """For the solution with this number, or else for all that have the user's own `id`."""
 
     number: int | None
@@ -61,7 +63,7 @@ class Outcome(NamedTuple):
 
 
 @transaction.atomic
-def set_outcomes(project: Project, outcomes: Sequence[Outcome]) -> int:
+def set_outcomes(project: Project, outcomes: Sequence[ReportedOutcome]) -> int:
     """Outcomes from elsewhere, such as unit tests. Returns how many solutions they were for."""
     projects.lock(project)
     numbers = {"ids": [str(outcome.number) for outcome in outcomes if outcome.number is not None]}

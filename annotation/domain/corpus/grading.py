@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import corpus
+from annotation.domain.corpus import availability
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import (
     Project,
@@ -63,4 +63,4 @@ def grade_pending(attempt: Attempt) -> dict[str, Any]:
 def withdraw_right_answers(project: Project) -> None:
     """Tasks that were picked for a wrong answer that has turned out right are not worth a labeler's time."""
     picked_as_wrong = Q(project=project, task__reason=Reason.CONVINCING_WRONG)
-    corpus.withdraw_slots(picked_as_wrong & Q(task__solution__grade=Grade.CORRECT))
+    availability.withdraw_slots(picked_as_wrong & Q(task__solution__grade=Grade.CORRECT))

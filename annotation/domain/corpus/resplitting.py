@@ -5,7 +5,7 @@ from typing import Any
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import corpus
+from annotation.domain.corpus import availability, corpus
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import (
@@ -23,7 +23,9 @@ from rewardmodel.core.validation import MAX_STEPS
 def splittable(project: Project) -> QuerySet[Solution]:
     scored = Score.objects.filter(solution=OuterRef("pk"), model__origin=ModelVersion.Origin.IMPORTED)
     from_text = Solution.objects.of(project).exclude(completion_digest="")
-    return corpus.untouched(from_text, machines_too=True).exclude(Exists(scored.exclude(step_scores=None)))
+    return availability.untouched(from_text, machines_too=True).exclude(
+        Exists(scored.exclude(step_scores=None))
+    )
 
 
 def start(member: Membership) -> Job:
@@ -62,7 +64,7 @@ def _link_duplicates(problem_ids: set[int]) -> None:
     solutions = Solution.objects.filter(problem__in=problem_ids).only(
         "problem", "steps_digest", "duplicate_of"
     )
-    free = set(corpus.untouched(solutions, machines_too=True).values_list("pk", flat=True))
+    free = set(availability.untouched(solutions, machines_too=True).values_list("pk", flat=True))
     originals: dict[tuple[int, str], int] = {}
     # One that has tasks or labels stays the original.
     ordered = sorted(solutions, key=lambda s: (s.pk in free, s.duplicate_of_id is not None, s.pk))

@@ -17,7 +17,7 @@ from annotation.domain.corpus import annotations
 from annotation.models import Annotation, Gold, ModelVersion, Problem, Project, Review, Solution, User
 from annotation.models.fields import in_chunks, values_in_chunks
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Grade, Mode, Split, Way
+from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
 from rewardmodel.core.settings import Settings, setting
 from rewardmodel.core.validation import storable
 from rewardmodel.formats import native, plain, prm800k, writing
@@ -56,7 +56,7 @@ class Options(Settings, frozen=True):
         False, "Leave out gold and screening answers", "They would give the questions away to a labeler."
     )
     without_unfinished: bool = setting(False, "Leave out unfinished labels", "Give-ups and bad problems.")
-    agreed: bool = setting(False, "Only where two ways agree", "Of machines' labels, on the first error.")
+    agreed: bool = setting(False, "Only where two methods agree", "Of machines' labels, on the first error.")
     neutral: Neutral = setting(
         Neutral.POSITIVE, "Neutral counts as", "In trl and math-shepherd, which have only two ratings."
     )
@@ -79,7 +79,7 @@ class Options(Settings, frozen=True):
                 yield f"{about.title}." if value is True else f"{about.title}: {value}."
 
 
-def take_out(project: Project, options: Options, by: User | None) -> Iterator[str]:
+def export_with_audit(project: Project, options: Options, by: User | None) -> Iterator[str]:
     found = records(project, options)
     audit.record(
         project, by, audit.Kind.EXPORT, " ".join([f"Exported {options.format}.", *options.in_words()])
@@ -134,7 +134,7 @@ def selected(project: Project, options: Options) -> list[QuerySet[Annotation]]:
         alone = options.source is Source.MODEL
         parts = [
             annotations.settled(project),
-            annotations.by_machines(project, list(Way), options.agreed, alone),
+            annotations.model_labels(project, list(AutolabelMethod), options.agreed, alone),
         ]
     else:
         versions = (
@@ -144,7 +144,9 @@ def selected(project: Project, options: Options) -> list[QuerySet[Annotation]]:
         )
         parts = [versions.exclude(annotations.BY_EXCLUDED)]
         if options.agreed:
-            seconded = annotations.by_machines(project, list(Way), agreed=True, beside_people=True)
+            seconded = annotations.model_labels(
+                project, list(AutolabelMethod), agreed=True, beside_people=True
+            )
             wanted &= Q(pk__in=seconded.values("pk")) | ~Q(source=Annotation.Source.MODEL)
     return [part.alias(made=Coalesce("made_at", "created_at")).filter(wanted) for part in parts]
 
@@ -174,7 +176,7 @@ _COLUMNS = (
 def judged(parts: list[QuerySet[Annotation]], resolved: bool) -> Iterator[Judged]:
     for part in parts:
         rows = values_in_chunks(
-            annotations.in_speaking_order(part) if resolved else part.order_by("pk"), _COLUMNS
+            annotations.order_by_precedence(part) if resolved else part.order_by("pk"), _COLUMNS
         )
         for _, group in groupby(rows, itemgetter("solution" if resolved else "pk")):
             agreeing = list(group)
@@ -208,7 +210,9 @@ def _record(row: dict[str, Any], entry: Entry, sample: Sample) -> Record:
     )
     if not record.header:
         nameless = prm800k.UNKNOWN_LABELER if row["source"] == Source.HUMAN else row["source"]
-        record.labeler = str(row["member__user__pseudonym"] or nameless + f":{row['way']}" * bool(row["way"]))
+        record.labeler = str(
+            row["member__user__pseudonym"] or ":".join(filter(None, [nameless, row["method"]]))
+        )
         record.made_at = row["created_at"]
         score = None if row["lease__task__reason"] == Reason.UNCERTAIN else row["lease__task__score"]
         record.header = prm800k.header(record, entry, sample, score)

@@ -36,7 +36,7 @@ from annotation.models import (
 )
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import BadRow, Refusal
-from rewardmodel.core.records import Split, Way
+from rewardmodel.core.records import AutolabelMethod, Split
 from rewardmodel.core.settings import Settings, setting
 from rewardmodel.core.validation import digest, storable
 from rewardmodel.formats.containers.rows import Row
@@ -48,16 +48,16 @@ from rewardmodel.grading import Grader
 
 CHUNK = 400
 
-Maker = StrEnum("Maker", ["human", "simulated", *map(str, Way)])  # type: ignore[misc]
+LabelSource = StrEnum("LabelSource", ["human", "simulated", *map(str, AutolabelMethod)])  # type: ignore[misc]
 
 
 class Options(Settings, frozen=True):
     format: Format | None = setting(None, "Format", "Default: told from the keys.")
     split: Split | None = setting(
-        None, "Split", "For new problems. Default: as the rows say, or else dealt 80, 10 and 10 in a hundred."
+        None, "Split", "For new problems. Default: as the rows say, or else an 80/10/10 split by hash."
     )
-    labels_by: Maker = setting(
-        Maker("human"), "Labels made by", "Machines' labels are kept apart from people's."
+    labels_by: LabelSource = setting(
+        LabelSource("human"), "Labels made by", "Machines' labels are kept apart from people's."
     )
     skip_bad_rows: bool = setting(False, "Skip bad rows", "They come back as a file, each with its cause.")
     map: tuple[str, ...] = setting((), "Renamed keys", "THEIRS=OURS, once for each key.", max_length=100)

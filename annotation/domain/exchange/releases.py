@@ -68,7 +68,7 @@ def file_name(release: Release) -> str:
     return f"{release.project.slug}-{release.name}.zip"
 
 
-def take_out(release: Release, by: User | None) -> File:
+def open_with_audit(release: Release, by: User | None) -> File:
     file = storage.opened(release.file.name or "", f"the release {release}")
     audit.record(release.project, by, audit.Kind.EXPORT, f"Downloaded the release {release}.")
     return file

@@ -8,10 +8,10 @@ from typing import Any
 
 from django.db.models import F, Q, Value
 
-from annotation.domain.corpus import annotations, corpus, grading, stored_scores
+from annotation.domain.corpus import annotations, corpus, grading, splits, stored_scores
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Score, Solution, bulk
-from rewardmodel.core.records import Grade, Mode, Split, Way
+from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
 from rewardmodel.core.validation import digest
 from rewardmodel.formats import prm800k
 from rewardmodel.formats.entries import Entry, Sample
@@ -114,7 +114,7 @@ class Stager:
                 origin_id=self.origin.pk,
                 digest=key,
                 text=entry.problem,
-                split=stated.split or corpus.dealt_split(key),
+                split=stated.split or splits.hash_split(key),
                 retired=entry.retired,
             )
             before = (problem.answer, problem.reference_solution, bool(problem.metadata))
@@ -232,16 +232,22 @@ class Stager:
         ]
 
     def _annotation(self, sample: Sample) -> Annotation | None:
-        common = {"project_id": self.project.pk, "origin_id": self.origin.pk, **_maker(self.labels_by)}
+        common = {
+            "project_id": self.project.pk,
+            "origin_id": self.origin.pk,
+            **_source_fields(self.labels_by),
+        }
         if sample.ratings:
             label, mode = label_from_ratings(sample.steps or [], sample.ratings)
             return annotations.build(label, mode=mode, labeler=sample.labeler, **common)
         record = sample.record
         if not (record and record.tally):
             return None
-        source, _, way = (record.labeler or "").partition(":")
+        source, _, method = (record.labeler or "").partition(":")
         if source in prm800k.NOT_PEOPLE:
-            common |= _maker(way if source == "model" and way in list(Way) else source)
+            common |= _source_fields(
+                method if source == "model" and method in list(AutolabelMethod) else source
+            )
         kind = "screening" if record.screening else "gold" if record.quality_control else "work"
         return annotations.from_tally(
             record.tally,
@@ -279,8 +285,10 @@ class Stager:
 
 
 @cache
-def _maker(name: str) -> dict[str, str]:
-    """A source, or a way in which machines label, as an annotation's fields."""
+def _source_fields(name: str) -> dict[str, str]:
+    """A source, or an autolabel method, as an annotation's fields."""
     return (
-        {"source": Annotation.Source.MODEL, "way": name} if name in list(Way) else {"source": name, "way": ""}
+        {"source": Annotation.Source.MODEL, "method": name}
+        if name in list(AutolabelMethod)
+        else {"source": name, "method": ""}
     )

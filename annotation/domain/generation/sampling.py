@@ -6,7 +6,7 @@ from typing import Any
 
 from django.db.models import Count, F, QuerySet
 
-from annotation.domain.corpus import corpus, grading
+from annotation.domain.corpus import corpus, duplicates, grading
 from annotation.domain.generation import generators
 from annotation.domain.jobs import job_queue, shards
 from annotation.domain.jobs.job_queue import Attempt
@@ -25,7 +25,7 @@ SHARD_SAMPLES = 256
 MAX_SAMPLES = 10_000
 
 
-class Order(GeneratorSettings, frozen=True):
+class SamplingSettings(GeneratorSettings, frozen=True):
     """A generator, and what is wanted of it."""
 
     n: int = setting(
@@ -45,22 +45,22 @@ class Order(GeneratorSettings, frozen=True):
         return GeneratorSettings(**self.model_dump(include=set(GeneratorSettings.model_fields)))
 
 
-def parameters(project: Project, order: Order) -> dict[str, Any]:
+def parameters(project: Project, settings: SamplingSettings) -> dict[str, Any]:
     """A sampling job's."""
-    generators.require_allowed(project, order)
-    if not _problems(project, order).exists():
+    generators.require_allowed(project, settings)
+    if not _problems(project, settings).exists():
         raise Refusal("There are no problems to sample for. Import some first.")
-    return order.model_dump(mode="json")
+    return settings.model_dump(mode="json")
 
 
-def start(project: Project, order: Order, by: User | None, **marks: Any) -> Job:
+def start(project: Project, settings: SamplingSettings, by: User | None, **marks: Any) -> Job:
     return job_queue.enqueue(
-        project, Job.Kind.SAMPLE, generators.lane(order), parameters(project, order), by, **marks
+        project, Job.Kind.SAMPLE, generators.lane(settings), parameters(project, settings), by, **marks
     )
 
 
-def _problems(project: Project, order: Order) -> QuerySet[Problem]:
-    return Problem.objects.of(project).filter(retired=False, split__in=order.splits or list(Split))
+def _problems(project: Project, settings: SamplingSettings) -> QuerySet[Problem]:
+    return Problem.objects.of(project).filter(retired=False, split__in=settings.splits or list(Split))
 
 
 def counts(project: Project, generator: str, problems: Any = None) -> dict[int, int]:
@@ -71,16 +71,16 @@ def counts(project: Project, generator: str, problems: Any = None) -> dict[int, 
 
 
 def sample(attempt: Attempt) -> dict[str, Any]:
-    job, order = attempt.job, Order(**attempt.job.parameters)
+    job, settings = attempt.job, SamplingSettings(**attempt.job.parameters)
     with attempt.writing():
         job_queue.dismiss_helpers(job)
         run, _ = job.project.samplings.get_or_create(job=job, defaults={"settings": job.parameters})
-    have = counts(job.project, order.generator_model)
-    left = (order.sample_budget or MAX_SAMPLES**2) - run.solutions.count()
+    have = counts(job.project, settings.generator_model)
+    left = (settings.sample_budget or MAX_SAMPLES**2) - run.solutions.count()
     parts: list[list[Any]] = []
     total = size = 0
-    for problem in _problems(job.project, order).order_by("pk").values_list("pk", flat=True):
-        if (wanted := min(order.n - have.get(problem, 0), left - total)) > 0:
+    for problem in _problems(job.project, settings).order_by("pk").values_list("pk", flat=True):
+        if (wanted := min(settings.n - have.get(problem, 0), left - total)) > 0:
             if not parts or size >= SHARD_SAMPLES:
                 parts.append([])
                 size = 0
@@ -94,7 +94,7 @@ def sample(attempt: Attempt) -> dict[str, Any]:
     if total and not result["sampled"] and run.refusal:
         raise Refusal(run.refusal)
     # Only now is it known to work.
-    Project.objects.filter(pk=job.project_id).update(generator=order.generator().model_dump(mode="json"))
+    Project.objects.filter(pk=job.project_id).update(generator=settings.generator().model_dump(mode="json"))
     if run.refusal:
         attempt.log(f"Some problems were passed over. {run.refusal}")
     grades = dict(made.values_list("grade").annotate(Count("pk")))
@@ -107,15 +107,15 @@ def sample(attempt: Attempt) -> dict[str, Any]:
         attempt.log(
             "Final answers: " + ", ".join(f"{n:,} {grade}" for grade, n in sorted(grades.items())) + "."
         )
-    if _is_spent(run, order) or result["sampled"] == order.sample_budget:
+    if _is_spent(run, settings) or result["sampled"] == settings.sample_budget:
         attempt.log("The budget is used up. Sample again to go on.")
     return result | grades
 
 
-def _is_spent(run: Sampling, order: Order) -> bool:
+def _is_spent(run: Sampling, settings: SamplingSettings) -> bool:
     return (
-        bool(order.token_budget)
-        and Sampling.objects.filter(pk=run.pk, tokens__gte=order.token_budget).exists()
+        bool(settings.token_budget)
+        and Sampling.objects.filter(pk=run.pk, tokens__gte=settings.token_budget).exists()
     )
 
 
@@ -123,23 +123,27 @@ def _is_spent(run: Sampling, order: Order) -> bool:
 def sampler(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
     project = attempt.job.project
     run = project.samplings.get(pk=given["sampling"])
-    order = Order(**run.settings)
-    generator = generators.start(project, order)
+    settings = SamplingSettings(**run.settings)
+    generator = generators.start(project, settings)
 
     def requests(targets: dict[int, int]) -> Iterator[Request]:
-        have = counts(project, order.generator_model, targets)
+        have = counts(project, settings.generator_model, targets)
         for problem in list(Problem.objects.filter(pk__in=targets).order_by("pk")):
             first = have.get(problem.pk, 0)
             if first < targets[problem.pk]:
-                yield prompts.solve(order, problem, problem.text, targets[problem.pk] - first, first=first)
+                yield prompts.solve(settings, problem, problem.text, targets[problem.pk] - first, first=first)
 
     def do(items: list[Any]) -> Iterator[int]:
-        for request, replies in generator.generate(requests(dict(items)), lambda: not _is_spent(run, order)):
+        for request, replies in generator.generate(
+            requests(dict(items)), lambda: not _is_spent(run, settings)
+        ):
             if replies and replies[0].refusal:
                 Sampling.objects.filter(pk=run.pk).update(refusal=storable(replies[0].refusal))
             elif replies:
                 _store(
-                    attempt, [_solution(project, request.key, reply, run, order) for reply in replies], grader
+                    attempt,
+                    [_solution(project, request.key, reply, run, settings) for reply in replies],
+                    grader,
                 )
                 Sampling.objects.filter(pk=run.pk).update(tokens=F("tokens") + sum(r.tokens for r in replies))
             yield len(replies)
@@ -158,11 +162,13 @@ def _store(attempt: Attempt, solutions: list[Solution], grader: Grader) -> None:
             if answer != problem.answer:
                 solution.grade, solution.grade_source = Grade.UNDECIDED, Solution.GradeSource.PENDING
                 corpus.grade_later(project)
-            solution.duplicate_of = corpus.original(project, problem, solution.steps_digest)
+            solution.duplicate_of = duplicates.original(project, problem, solution.steps_digest)
             solution.save()
 
 
-def _solution(project: Project, problem: Problem, reply: Reply, run: Sampling, order: Order) -> Solution:
+def _solution(
+    project: Project, problem: Problem, reply: Reply, run: Sampling, settings: SamplingSettings
+) -> Solution:
     completion = f"<think>{reply.thinking}</think>{reply.text}" if reply.thinking else reply.text
     thinking, steps = project.splitter.split(completion)
     truncated = reply.truncated or len(steps) > MAX_STEPS
@@ -170,8 +176,8 @@ def _solution(project: Project, problem: Problem, reply: Reply, run: Sampling, o
         project=project,
         problem=problem,
         sampling=run,
-        generator=order.generator_model,
-        metadata={"sampling": order.model_dump(include={"temperature", "top_p", "max_tokens", "seed"})},
+        generator=settings.generator_model,
+        metadata={"sampling": settings.model_dump(include={"temperature", "top_p", "max_tokens", "seed"})},
         completion=completion,
         completion_digest=digest(completion) if completion else "",
         thinking=thinking,

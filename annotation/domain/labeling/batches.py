@@ -9,7 +9,7 @@ from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import browsing, corpus
+from annotation.domain.corpus import availability, browsing
 from annotation.domain.jobs import job_queue
 from annotation.domain.labeling import offers
 from annotation.models import Batch, Job, Membership, Project, Role, Slot, Solution, Task, bulk
@@ -79,26 +79,20 @@ def start(member: Membership, plan: Plan, kind: Job.Kind = Job.Kind.BATCH) -> Jo
     return job_queue.enqueue(project, kind, lane(project, plan), asdict(plan), member.user)
 
 
-def _offerable(project: Project) -> QuerySet[Solution]:
-    return Solution.objects.of(project).filter(
-        duplicate_of=None, step_count__gt=0, truncated=False, problem__retired=False
-    )
-
-
 def pool(project: Project, split: Split = Split.TRAIN) -> QuerySet[Solution]:
     """The solutions that a batch may pick without being asked for them."""
-    return corpus.untouched(_offerable(project).filter(problem__split=split))
+    return availability.untouched(availability.labelable(project).filter(problem__split=split))
 
 
 def eligible(project: Project, plan: Plan) -> QuerySet[Solution]:
     if plan.within is None:
         return pool(project)
     matching = browsing.solutions(project, plan.within)
-    wanted = _offerable(project).filter(
+    wanted = availability.labelable(project).filter(
         Q(pk__in=matching.values("pk")) | Q(pk__in=matching.values("duplicate_of"))
     )
     if not plan.again:
-        return corpus.untouched(wanted)
+        return availability.untouched(wanted)
     waiting = Slot.objects.filter(task__solution=OuterRef("pk"), state=Slot.State.OPEN)
     return wanted.filter(~Exists(waiting)).exclude(gold__active=True)
 
@@ -135,10 +129,8 @@ def store(batch: Batch, plan: Plan, picks: list[Pick]) -> int:
     for start in range(0, len(picks), CHUNK):
         chunk = picks[start : start + CHUNK]
         # Another batch may have opened since the picks were made.
-        picked = Solution.objects.filter(
-            pk__in=[pick.candidate.solution for pick in chunk], duplicate_of=None
-        )
-        free = set((picked if plan.again else corpus.untouched(picked)).values_list("pk", flat=True))
+        picked = availability.labelable(project).filter(pk__in=[pick.candidate.solution for pick in chunk])
+        free = set((picked if plan.again else availability.untouched(picked)).values_list("pk", flat=True))
         tasks = [
             bulk.unsaved(
                 Task,

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import annotations, corpus
+from annotation.domain.corpus import annotations, availability
 from annotation.domain.labeling import offers
 from annotation.models import (
     Annotation,
@@ -43,7 +43,7 @@ def save(solution: Solution, first_errors: Collection[int], explanation: str, us
     }
     question, _ = solution.project.gold.update_or_create(solution_id=solution.original_id, defaults=fields)
     # Met as an ordinary task first, it would be known when it came again.
-    corpus.withdraw_slots(Q(task__solution=solution.original_id))
+    availability.withdraw_slots(Q(task__solution=solution.original_id))
     for answers in in_chunks(Annotation.objects.filter(lease__task__gold=question)):
         for answer in answers:
             answer.gold_agrees = agrees_with_gold(answer.label, solution.steps, question.first_errors)

@@ -8,7 +8,7 @@ from django.db.models import Max, Q, QuerySet
 
 from annotation.domain.core import audit
 from annotation.domain.core.errors import Conflict
-from annotation.domain.corpus import annotations, corpus
+from annotation.domain.corpus import annotations, availability
 from annotation.domain.labeling import offers
 from annotation.models import Annotation, Membership, Problem, Project, Review, Solution
 from rewardmodel.core.records import FinishReason, Mode
@@ -122,4 +122,4 @@ def _rule(
     ).exists()
     Problem.objects.filter(pk=solution.problem_id).update(retired=bad)
     if bad:
-        corpus.withdraw_slots(Q(task__problem=solution.problem_id))
+        availability.withdraw_slots(Q(task__problem=solution.problem_id))

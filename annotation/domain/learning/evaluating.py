@@ -13,7 +13,7 @@ from annotation.models import Annotation, Evaluation, Job, Membership, ModelVers
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Kind, Mode, Rating, Split
-from rewardmodel.evaluation.candidates import Candidate
+from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.grading.plain import vote_key
 from rewardmodel.scoring.scores import Reduce
 
@@ -62,7 +62,7 @@ def _new_evaluation(attempt: Attempt) -> Evaluation:
     model = registry.find(project, given["model"])
     orm = registry.find(project, given["orm"]) if given["orm"] else None
     labels = annotations.settled(project)
-    uniform = annotations.picked_blindly(labels)
+    uniform = annotations.exclude_model_selected(labels)
     test, validation = _solutions(project, Split.TEST), _solutions(project, Split.VALIDATION)
     scoring.score(attempt, model, test, "Scoring the test solutions")
     # Labels set the threshold and the temperature. Where there are none, right answers set the temperature.
@@ -95,7 +95,7 @@ def _solutions(project: Project, split: Split) -> QuerySet[Solution]:
 
 def _candidates(
     solutions: QuerySet[Solution], labels: QuerySet[Annotation], model: ModelVersion, orm: ModelVersion | None
-) -> Iterator[Candidate]:
+) -> Iterator[EvaluatedSolution]:
     ratings = {
         agreeing[0].solution_id: _ratings(agreeing[0])
         for agreeing in annotations.by_solution(labels.filter(solution__in=solutions))
@@ -107,7 +107,7 @@ def _candidates(
         )
         for solution in chunk:
             score, problem = scores.get(solution.pk) or Score(), solution.problem
-            yield Candidate(
+            yield EvaluatedSolution(
                 id=solution.pk,
                 problem=problem.pk,
                 steps=solution.step_count,

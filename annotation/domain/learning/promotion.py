@@ -45,7 +45,7 @@ def _verdict(attempt: Attempt, model: ModelVersion) -> dict[str, Any]:
     if project.promotion_pinned or not model.rates_steps:
         return {"promoted": False, "reason": "An ORM is promoted only by hand." * (not model.rates_steps)}
 
-    labels = annotations.picked_blindly(annotations.settled(project)).filter(
+    labels = annotations.exclude_model_selected(annotations.settled(project)).filter(
         solution__problem__split=Split.VALIDATION
     )
     ratings = {

@@ -171,7 +171,7 @@ def roll_back(model: ModelVersion, by: User | None = None) -> ModelVersion:
     return earlier
 
 
-def take_out(model: ModelVersion, by: User) -> tuple[str, ZipStream]:
+def zip_with_audit(model: ModelVersion, by: User) -> tuple[str, ZipStream]:
     """A file name, and the model's folder as a zip file that is made while it is sent."""
     if model.origin != Origin.TRAINED:
         raise Refusal("Only a model that was trained here can be downloaded.")

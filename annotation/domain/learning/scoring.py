@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from django.db.models import Exists, OuterRef, QuerySet
 from pydantic import BaseModel, Field, model_validator
 
-from annotation.domain.corpus import annotations, stored_scores
+from annotation.domain.corpus import annotations, availability, stored_scores
 from annotation.domain.jobs import job_queue, shards
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.learning import registry
@@ -44,7 +44,7 @@ def unscored(model: ModelVersion, solutions: QuerySet[Solution]) -> QuerySet[Sol
     # Asked first, since it is cheap and leaves few for the other conditions.
     scored = Score.objects.filter(model=model, solution=OuterRef("pk"))
     rest = Solution.objects.filter(~Exists(scored), project=model.project_id)
-    return solutions.filter(pk__in=rest.values("pk"), step_count__gt=0, truncated=False)
+    return solutions.filter(availability.COMPLETE, pk__in=rest.values("pk"))
 
 
 def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], stage: str) -> Scored:

@@ -23,21 +23,23 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Supervision:
-    """What a model of this kind may learn from. `ways` are those of the machines whose labels are wanted."""
+    """What a model of this kind may learn from. `methods` names the automatic labels that are wanted."""
 
     project: Project
     kind: Kind = Kind.PRM
-    ways: Sequence[str] = ()
+    methods: Sequence[str] = ()
     agreed: bool = False
 
     def labels(self) -> list[QuerySet[Annotation]]:
         """Machines only teach: validation stays with people's labels and with the answer check."""
         train = Q(solution__problem__split=Split.TRAIN)
-        taught = annotations.by_machines(self.project, self.ways, self.agreed).filter(train)
+        taught = annotations.model_labels(self.project, self.methods, self.agreed).filter(train)
         if self.kind is Kind.ORM:
             return [taught]
         settled = annotations.settled(self.project)
-        held_out = annotations.picked_blindly(settled.filter(solution__problem__split=Split.VALIDATION))
+        held_out = annotations.exclude_model_selected(
+            settled.filter(solution__problem__split=Split.VALIDATION)
+        )
         return [settled.filter(train), held_out, taught]
 
     def graded(self) -> QuerySet[Solution]:
@@ -46,7 +48,7 @@ class Supervision:
             []
             if self.kind is Kind.PRM
             else [Split.VALIDATION]
-            if self.ways
+            if self.methods
             else [Split.TRAIN, Split.VALIDATION]
         )
         samples = corpus.samples(self.project).filter(problem__split__in=splits, step_count__gt=0)
@@ -94,7 +96,7 @@ class Supervision:
 
     def require_some(self) -> None:
         if not self.train_problems().exists():
-            wanted = "graded solutions" if self.kind is Kind.ORM and not self.ways else "usable labels"
+            wanted = "graded solutions" if self.kind is Kind.ORM and not self.methods else "usable labels"
             reasons = f" Left out: {_listed(counts)}." if (counts := self.left_out()) else ""
             raise Refusal(f"There are no {wanted} on train problems, so there is nothing to learn.{reasons}")
 

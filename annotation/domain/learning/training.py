@@ -18,7 +18,7 @@ from annotation.domain.labeling import batches
 from annotation.domain.learning import promotion, registry, snapshots
 from annotation.models import Annotation, Job, ModelVersion, Problem, Project, Solution, User
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Kind, Split, Way
+from rewardmodel.core.records import AutolabelMethod, Kind, Split
 from rewardmodel.training import mathtext
 from rewardmodel.training.settings import TINY, TrainingSettings
 
@@ -32,13 +32,13 @@ class Recipe(TrainingSettings, frozen=True):
         description="The id of an earlier model, to start from in place of the base.",
         ge=1,
     )
-    machine_labels: tuple[Way, ...] = Field(
+    machine_labels: tuple[AutolabelMethod, ...] = Field(
         (),
         title="Machines' labels",
         description="Also learn from these where no person has labelled. They give an ORM its outcomes.",
     )
     agreed: bool = Field(
-        False, title="Only where two ways agree", description="On the first error, or that there is none."
+        False, title="Only where two methods agree", description="On the first error, or that there is none."
     )
     reference_solutions: bool = Field(
         False,

@@ -180,7 +180,9 @@ class _Turn:
         problems = Problem.objects.of(self.project).filter(split__in=splits, retired=False)
         have = median_low([counts.get(pk, 0) for pk in problems.values_list("pk", flat=True)] or [0])
         wanted = {"n": have + self.policy.samples, "splits": splits}
-        sampling.start(self.project, sampling.Order(**generator.model_dump(), **wanted), None, by_loop=True)
+        sampling.start(
+            self.project, sampling.SamplingSettings(**generator.model_dump(), **wanted), None, by_loop=True
+        )
 
     def _should_retrain(self, last: bool) -> bool:
         """After the `last` batch, one more model learns from all of it."""

@@ -12,7 +12,7 @@ from uuid import uuid4
 from django.conf import settings
 from django.db.models import QuerySet
 
-from annotation.domain.corpus import annotations, corpus, stored_scores
+from annotation.domain.corpus import annotations, availability, corpus, stored_scores
 from annotation.domain.jobs import job_queue, shards
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.learning import evaluating, registry, scoring, training
@@ -145,7 +145,7 @@ def _material(attempt: Attempt, order: Experiment) -> Path:
 
     project = attempt.job.project
     truths = _truths(project)
-    distinct = _samples(project, Split.TRAIN).filter(duplicate_of=None, step_count__gt=0, truncated=False)
+    distinct = _samples(project, Split.TRAIN).filter(availability.LABELABLE)
     ids = list(distinct.values_list("pk", flat=True))
     Random(0).shuffle(ids)
     pool = distinct.filter(pk__in=sorted(ids, key=lambda pk: pk not in truths)[: POOL[order.quick]])

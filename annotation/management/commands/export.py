@@ -23,7 +23,7 @@ class Command(ProjectCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project, path = projects.find(options["project"]), options["output"]
         wanted = exporting.Options(**given_settings(options, exporting.Options))
-        records = exporting.take_out(project, wanted, None)
+        records = exporting.export_with_audit(project, wanted, None)
         if path is None or str(path) == "-":
             if options["json"]:
                 raise Refusal("With --json, name a file for the export with -o.")

@@ -30,7 +30,7 @@ class Command(ProjectCommand):
             job_runner.run_inline(project, Job.Kind.RELEASE, Job.Lane.DATA, parameters, progress)
         release = releases.find(project, name)
         path = options["output"] or Path(releases.file_name(release))
-        with written(path) as file, releases.take_out(release, None) as stored:
+        with written(path) as file, releases.open_with_audit(release, None) as stored:
             shutil.copyfileobj(stored, file)
         progress.log(f"Wrote {release}, as it was frozen on {release.created_at:%Y-%m-%d}, to {path}.")
         return {"release": name, "path": str(path), "records": release.records, "sha256": release.sha256}

@@ -15,11 +15,13 @@ class Command(ProjectCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
-        add_settings(parser, sampling.Order)
+        add_settings(parser, sampling.SamplingSettings)
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
-        order = sampling.Order(**generators.named(project, given_settings(options, sampling.Order)))
+        order = sampling.SamplingSettings(
+            **generators.named(project, given_settings(options, sampling.SamplingSettings))
+        )
         generators.trust(project, order)
         parameters = sampling.parameters(project, order)
         return job_runner.run_inline(project, Job.Kind.SAMPLE, generators.lane(order), parameters, progress)

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from annotation.domain.corpus import browsing, corpus, stored_scores
+from annotation.domain.corpus import browsing, splits, stored_scores
 from annotation.domain.labeling import review
 from annotation.domain.learning import registry
 from annotation.forms.corpus import MoveForm
@@ -38,7 +38,7 @@ def move(request: HttpRequest, member: Membership) -> HttpResponse:
     if not form.is_valid():
         raise Refusal("Choose the split to move the problems to.")
     matching = browsing.problems(project, ProblemFilter(project, request.GET).filters())
-    moved, stuck = corpus.move_problems(project, matching, Split(form.cleaned_data["to"]))
+    moved, stuck = splits.move_problems(project, matching, Split(form.cleaned_data["to"]))
     messages.success(request, f"Problems moved to {form.cleaned_data['to']}: {moved:,}.")
     if stuck:
         messages.warning(request, f"Problems that stay in train, as a model was trained on them: {stuck:,}.")

@@ -94,7 +94,7 @@ def test_skipped_rows_come_back_and_import_once_they_are_mended(world, tmp_path)
 
 def test_labels_that_a_machine_made_are_kept_apart(world):
     world.load([{"input": "p Step 1: a ки", "label": "p Step 1: a -"}], labels_by="rollouts")
-    assert (world.export(), len(world.training_data(ways=["rollouts"]))) == ([], 1)
+    assert (world.export(), len(world.training_data(methods=["rollouts"]))) == ([], 1)
 
 
 @pytest.mark.slow

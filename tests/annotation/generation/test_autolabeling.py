@@ -4,7 +4,7 @@ import pytest
 
 from annotation.domain.generation import autolabeling
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Way
+from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.generators.settings import GeneratorSettings
 from tests.chat import reply
 from tests.world import sums
@@ -14,7 +14,9 @@ SLIP = sums(1, 1)[0] | {"steps": ["$1 + 2 = 3$", "$3 + 3 = 7$", "Fine.", "The an
 
 def autolabel(world, way, chat=None, **order):
     generator = chat and GeneratorSettings(generator_model="stand-in", generator_url=chat.url)
-    autolabeling.start(world.researcher, autolabeling.Order(Way(way), generator=generator, **order))
+    autolabeling.start(
+        world.researcher, autolabeling.Order(AutolabelMethod(way), generator=generator, **order)
+    )
     return world.run_queued()[0]
 
 
@@ -33,7 +35,7 @@ def test_arithmetic_marks_errors_vouches_for_nothing_and_trains_only_on_request(
     assert ratings(records) == [[None] * 3, [None, -1], [None] * 3]
     assert ({record["labeler"] for record in records}, len(world.export())) == ({"model:arithmetic"}, 1)
     assert len(world.training_data()) == 1
-    assert world.training_data(ways=["arithmetic"])[1].ratings == (None, -1)
+    assert world.training_data(methods=["arithmetic"])[1].ratings == (None, -1)
     assert world.batch().tasks.count() == 2
 
 
@@ -63,8 +65,8 @@ def test_a_judges_reply_that_cannot_be_parsed_is_no_label_and_ways_can_be_made_t
     assert autolabel(world, "judge", chat) == {"labelled": 2, "errors": 2, "undecided": 0, "skipped": 1}
     autolabel(world, "arithmetic")
     ways = ["judge", "arithmetic"]
-    assert len(world.training_data(ways=ways)) == 2
-    assert [t.ratings for t in world.training_data(ways=ways, agreed=True)] == [(1, -1)]
+    assert len(world.training_data(methods=ways)) == 2
+    assert [t.ratings for t in world.training_data(methods=ways, agreed=True)] == [(1, -1)]
     assert sorted(r["labeler"] for r in world.export(source="model", agreed=True)) == [
         "model:arithmetic",
         "model:judge",
@@ -77,7 +79,7 @@ def test_ways_that_differ_teach_nothing(world, chat):
     world.load([SLIP, *sums(1, 5, ratings=[-1])])
     autolabel(world, "judge", chat)
     autolabel(world, "arithmetic")
-    assert [len(world.training_data(ways=ways)) for ways in (["judge"], ["judge", "arithmetic"])] == [2, 1]
+    assert [len(world.training_data(methods=ways)) for ways in (["judge"], ["judge", "arithmetic"])] == [2, 1]
 
 
 def test_each_way_is_held_against_peoples_labels(world):
@@ -87,7 +89,7 @@ def test_each_way_is_held_against_peoples_labels(world):
     autolabel(world, "arithmetic", labelled_only=True)
     [row] = autolabeling.against_people(world.project)
     assert row == {
-        "way": "arithmetic",
+        "method": "arithmetic",
         "labels": 4,
         "compared": 4,
         "decided": 1,

@@ -163,7 +163,7 @@ def test_only_the_operator_chooses_servers_and_folders(world, chat, sample, sett
     assert "has not allowed" in api.post("sample", **order).json()["detail"]
     assert "Folders need the command" in api.post("sample", generator_model="/tmp").json()["detail"]
     assert "valid choice" in world.client(world.researcher).post(world.url("sample"), order).text
-    generators.trust(world.project, sampling.Order(**order))
+    generators.trust(world.project, sampling.SamplingSettings(**order))
     assert world.client(world.researcher).post(world.url("sample"), order).status_code == 302
     assert world.run_queued()[0]["sampled"] == 8
 

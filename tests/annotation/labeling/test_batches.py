@@ -2,7 +2,7 @@ from collections import Counter
 
 import pytest
 
-from annotation.domain.corpus import corpus, corrections
+from annotation.domain.corpus import corrections, splits
 from annotation.domain.labeling import batches
 from annotation.models import Job, Problem, Score
 from rewardmodel.core.errors import Refusal
@@ -137,7 +137,7 @@ def test_only_untouched_solutions_are_split_again(world):
 def test_problems_move_between_splits_until_they_are_trained_on(world):
     world.load(sums(1, ratings=[-1]) + sums(1, 1))
     world.training_data()
-    assert corpus.move_problems(world.project, Problem.objects.all(), Split.TEST) == (1, 1)
+    assert splits.move_problems(world.project, Problem.objects.all(), Split.TEST) == (1, 1)
     assert list(Problem.objects.order_by("pk").values_list("split", flat=True)) == ["train", "test"]
 
 

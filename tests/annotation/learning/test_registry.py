@@ -114,8 +114,8 @@ def test_someone_elses_prm_scores_selects_and_teaches(world, tmp_path):
     assert (len(world.export()), len(world.export(source="model")), len(world.training_data())) == (1, 4, 1)
     assert batches.pool(world.project).count() == 1
     # An untrained teacher is under 0.8 at once. The person's label stands.
-    assert [t.ratings for t in world.training_data(ways=["teacher"])] == [(1, 1, 1), (-1,), (-1,), (-1,)]
-    assert [o.correct for o in world.training_data(kind=Kind.ORM, ways=["teacher"])] == [False] * 3
+    assert [t.ratings for t in world.training_data(methods=["teacher"])] == [(1, 1, 1), (-1,), (-1,), (-1,)]
+    assert [o.correct for o in world.training_data(kind=Kind.ORM, methods=["teacher"])] == [False] * 3
 
 
 def test_only_the_operator_lets_a_models_code_run(world, tmp_path, settings):

@@ -8,12 +8,14 @@ from hypothesis import strategies as st
 
 from rewardmodel.core.records import Grade
 from rewardmodel.evaluation.best_of_n import Pool, sizes
-from rewardmodel.evaluation.candidates import Candidate
+from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.grading.plain import vote_key
 
 
 def pool(answers):
-    return Pool([Candidate(0, 0, 1, Grade.CORRECT if a == "right" else Grade.WRONG, a) for a in answers])
+    return Pool(
+        [EvaluatedSolution(0, 0, 1, Grade.CORRECT if a == "right" else Grade.WRONG, a) for a in answers]
+    )
 
 
 def test_a_sample_without_an_answer_takes_a_place_and_cannot_win():

@@ -11,7 +11,7 @@ from scipy.special import expit
 
 from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation import calibration, first_error
-from rewardmodel.evaluation.candidates import Candidate
+from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.evaluation.intervals import interval
 from rewardmodel.evaluation.report import evaluate
 from rewardmodel.evaluation.table import to_csv
@@ -21,14 +21,14 @@ from rewardmodel.scoring.scores import Reduce, predicted_error
 def labelled(scores, error=None, problem=0, **more):
     good = [Rating.POSITIVE] * (len(scores) if error is None else error)
     ratings = good if error is None else [*good, Rating.NEGATIVE]
-    return Candidate(
+    return EvaluatedSolution(
         0, problem, len(scores), score=Reduce.PRODUCT(scores), step_scores=scores, ratings=ratings, **more
     )
 
 
 def sample(problem, right, scores, **more):
     grade, answer = (Grade.CORRECT, "right") if right else (Grade.WRONG, "wrong")
-    return Candidate(
+    return EvaluatedSolution(
         problem, problem, len(scores), grade, answer, True, Reduce.PRODUCT(scores), scores, **more
     )
 
