@@ -85,7 +85,7 @@ def with_history(site: Stepmark, solutions: int, size: Size) -> list[str]:
 
 
 def at_the_page(site: Stepmark, session: str) -> Callable[[], None]:
-    """As the workbench does: it saves a draft, and the answer to its submit is the next task, typeset."""
+    """A function that labels one task as the page does: save a draft, submit, and receive the next task."""
     headers = {"Cookie": f"sessionid={session}; csrftoken={CSRF}", "X-CSRFToken": CSRF, "HX-Request": "true"}
     headers["Content-Type"] = "application/x-www-form-urlencoded"
     form = urlencode({"answer": json.dumps({"steps": [{"ratings": [rating]} for rating in RATINGS]})})

@@ -36,7 +36,7 @@ PAGES = (
 
 
 def write_corpus(path: Path, solutions: int) -> None:
-    """Ten ratings a solution, in records of about 4.5 kB like the published ones."""
+    """Write PRM800K records of about 4.5 kB, like the published ones, with ten simulated ratings each."""
     rows = list(map(json.loads, (DATA / "prm800k/phase2_ratings.jsonl").read_text().splitlines()))
     texts, random = cycle(step for row in rows for step in row["steps"]), Random(0)
     labelers = [str(uuid.UUID(int=random.getrandbits(128))) for _ in range(100)]
@@ -114,7 +114,7 @@ def client() -> Any:
 
 
 def time_pages() -> None:
-    """The median of three, after one to warm up."""
+    """Print the slowest pages, each by the median of three requests after a warm-up."""
     visitor = client()
     from django.urls import reverse
 

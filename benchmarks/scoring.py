@@ -32,7 +32,7 @@ Pool = Sequence[tuple[str, list[str]]]
 
 @torch.inference_mode()
 def padded(model: Any, tokenizer: Any, pool: Pool) -> list[list[float]]:
-    """The model card's lines, a batch at a time."""
+    """The baseline: step scores from padded batches in plain transformers, as the model card shows."""
     newline, scores = tokenizer.encode("\n", add_special_tokens=False), []
     for start in range(0, len(pool), BATCH):
         rows, ends = [], []
@@ -43,8 +43,8 @@ def padded(model: Any, tokenizer: Any, pool: Pool) -> list[list[float]]:
                 rows[-1] += tokenizer.encode(step, add_special_tokens=False) + newline
                 ends[-1].append(len(rows[-1]) - 1)
         inputs = tokenizer.pad({"input_ids": rows}, padding_side="right", return_tensors="pt")
-        sound = 1 - model(**inputs).logits.softmax(-1)[..., 0]
-        scores += [row[places].tolist() for row, places in zip(sound, ends, strict=True)]
+        not_negative = 1 - model(**inputs).logits.softmax(-1)[..., 0]
+        scores += [row[places].tolist() for row, places in zip(not_negative, ends, strict=True)]
     return scores
 
 
@@ -57,19 +57,19 @@ def speed(folder: Path, solutions: int, precisions: Sequence[str], layers: int =
     train(labels, folder, TrainingSettings(base_model=CPU_BASE, preset="quick", layers=layers))
     pool = [(entry.problem, sample.steps or []) for entry in Reader(POOL) for sample in entry.samples]
     plain = AutoModelForTokenClassification.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
-    ways = {PLAIN: partial(padded, *plain)}
-    ways |= {f"Stepmark, {name}": partial(packed, Scorer(folder, precision=name)) for name in precisions}
+    methods = {PLAIN: partial(padded, *plain)}
+    methods |= {f"Stepmark, {name}": partial(packed, Scorer(folder, precision=name)) for name in precisions}
     seconds: Counter[str] = Counter()
-    scores: dict[str, list[float]] = {name: [] for name in ways}
+    scores: dict[str, list[float]] = {name: [] for name in methods}
     for first in range(0, solutions, TURN):
-        for name, way in ways.items():
+        for name, method in methods.items():
             start = time.process_time()
-            scores[name] += [score for steps in way(pool[first:solutions][:TURN]) for score in steps]
+            scores[name] += [score for steps in method(pool[first:solutions][:TURN]) for score in steps]
             seconds[name] += time.process_time() - start
-    for name in ways:
-        moved = max(abs(a - b) for a, b in zip(scores[name], scores[PLAIN], strict=True))
+    for name in methods:
+        gap = max(abs(a - b) for a, b in zip(scores[name], scores[PLAIN], strict=True))
         ratio = seconds[PLAIN] / seconds[name]
-        print(f"{name}: {seconds[name]:.0f} s, {ratio:.2f} times as fast; scores differ by up to {moved:.1g}")
+        print(f"{name}: {seconds[name]:.0f} s, {ratio:.2f} times as fast; scores differ by up to {gap:.1g}")
 
 
 def memory(folder: Path, solutions: int = 2000, multiples: Sequence[int] = (1, 10)) -> None:

@@ -41,7 +41,7 @@ TEMPLATE = """<View><Text name="problem" value="$problem"/><Repeater on="$steps"
 
 @contextmanager
 def new_database() -> Iterator[str]:
-    """On the server of DATABASE_URL. Without one, the address is empty and SQLite is meant."""
+    """The URL of a temporary database on DATABASE_URL's server, or an empty one, which means SQLite."""
     if not (server := os.environ.get("DATABASE_URL")):
         yield ""
         return
@@ -81,7 +81,7 @@ class Site:
             process.wait()
 
     def send(self, method: str, path: str, body: str | None = None, **headers: str) -> tuple[int, bytes]:
-        """On a new connection each time."""
+        """Send one request on a new connection, and return its status and body."""
         connection = http.client.HTTPConnection(self.address, timeout=1800)
         try:
             connection.request(method, path, body, headers)
@@ -166,14 +166,14 @@ class Stepmark(Site):
         )
 
     def people(self, count: int) -> list[list[str]]:
-        """A token and a session for each new labeler."""
+        """Add labelers, and return the API token and the session cookie of each."""
         return list(map(json.loads, self.python(ADD_LABELERS.format(count=count)).splitlines()))
 
     def labelers(self, count: int) -> list[str]:
         return [token for token, _ in self.people(count)]
 
     def cycle(self, token: str) -> Any:
-        """Takes a task and submits it. Gives what tells that task from others."""
+        """Take a task and submit it. Return its problem, which tells it from the other tasks."""
         task = self.call("POST", f"{self.api}next/", token)
         self.call("POST", f"/api/v1/leases/{task['lease']}/submit/", token, {"ratings": RATINGS})
         return task["problem"]
@@ -222,7 +222,7 @@ class LabelStudio(Site):
         assert self.call("POST", f"{self.api}import", self.token, rows)["task_count"] == len(rows)
 
     def open_tasks(self, count: int) -> None:
-        """They are open once they are imported."""
+        """Do nothing, since Label Studio's tasks are open once they are imported."""
 
     def labelers(self, count: int) -> list[str]:
         tokens = []

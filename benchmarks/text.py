@@ -79,17 +79,17 @@ def report_typesetting(data: Path, limit: int | None) -> None:
 def report_arithmetic(path: Path, limit: int | None) -> None:
     rows = read(path, limit)
     found = [(first_error(arithmetic.ratings(row["steps"])), row["label"]) for row in rows]
-    reported = [(ours, theirs) for ours, theirs in found if ours is not None]
-    sound = sum(0 <= theirs <= ours for ours, theirs in reported)
-    exact = sum(theirs == ours for ours, theirs in reported)
-    flawed = sum(theirs >= 0 for _, theirs in found)
+    reported = [(found_at, published) for found_at, published in found if found_at is not None]
+    sound = sum(0 <= published <= found_at for found_at, published in reported)
+    exact = sum(published == found_at for found_at, published in reported)
+    flawed = sum(published >= 0 for _, published in found)
     print(
         f"{path.parent.name}: {len(reported)} errors reported, {sound} at or after the published one", end=""
     )
     print(f" and {exact} at it, of {flawed} flawed solutions")
 
 
-def report_hostile_input(size: int) -> None:
+def report_adversarial_input(size: int) -> None:
     for unit in ("$", "$1 ", "{", r"\boxed{", r"\[", r"\begin{a}", "`", "<<"):
         small, large = (seconds(mask_spans, unit * (n // len(unit))) for n in (size, 10 * size))
         print(f"spans in {size:,} characters of {unit!r}: {small:.2f} s; in ten times that {large:.2f} s")
@@ -107,7 +107,7 @@ def main() -> None:
     for name in ("mr-gsm8k/first_errors.json", "processbench/gsm8k.json"):
         report_arithmetic(data / name, limit)
     report_typesetting(data, limit)
-    report_hostile_input(10**3 if options.tiny else 10**5)
+    report_adversarial_input(10**3 if options.tiny else 10**5)
 
 
 if __name__ == "__main__":

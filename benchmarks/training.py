@@ -1,7 +1,7 @@
 """An epoch against TRL 1.13.0: `python -m benchmarks.training [PEER_PYTHON] [--every N]`.
 
-Both train every weight of one model, in float32 on one thread, on the same rated steps. Time is processor
-time, from the texts to the last update, without loading or saving the model.
+Both fine-tune all parameters of one model, in float32 on one thread, on the same rated steps. Time is
+processor time, from the texts to the last update, without loading or saving the model.
 """
 
 import json
@@ -35,14 +35,14 @@ class Stopwatch(Progress):
         self.began.setdefault(stage, time.process_time())
 
 
-def ours(base: str, labels: Sequence[Trajectory], folder: Path) -> float:
+def stepmark_seconds(base: str, labels: Sequence[Trajectory], folder: Path) -> float:
     watch = Stopwatch()
     settings = TrainingSettings(base_model=base, preset="full", epochs=1, precision="float32")
     train(labels, folder, settings, progress=watch)
     return watch.began["Saving the model"] - watch.began["Reading the labels"]
 
 
-def theirs(python: str, base: str, rows: Path, sampling: str) -> float:
+def trl_seconds(python: str, base: str, rows: Path, sampling: str) -> float:
     command = [python, "-P", str(Path(__file__).with_name("trl_epoch.py")), base, str(rows), sampling]
     done = subprocess.run(command, env={**os.environ, "OMP_NUM_THREADS": "1"}, capture_output=True, text=True)
     if done.returncode:
@@ -51,7 +51,7 @@ def theirs(python: str, base: str, rows: Path, sampling: str) -> float:
 
 
 def shortened(trajectory: Trajectory) -> Trajectory:
-    """The first step, with one of its alternatives."""
+    """A trajectory cut down to its first step, with at most one alternative to it."""
     alternatives = tuple(other for other in trajectory.alternatives if other.position == 0)
     return Trajectory(trajectory.problem, trajectory.steps[:1], trajectory.ratings[:1], alternatives[:1])
 
@@ -74,12 +74,12 @@ def main() -> None:
         with TemporaryDirectory() as folder:
             rows = Path(folder) / "rows.jsonl"
             rows.write_text("".join(lines))
-            seconds = ours(options.base, labels, Path(folder))
+            seconds = stepmark_seconds(options.base, labels, Path(folder))
             print(
                 f"{name}: {len(labels):,} records, {len(lines):,} rows. Stepmark {seconds:.0f} s", flush=True
             )
             for peer, sampling in SAMPLINGS.items():
-                taken = theirs(options.python, options.base, rows, sampling)
+                taken = trl_seconds(options.python, options.base, rows, sampling)
                 print(f"  {peer} {taken:.0f} s, {taken / seconds:.2f} times as long", flush=True)
 
 

@@ -18,4 +18,4 @@ app.conf.task_default_queue = DATA_QUEUE
 
 @signals.setup_logging.connect
 def keep_our_logging(**_: Any) -> None:
-    """While something listens here, Celery leaves the logging as Django has set it up."""
+    """Keep Django's logging. Celery sets up its own only if this signal has no receiver."""

@@ -11,6 +11,7 @@ from rewardmodel.core.errors import Refusal
 
 
 def require_not_later(loader: MigrationLoader) -> None:
+    """Refuse a database that has migrations which this release does not know."""
     ours = {migration for migration in loader.applied_migrations if migration[0] == "annotation"}
     if not ours <= loader.disk_migrations.keys():
         raise Refusal("The database is from a later release of Stepmark. Upgrade to use it.")

@@ -5,7 +5,7 @@ import threading
 
 
 def exit_with_parent() -> None:
-    """The parent holds our standard input open, and the system closes it when the parent ends."""
+    """Exit when standard input closes. The parent holds that pipe open, so it closes when the parent dies."""
 
     def wait() -> None:
         while os.read(0, 1024):

@@ -7,7 +7,7 @@ _SECRET_PATH = re.compile(r"/(join|password)/\S+")
 
 
 def without_secrets(record: logging.LogRecord) -> bool:
-    """Django names a failed request by its path, which for an invitation or a password link is a key."""
+    """A logging filter that redacts the tokens in the paths of invitations and password links."""
     if hasattr(record, "request"):
         record.msg, record.args = _SECRET_PATH.sub(r"/\1/…", record.getMessage()), ()
         del record.request

@@ -1,4 +1,4 @@
-"""Who a request is from, and a line in the log for each."""
+"""The access log, and the client's IP address behind a proxy."""
 
 import logging
 import time
@@ -11,7 +11,7 @@ logger = logging.getLogger(__name__)
 
 
 def client_address(request: HttpRequest) -> str | None:
-    """The proxy adds the last of the forwarded addresses. Any before it are the client's own claim."""
+    """The client's IP address. Only the last X-Forwarded-For entry is the proxy's; others can be forged."""
     forwarded = request.headers.get("X-Forwarded-For", "") if settings.PUBLIC_URL else ""
     return forwarded.rpartition(",")[2].strip() or request.META.get("REMOTE_ADDR")
 

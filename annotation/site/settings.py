@@ -38,7 +38,7 @@ def _stored_secret_key() -> str:
 SECRET_KEY = env.str("STEPMARK_SECRET_KEY", "") or _stored_secret_key()
 DEBUG = env.bool("STEPMARK_DEBUG", False)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("STEPMARK_ALLOWED_HOSTS", default=[])]
-# With it, the site is in production, behind a proxy that ends TLS and sets the X-Forwarded headers.
+# With a public URL, the site is in production, behind a proxy that ends TLS and sets the X-Forwarded headers.
 PUBLIC_URL = env.str("STEPMARK_URL", "").rstrip("/")
 if PUBLIC_URL:
     _public = urlsplit(PUBLIC_URL)
@@ -168,7 +168,7 @@ REST_FRAMEWORK = {
     # Metadata may hold half a surrogate pair, which only an escape can carry.
     "UNICODE_JSON": False,
 }
-# For each user, in each web process.
+# These limits count for each user, in each web process.
 RATE_LIMITS = {"label": "500/second", "read": "1200/minute", "write": "120/minute"}
 RATE_LIMITS |= env.dict("STEPMARK_RATE_LIMITS", default={})
 DATA_UPLOAD_MAX_MEMORY_SIZE = 20 * 10**6

@@ -1,4 +1,4 @@
-"""The Markdown that solutions are read in: the part of it that cannot be mistaken for arithmetic."""
+"""The subset of Markdown that solutions are rendered in: what cannot be mistaken for arithmetic."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _ITALIC_WORDS = re.compile(r"\*[^\W\d_]{2}[^*=+/^\n]*+\*")
 
 
 class Fragment(NamedTuple):
-    """Finished HTML. A block cannot stand in a paragraph; a displayed formula can, on a line of its own."""
+    """HTML that replaces a placeholder. A block ends its paragraph, and a display formula only its line."""
 
     html: str
     is_block: bool = False
@@ -61,7 +61,7 @@ def _adapt(token: Token, fragments: Sequence[Fragment], document: bool) -> None:
         case "heading_open" | "heading_close":
             token.tag, token.attrs = "p", {"class": "heading"} if token.nesting == 1 else {}
         case "list_item_open" if token.info:
-            token.attrSet("value", int(token.info))  # A browser would count for itself.
+            token.attrSet("value", int(token.info))  # Otherwise a browser would renumber the items.
         case "table_open":
             token.type, token.content = "html_block", '<div class="table-wide" tabindex="0"><table>'
         case "table_close":
@@ -71,12 +71,12 @@ def _adapt(token: Token, fragments: Sequence[Fragment], document: bool) -> None:
 
 
 def _escape(state: StateInline, silent: bool) -> bool:
-    """Only these escapes are meant as Markdown. `\\{` and `\\\\` are LaTeX that lacks its delimiters."""
+    """Markdown's escape rule, for `_ESCAPES` alone. `\\{` and `\\\\` are LaTeX without its delimiters."""
     return state.src.startswith(_ESCAPES, state.pos) and backslash_escape(state, silent)
 
 
 def _emphasis(state: StateInline, silent: bool) -> bool:
-    """Only asterisks around whole words are emphasis: `2*3*4`, `x**2` and `a_1` are arithmetic."""
+    """Markdown's emphasis rule, for asterisks around whole words alone: `2*3*4` and `a_1` are arithmetic."""
     start = state.pos
     if state.src[start] != "*" or not emphasis.tokenize(state, silent):
         return False

@@ -11,8 +11,8 @@ from annotation.typesetting.respelling import MACROS, respell
 _CONVERTER = LatexToMathML(macros=MACROS, allow_unreliable_rendering=True, fancy_error=False)
 
 # math-core recurses without a limit, and a stack overflow would end the web process.
-_LONGEST = 6000
-_DEEPEST = 40
+_MAX_LENGTH = 6000
+_MAX_DEPTH = 40
 
 # A definition can swallow its argument. And math-core 0.9 does not escape `x^\operatorname{<b>}`.
 _UNSAFE_COMMAND = re.compile(
@@ -45,11 +45,11 @@ _PADDING = re.compile(
 
 
 def to_mathml(latex: str, display: bool) -> str | None:
-    """None if the formula is not valid, or if typesetting would hide a part of it."""
-    if len(latex) > _LONGEST:
+    """Convert LaTeX to MathML. None if it is invalid or unsafe, or if rendering would hide a part of it."""
+    if len(latex) > _MAX_LENGTH:
         return None
     latex = respell(latex)
-    if _depth(latex) > _DEEPEST or _UNSAFE_COMMAND.search(latex):
+    if _depth(latex) > _MAX_DEPTH or _UNSAFE_COMMAND.search(latex):
         return None
     try:
         mathml = _COLOUR.sub("", _CONVERTER.convert_with_local_state(latex, displaystyle=display))

@@ -1,4 +1,4 @@
-"""Markdown to HTML, with the spans typeset apart so that Markdown never sees inside one."""
+"""Markdown to HTML, with formulas and code rendered separately so that Markdown never parses them."""
 
 import re
 import textwrap
@@ -18,21 +18,21 @@ _DOCUMENT_PARSER = make_parser(document=True)
 # Signs that Markdown would swallow: in a column of arithmetic, or in "# of apples".
 _LITERAL_SIGN = re.compile(r"^([ \t]*+)(\+(?= )|[-*](?= ++[\d(.](?:[^\w\n]|\d)*+$)|#(?= of ))", re.MULTILINE)
 # A formula with more symbols than this may be wider than a phone.
-_NARROW = 18
+_MAX_NARROW_SYMBOLS = 18
 
 
 def typeset(text: str) -> SafeString:
-    """A step, a problem or an answer. It can add no link, image or heading to the page."""
+    """Render a step, a problem or an answer as HTML, which can placeholder_for no link, image or heading."""
     return _typeset(text, _STEP_PARSER)
 
 
 def typeset_document(text: str) -> SafeString:
-    """An admin's own text, which may also have headings and http(s) links."""
+    """Render an admin's own text as HTML, which may have headings and http(s) links."""
     return _typeset(text, _DOCUMENT_PARSER)
 
 
 def typeset_opening(text: str, length: int) -> SafeString:
-    """The first words on one line, for a list. A formula is whole or left out, as is a block."""
+    """Render about `length` characters on one line. Code blocks and long formulas become an ellipsis."""
     html, position, limit = "", 0, 10 * length
     for span in find_spans(text[: 2 * limit]):
         if span.start >= length:
@@ -40,32 +40,32 @@ def typeset_opening(text: str, length: int) -> SafeString:
         shown = "" if span.kind in (Kind.CODE_BLOCK, Kind.ASYMPTOTE) else escape(span.content[:length])
         if span.kind in FORMULAS:
             mathml = to_mathml(span.content, False) or ""
-            shown = mathml * (count_symbols(mathml) <= 2 * _NARROW and "<mtable" not in mathml)
+            shown = (
+                mathml if count_symbols(mathml) <= 2 * _MAX_NARROW_SYMBOLS and "<mtable" not in mathml else ""
+            )
         if not shown:
             length = min(length + span.end - span.start, limit)
-        html += (
-            escape(text[position : span.start])
-            + (shown or " … ")
-            + " " * text[span.end : span.end + 1].isalpha()
-        )
+        space = " " if text[span.end : span.end + 1].isalpha() else ""
+        html += escape(text[position : span.start]) + (shown or " … ") + space
         position = span.end
-    return SafeString(html + escape(text[position:length]) + "…" * (len(text) > max(position, length)))
+    ellipsis = "…" if len(text) > max(position, length) else ""
+    return SafeString(html + escape(text[position:length]) + ellipsis)
 
 
 def _typeset(text: str, parser: MarkdownIt) -> SafeString:
     fragments: list[Fragment] = []
 
-    def hold(fragment: Fragment) -> str:
+    def placeholder_for(fragment: Fragment) -> str:
         fragments.append(fragment)
         return f"{OPEN}{len(fragments) - 1}{CLOSE}"
 
-    # A NUL or half a surrogate pair cannot be sent, and our own marks must not be forged.
+    # A NUL or half a surrogate pair cannot be sent, and our placeholders must not be forged.
     text = re.sub(f"[\0\ud800-\udfff{OPEN}{CLOSE}]", "\ufffd", re.sub(r"\r\n?", "\n", text))
     parts: list[str] = []
     position = 0
     for span in find_spans(text):
         fragment = _fragment(span, text[span.start : span.end])
-        before, mark = text[position : span.start], hold(fragment)
+        before, mark = text[position : span.start], placeholder_for(fragment)
         if fragment.is_block:
             mark += "\n"
             if not before.rstrip(" \t").endswith("\n"):
@@ -73,8 +73,8 @@ def _typeset(text: str, parser: MarkdownIt) -> SafeString:
         parts += before, mark
         position = span.end
     source = "".join(parts) + text[position:]
-    source = _LITERAL_SIGN.sub(lambda sign: sign[1] + hold(Fragment(sign[2])), source)
-    source = HASH_ANSWER.sub(lambda marker: hold(Fragment(marker[0])), source)
+    source = _LITERAL_SIGN.sub(lambda sign: sign[1] + placeholder_for(Fragment(sign[2])), source)
+    source = HASH_ANSWER.sub(lambda marker: placeholder_for(Fragment(marker[0])), source)
     return SafeString(render(parser, source, fragments))
 
 
@@ -104,6 +104,6 @@ def _formula(span: Span, source: str) -> Fragment:
     if mathml is None:
         return Fragment(f'<code class="formula-source">{escape(source)}</code>')
     # Browsers do not wrap MathML, so a wide formula scrolls, and the keyboard must reach what scrolls.
-    if count_symbols(mathml) > _NARROW:
+    if count_symbols(mathml) > _MAX_NARROW_SYMBOLS:
         mathml = f'<span class="formula-wide" tabindex="0">{mathml}</span>'
     return Fragment(mathml, has_own_line=display)

@@ -1,4 +1,4 @@
-"""Respells the LaTeX that people and models write as the LaTeX that math-core reads."""
+"""Normalizes the LaTeX that people and models write into the subset that math-core reads."""
 
 import re
 
@@ -46,7 +46,7 @@ def respell(latex: str) -> str:
 
 
 def _keep_lines(latex: str) -> str:
-    r"""Outside an environment math-core ignores a line break, and `a=1 \\ 2b=4` would read `a=12b=4`."""
+    r"""Wrap bare line breaks in `gathered`, or math-core would render `a=1 \\ 2b=4` as `a=12b=4`."""
     if "\\\\" not in latex:
         return latex
     depth = 0
@@ -58,6 +58,6 @@ def _keep_lines(latex: str) -> str:
 
 
 def _lift_formulas(text: re.Match[str]) -> str:
-    """math-core has no formulas inside text, so the text is closed before each and opened again after."""
+    r"""Move formulas out of a `\text{}`, inside which math-core cannot render them."""
     lifted = _FORMULA_IN_TEXT.sub(lambda inner: f"}}{inner[1] or inner[2]}\\{text[1]}{{", text[2])
     return f"{{\\{text[1]}{{{lifted}}}}}" if lifted != text[2] else text[0]

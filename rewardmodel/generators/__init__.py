@@ -1,1 +1,1 @@
-"""Sources of solutions."""
+"""Generators, the language models whose solutions are sampled, and synthetic practice problems."""

@@ -1,4 +1,4 @@
-"""Replies from a chat-completions server."""
+"""Sampling from an OpenAI-compatible chat-completions server."""
 
 import queue
 import threading
@@ -14,19 +14,19 @@ from rewardmodel.core.validation import storable
 from rewardmodel.generators.interface import Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 
-# The client waits as `Retry-After` says, or else ever longer.
+# Between tries the client follows `Retry-After`, or else backs off exponentially.
 RETRIES = 6
 # Servers limit `n`, and a smaller request loses less when it fails.
-MOST_AT_ONCE = 16
-# So many before any reply mean that the settings are at fault, and not a few problems.
-REFUSALS_AT_THE_START = 20
-CHARACTERS_A_TOKEN = 3
+MAX_N = 16
+# This many refusals before any reply mean that the settings are wrong, and not just a few prompts.
+MAX_INITIAL_REFUSALS = 20
+CHARACTERS_PER_TOKEN = 3
 
 
 class ChatServer:
     def __init__(self, settings: GeneratorSettings, api_key: str = "", retries: int = RETRIES) -> None:
         self._settings, self._api_key = settings, api_key
-        self._most, self._refused, self._answered = MOST_AT_ONCE, 0, False
+        self._max_n, self._refused, self._answered = MAX_N, 0, False
         self._client = openai.OpenAI(
             base_url=settings.generator_url,
             # Never empty, or the client would send OPENAI_API_KEY to whatever server this is.
@@ -40,7 +40,7 @@ class ChatServer:
         )
 
     def generate(
-        self, requests: Iterable[Request], go_on: Callable[[], bool] = lambda: True
+        self, requests: Iterable[Request], should_continue: Callable[[], bool] = lambda: True
     ) -> Iterator[tuple[Request, list[Reply]]]:
         waiting = iter(requests)
         done: queue.SimpleQueue[tuple[Request, Request, list[Reply] | Exception]] = queue.SimpleQueue()
@@ -59,8 +59,8 @@ class ChatServer:
             threading.Thread(target=call, daemon=True).start()
 
         while True:
-            room = self._settings.concurrency - len(running) if not failure and go_on() else 0
-            for request in islice(waiting, room):
+            free_slots = self._settings.concurrency - len(running) if not failure and should_continue() else 0
+            for request in islice(waiting, free_slots):
                 start(request, request)
             if not running:
                 break
@@ -71,19 +71,19 @@ class ChatServer:
                 continue
             running.remove(request)
             if isinstance(replies, Exception):
-                # What is under way is paid for, so it is still handed over.
+                # The error is raised last, since the requests in flight are paid for and worth keeping.
                 failure = failure or replies
                 continue
             yield request, replies
-            if len(replies) < rest.n and not (failure or replies[0].refusal) and go_on():
+            if len(replies) < rest.n and not (failure or replies[0].refusal) and should_continue():
                 start(request, replace(rest, n=rest.n - len(replies), seed=rest.seed + len(replies)))
         if failure:
             raise failure
 
     def _call(self, request: Request) -> list[Reply]:
-        """At least one reply. Some servers ignore `n`, and some refuse it."""
-        settings, n = self._settings, min(request.n, self._most)
-        begun = request.messages[-1]["role"] == "assistant"
+        """Send one request, and return from 1 to `n` replies: some servers ignore `n`, and some refuse it."""
+        settings, n = self._settings, min(request.n, self._max_n)
+        prefilled = request.messages[-1]["role"] == "assistant"
         messages: Any = request.messages
         try:
             completion = self._client.chat.completions.create(
@@ -94,17 +94,17 @@ class ChatServer:
                 max_tokens=settings.max_tokens,
                 seed=request.seed,
                 extra_body={"continue_final_message": True, "add_generation_prompt": False}
-                if begun
+                if prefilled
                 else None,
                 **({"n": n} if n > 1 else {}),  # type: ignore[call-overload]
             )
         except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
             if n > 1:
                 replies = self._call(replace(request, n=1))
-                self._most = self._most if replies[0].refusal else 1
+                self._max_n = self._max_n if replies[0].refusal else 1
                 return replies
             self._refused += 1
-            if self._refused >= REFUSALS_AT_THE_START and not self._answered:
+            if self._refused >= MAX_INITIAL_REFUSALS and not self._answered:
                 raise self._refusal(error) from None
             return [Reply("", refusal=str(self._refusal(error)))]
         except (openai.OpenAIError, ValueError) as error:
@@ -117,20 +117,20 @@ class ChatServer:
         return [_reply(choice, used and -(-used // len(choices))) for choice in choices]
 
     def _refusal(self, error: Exception) -> Refusal:
-        said = str(error)
+        detail = str(error)
         if isinstance(error, openai.APIStatusError):
             stated = error.body.get("message") if isinstance(error.body, dict) else None
-            said = f"It answered {error.status_code}: {stated or error.response.text}"
+            detail = f"It answered {error.status_code}: {stated or error.response.text}"
         # A server may quote the key that it refuses.
-        said = said.replace(self._api_key, "[key]") if self._api_key else said
+        detail = detail.replace(self._api_key, "[key]") if self._api_key else detail
         if isinstance(error, openai.AuthenticationError):
-            said = "It refused the key, or wants one. The operator names its variable in STEPMARK_SERVERS."
-        return Refusal(f"The request to {self._settings.generator_url} failed. {said:.500}")
+            detail = "It refused the key, or wants one. The operator names its variable in STEPMARK_SERVERS."
+        return Refusal(f"The request to {self._settings.generator_url} failed. {detail:.500}")
 
 
 def _reply(choice: Any, tokens: int | None) -> Reply:
     message = choice.message
     thinking = getattr(message, "reasoning_content", None) or getattr(message, "reasoning", None)
     text, thinking = (storable(part) if isinstance(part, str) else "" for part in (message.content, thinking))
-    estimate = len(text + thinking) // CHARACTERS_A_TOKEN + 1
+    estimate = len(text + thinking) // CHARACTERS_PER_TOKEN + 1
     return Reply(text, thinking, choice.finish_reason == "length", tokens or estimate)

@@ -1,4 +1,4 @@
-"""What a generator is asked, and what it gives."""
+"""The interface that every generator implements, whether it is a server or a local model."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ Messages = list[dict[str, str]]
 
 @dataclass(frozen=True)
 class Request:
-    """`n` replies. If the last message is the assistant's, they go on from it."""
+    """A prompt to sample `n` replies for. A last message from the assistant is a prefill, to be continued."""
 
     key: Any
     messages: Messages
@@ -29,10 +29,10 @@ class Reply:
 
 class Generator(Protocol):
     def generate(
-        self, requests: Iterable[Request], go_on: Callable[[], bool] = ...
+        self, requests: Iterable[Request], should_continue: Callable[[], bool] = ...
     ) -> Iterator[tuple[Request, list[Reply]]]:
-        """Replies as they come: in any order, and those of one request perhaps in several parts.
+        """Yield each request with its replies as they finish, in any order and perhaps in several parts.
 
-        Nothing more is started once `go_on` says no. While it waits, it gives empty parts now and then, so
-        that the caller can be stopped.
+        No request is started once `should_continue` returns False. During a long wait it yields empty parts,
+        so that the caller has a chance to cancel.
         """

@@ -1,7 +1,7 @@
-"""Practice problems, with sampled solutions that hold planted slips at known steps.
+"""Synthetic practice problems, with template-written solutions that have errors injected at known steps.
 
-A slip changes numbers and nothing else. Wording, filler and length are drawn without regard to it, so only
-the arithmetic tells a flawed solution from a clean one.
+An injected error, or slip, changes numbers and nothing else. Wording, filler and length are drawn
+independently of it, so only the arithmetic tells a flawed solution from a clean one.
 """
 
 import operator
@@ -48,7 +48,7 @@ SLIP_WEIGHTS = {
 
 @dataclass(frozen=True)
 class PracticeSolution:
-    """`ratings` is the truth, up to and including the first error. `slip` names that error's kind."""
+    """A solution with its ground-truth ratings up to the first error, whose kind `slip` names."""
 
     steps: tuple[str, ...]
     ratings: tuple[Rating, ...]
@@ -80,7 +80,7 @@ def practice_problems(count: int, samples: int, seed: int) -> list[PracticeProbl
 
 
 def _draw_numbers(exercise: Exercise, random: Random) -> Numbers:
-    """Givens, with the results that follow from them."""
+    """Draw an exercise's given numbers, and return them with every result that follows from them."""
     while True:
         givens = {letter: random.choice(choices) for letter, choices in exercise.givens.items()}
         if rows := _work(exercise, givens, 0):
@@ -88,7 +88,7 @@ def _draw_numbers(exercise: Exercise, random: Random) -> Numbers:
 
 
 def _calculate(left: int, sign: str, right: int) -> int | None:
-    """None unless the result is one of the small whole numbers that a tiny model can learn."""
+    """The result of one operation, or None unless it is a small integer, which a tiny model can learn."""
     result = OPERATIONS[sign](Fraction(left), right)
     return int(result) if result in ANY else None
 
@@ -106,8 +106,8 @@ def _work(exercise: Exercise, numbers: Numbers, start: int) -> list[Numbers] | N
     return [*rows, numbers]
 
 
-def _plant(exercise: Exercise, truth: Numbers, random: Random) -> tuple[Slip, int, list[Numbers]]:
-    """A slip, its step, and the numbers of every step. Later steps are sound, given what went before."""
+def _inject_error(exercise: Exercise, truth: Numbers, random: Random) -> tuple[Slip, int, list[Numbers]]:
+    """Draw an error, and return its kind, its step and every step's numbers. Later sums are correct."""
     while True:
         [slip] = random.choices(list(SLIP_WEIGHTS), list(SLIP_WEIGHTS.values()))
         recovers = random.random() < RECOVERY_SHARE
@@ -124,7 +124,7 @@ def _plant(exercise: Exercise, truth: Numbers, random: Random) -> tuple[Slip, in
 
 
 def _slip(slip: Slip, exercise: Exercise, truth: Numbers, random: Random) -> tuple[int, Numbers | None, str]:
-    """A step, its numbers with the slip if that is possible, and the letter of its result."""
+    """Pick a step to corrupt. Return it, its wrong numbers (None if impossible) and its result's name."""
     last = len(exercise.working)
     at = last if slip is Slip.MISCOPIED_ANSWER else random.randrange(last)
     name, _, left, sign, right = exercise.working[min(at, last - 1)].formula.split()
@@ -146,7 +146,9 @@ def _sample(exercise: Exercise, truth: Numbers, words: Mapping[str, str], random
         random.choice(exercise.conclusions).replace("<answer>", rf"$\boxed{{{exercise.answer}}}$")
     )
     flawed = random.random() < FLAWED_SHARE
-    slip, at, rows = _plant(exercise, truth, random) if flawed else (None, None, [truth] * len(wordings))
+    slip, at, rows = (
+        _inject_error(exercise, truth, random) if flawed else (None, None, [truth] * len(wordings))
+    )
 
     steps, ratings = [], []
     for index, (wording, numbers) in enumerate(zip(wordings, rows, strict=True)):

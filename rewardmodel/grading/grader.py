@@ -1,4 +1,4 @@
-"""Decides plain answers at once, and sends the rest to a process that can be killed."""
+"""Grades simple answers directly, and those that need sympy in a subprocess with a timeout."""
 
 import multiprocessing
 import os
@@ -22,7 +22,7 @@ _SYMBOLIC = "rewardmodel.grading.symbolic"
 
 
 class Grader:
-    """Use it in a `with` block, from any number of threads. The process starts when an answer needs it."""
+    """A thread-safe answer grader, used in a `with` block. Its subprocess starts when first needed."""
 
     def __init__(self, time_limit: float = 5.0) -> None:
         self._time_limit = time_limit
@@ -75,7 +75,7 @@ def _read(text: str | None) -> Answer | None:
 
 def _start_worker() -> None:
     end_with_parent()
-    # The LaTeX parser reports on what it cannot read.
+    # The LaTeX parser prints a message for each formula that it cannot read.
     with open(os.devnull, "w") as nowhere:  # noqa: PTH123
         os.dup2(nowhere.fileno(), 1)
         os.dup2(nowhere.fileno(), 2)
@@ -83,7 +83,8 @@ def _start_worker() -> None:
 
 
 def _compare(given: Answer, reference: Answer, time_limit: float) -> Grade:
-    # Huge arithmetic can keep `end_with_parent` from acting. An unhandled alarm ends an orphan even then.
+    # Huge arithmetic holds the GIL, so the thread that watches for the parent's death may never run.
+    # An alarm with no handler kills the process all the same, so it cannot be left behind.
     alarm = getattr(signal, "alarm", lambda seconds: 0)
     alarm(ceil(time_limit) + 1)
     try:

@@ -1,4 +1,4 @@
-"""Reads an answer: drops what is only presentation, and parts the value from its unit."""
+"""Normalizes an answer: drops its formatting, and separates the value from its unit."""
 
 import re
 from fractions import Fraction
@@ -15,7 +15,7 @@ class Answer(NamedTuple):
 WORD = re.compile(r"(?<![\\A-Za-z])(?:[A-Za-z][aeiou][a-z]|[A-Za-z]{4}|odd|[Nn]o\b)")
 TRIGONOMETRY = r"\\(?:sin|cos|tan|cot|sec|csc)(?:\^\d)?"
 _TEXT = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm)\s*\{([^{}]*)\}")
-_RESPELLINGS = [
+_NORMALIZATIONS = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
         (r"(?<!\\)\\[()\[\]]|\\?\$|[€£¥]|\\(?:left|right|displaystyle)(?![a-z])|^\*\*|\*\*$", ""),
@@ -34,7 +34,7 @@ _RESPELLINGS = [
         (r"\^\(([^()]*)\)", r"^{\1}"),
         (r"±", r"\\pm "),
         (r"(?<![\d.])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
-        # No list has an item 000, so these commas part thousands.
+        # No list has an item 000, so these commas separate thousands.
         (r"(?<![\d,])([1-9]\d{0,2})(?:,(\d{3}))?,(0\d\d)(?!,?\d)", r"\1\2\3"),
         (r"\\varnothing|∅|^\\\{ ?\\\}$", r"\\emptyset"),
         (r"[−–]", "-"),
@@ -98,12 +98,12 @@ _NUMBER = re.compile(
 
 
 def read_answer(text: str) -> Answer | None:
-    """None if nothing is left once the presentation is gone."""
-    for pattern, replacement in _RESPELLINGS:
+    """Normalize an answer's text into a value and a unit. None if it holds nothing but formatting."""
+    for pattern, replacement in _NORMALIZATIONS:
         text = pattern.sub(replacement, text)
     text = " ".join(text.split()).removesuffix(".").strip()
     wrapped = _TEXT.fullmatch(text)
-    value, unit = _part_unit(wrapped[1].strip() if wrapped else text)
+    value, unit = _split_off_unit(wrapped[1].strip() if wrapped else text)
     scale, _, rest = unit.partition(" ")
     if scale in _SCALES and (number := read_number(value)) is not None:
         value, unit = str(number * _SCALES[scale]), rest
@@ -132,13 +132,13 @@ def read_number(latex: str) -> Fraction | None:
     return -size if match["sign"] == "-" else size
 
 
-def measures(unit: str) -> list[str]:
+def known_units(unit: str) -> list[str]:
     """The known units in a unit: `km/h` has two, and "apples" none."""
     parts = re.split("[ /]", unit)
     return [part for part in parts if part.partition("^")[0] in _UNITS or part.startswith("_")]
 
 
-def _part_unit(text: str) -> tuple[str, str]:
+def _split_off_unit(text: str) -> tuple[str, str]:
     if text[-1:] in ("%", "°") and text.count(text[-1]) == 1 and not re.search(TRIGONOMETRY, text):
         return text[:-1].strip(), text[-1]
     if match := re.fullmatch(r"(-?[\d.]+)_\{?(\d+)\}?", text):
@@ -155,7 +155,7 @@ def _part_unit(text: str) -> tuple[str, str]:
 
 
 def _is_word(letters: str) -> bool:
-    """Tells `5 cm` and `5 apples` from the products `5 x` and `5 xyz`."""
+    """Whether the letters after a number are a unit, as in `5 apples`, and not variables, as in `5 xyz`."""
     first = re.split(r"[ /^]", letters.lower().replace(".", "").removeprefix("a "))[0]
     return first in _UNITS or first in ("mph", "sq", "lbs", "hrs") or bool(WORD.match(first))
 

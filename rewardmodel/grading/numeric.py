@@ -1,23 +1,23 @@
-"""Compares formulas, and tuples, intervals and matrices of them, by their values. Algebra is far slower."""
+"""Compares formulas, tuples, intervals and matrices numerically, which is far faster than by algebra."""
 
 import re
 from fractions import Fraction
 from typing import Any
 
 from rewardmodel.core.records import Grade
-from rewardmodel.text.expressions import letters, point, value
+from rewardmodel.text.expressions import evaluate, free_variables, probe_point
 
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]+,[^()\[\]]+)[)\]]")
 _SOLVED = re.compile(r"([a-z]) ?=([^=]+)")
 _MATRIX = re.compile(r"\\begin\{[pb]matrix\}(.*)\\end\{[pb]matrix\}")
 _ROW_END = re.compile(r"\\\\")
 _LINEAR_IN_I = re.compile(r"[-+\d ]*i[-+\d ]*")
-# Well beyond any rounding, and beyond the error of floats that cancel.
-_APART, _FLOOR = 0.02, 1e-6
+# Values differ if they are further apart than both, which no rounding or floating-point error explains.
+_RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 0.02, 1e-6
 
 
 def compare_by_value(given: str, reference: str) -> Grade | None:
-    """None unless it is plain from a few points."""
+    """Grade by evaluating both answers at a few points. None if that does not settle it."""
     (ours, our_parts), (theirs, their_parts) = _parts(given), _parts(reference)
     if ours != theirs or len(our_parts) != len(their_parts):
         return None
@@ -30,11 +30,11 @@ def compare_by_value(given: str, reference: str) -> Grade | None:
 
 
 def _parts(latex: str) -> tuple[object, list[str]]:
-    """The shape, and what fills it."""
+    """The structure of a matrix, tuple or equation, and its elements. A single formula has no structure."""
     if matrix := _MATRIX.fullmatch(latex):
         rows = [row.split("&") for row in _ROW_END.split(matrix[1]) if row.strip()]
         return list(map(len, rows)), [cell for row in rows for cell in row]
-    # A comma between digits may also part thousands.
+    # A comma between digits may also separate thousands.
     if (brackets := _BRACKETED.fullmatch(latex)) and not re.search(r"\d,\d{3}", latex):
         return "brackets", brackets[1].split(",")
     if (equation := _SOLVED.fullmatch(latex)) and equation[1] not in equation[2]:
@@ -46,16 +46,17 @@ def _compare(given: str, reference: str, is_part: bool) -> Grade | None:
     if given == reference:
         return Grade.CORRECT
     if any(
-        a.lstrip("-") == r"\infty" and value(b) is not None
+        a.lstrip("-") == r"\infty" and evaluate(b) is not None
         for a, b in ((given, reference), (reference, given))
     ):
         return Grade.WRONG
-    names = letters(given) | letters(reference)
+    names = free_variables(given) | free_variables(reference)
     # A letter alone may be a choice or a name.
     if not is_part and names & {given, reference}:
         return None
     pairs = [
-        (value(given, at), value(reference, at)) for at in (point(names, i) for i in range(3 if names else 1))
+        (evaluate(given, at), evaluate(reference, at))
+        for at in (probe_point(names, i) for i in range(3 if names else 1))
     ]
     values: list[tuple[Any, Any]] = [(a, b) for a, b in pairs if a is not None and b is not None]
     if len(values) < len(pairs):
@@ -66,9 +67,9 @@ def _compare(given: str, reference: str, is_part: bool) -> Grade | None:
     if not names and "." not in given + reference and all(_is_same(a, b) for a, b in values):
         return Grade.CORRECT
     # `e` and `i` are constants, which only a sum such as 3 + 2i may treat as variables.
-    sides = (side for side in (given, reference) if letters(side) & {"e", "i"})
+    sides = (side for side in (given, reference) if free_variables(side) & {"e", "i"})
     if all(map(_LINEAR_IN_I.fullmatch, sides)) and any(
-        abs(a - b) > _APART * max(abs(a), abs(b)) + _FLOOR for a, b in values
+        abs(a - b) > _RELATIVE_TOLERANCE * max(abs(a), abs(b)) + _ABSOLUTE_TOLERANCE for a, b in values
     ):
         return Grade.WRONG
     return None
@@ -77,4 +78,6 @@ def _compare(given: str, reference: str, is_part: bool) -> Grade | None:
 def _is_same(first: Fraction | float, second: Fraction | float) -> bool:
     if not (isinstance(first, float) and isinstance(second, float)):
         return False
-    return _FLOOR < abs(first) < 1 / _FLOOR and abs(first - second) < 1e-14 * abs(first)
+    return _ABSOLUTE_TOLERANCE < abs(first) < 1 / _ABSOLUTE_TOLERANCE and abs(first - second) < 1e-14 * abs(
+        first
+    )

@@ -4,7 +4,7 @@ import re
 from fractions import Fraction
 
 from rewardmodel.core.records import Grade
-from rewardmodel.grading.notation import WORD, Answer, measures, read_answer, read_number
+from rewardmodel.grading.notation import WORD, Answer, known_units, read_answer, read_number
 from rewardmodel.grading.numeric import compare_by_value
 
 LONGEST_ANSWER = 2000
@@ -13,11 +13,11 @@ _WORDS = re.compile(r"[^\W\d_]++(?:[ '-]++[^\W\d_]++)*+")
 
 
 def compare_plainly(given: Answer, reference: Answer) -> Grade | None:
-    """None where it takes algebra to tell."""
+    """Grade by text, number, multiple-choice letter or numeric value. None if it needs symbolic algebra."""
     numbers = read_number(given.latex), read_number(reference.latex)
     if numbers[0] is not None and numbers[1] is not None:
         return compare_numbers(given, reference, numbers[0], numbers[1])
-    if _squeeze(given.latex) == _squeeze(reference.latex):
+    if _without_spaces(given.latex) == _without_spaces(reference.latex):
         return Grade.CORRECT
     choices = _choice(given), _choice(reference)
     if all(choices):
@@ -31,7 +31,7 @@ def compare_plainly(given: Answer, reference: Answer) -> Grade | None:
 
 
 def compare_numbers(given: Answer, reference: Answer, number: Fraction, expected: Fraction) -> Grade:
-    """Exact, except that 50% is both 50 and 0.5."""
+    """Grade two numbers by exact equality. 50% matches both 50 and 0.5, and a rounding is undecided."""
     if number == expected:
         return Grade.CORRECT
     if given.unit == "%" and not reference.unit:
@@ -46,17 +46,17 @@ def compare_numbers(given: Answer, reference: Answer, number: Fraction, expected
 
 
 def with_units(grade: Grade, given: Answer, reference: Answer) -> Grade:
-    """Corrects a grade of the values alone. A unit may be left out, but `5 cm` is not `5 m`."""
+    """Adjust a grade that ignored the units. A unit may be left out, but `5 cm` is not `5 m`."""
     if grade is Grade.WRONG and (_may_be_converted(given, reference) or _may_be_converted(reference, given)):
         return Grade.UNDECIDED
-    if all(a == b for a, b in zip(measures(given.unit), measures(reference.unit), strict=False)):
+    if all(a == b for a, b in zip(known_units(given.unit), known_units(reference.unit), strict=False)):
         return grade
     # Unequal values may be equal after a conversion.
     return Grade.WRONG if grade is Grade.CORRECT else Grade.UNDECIDED
 
 
 def _may_be_converted(answer: Answer, other: Answer) -> bool:
-    """`5m` may be five metres, `75 cents` may be `$0.75`, and `30°` may be `\\frac{\\pi}{6}`."""
+    """Whether `answer` may be `other` in another unit, as `75 cents` is `$0.75` and `30°` is π/6."""
     number, theirs = read_number(answer.latex), read_number(other.latex)
     if joined := re.fullmatch(r"([\d.]+) ?[mghsl]", answer.latex):
         return theirs is not None and read_number(joined[1]) == theirs
@@ -66,13 +66,15 @@ def _may_be_converted(answer: Answer, other: Answer) -> bool:
 
 
 def vote_key(text: str | None) -> str | None:
-    """The same for answers that are plainly equal, so that they vote together. None for no answer."""
+    """The normalized answer by which majority voting groups solutions, or None if there is no answer."""
     answer = read_answer(text) if text and len(text) <= LONGEST_ANSWER else None
     if answer is None:
         return None
     if (number := read_number(answer.latex)) is not None:
         return f"{number.numerator:x}/{number.denominator:x}"
-    return _choice(answer) or (answer.latex.casefold() if _is_words(answer) else _squeeze(answer.latex))
+    return _choice(answer) or (
+        answer.latex.casefold() if _is_words(answer) else _without_spaces(answer.latex)
+    )
 
 
 def _is_rounding(decimal: str, exact: Fraction, exact_latex: str) -> bool:
@@ -83,8 +85,8 @@ def _is_rounding(decimal: str, exact: Fraction, exact_latex: str) -> bool:
     return abs(Fraction(decimal) - exact) * 10 ** len(match[2]) <= Fraction(1, 2)
 
 
-def _squeeze(latex: str) -> str:
-    """Drops spaces, except between digits: `1 1/2` is not `11/2`."""
+def _without_spaces(latex: str) -> str:
+    """The text without spaces, except those between digits: `1 1/2` is not `11/2`."""
     return re.sub(r"(?<!\d) | (?!\d)", "", latex)
 
 
@@ -94,14 +96,14 @@ def _choice(answer: Answer) -> str | None:
 
 
 def _is_words(answer: Answer) -> bool:
-    """Tells `east` from the product `xy`."""
+    """Whether the answer is words, such as `east`, and not a product of variables, such as `xy`."""
     if not _WORDS.fullmatch(answer.latex):
         return False
     return answer.is_text or bool(WORD.search(answer.latex))
 
 
 def _compare_words(given: str, reference: str) -> Grade:
-    """One word against another can be judged. A phrase may say the same in other words."""
+    """Grade a worded answer. Two different words are wrong, but two phrases may mean the same."""
     if given == reference:
         return Grade.CORRECT
     return Grade.WRONG if given.isalpha() and reference.isalpha() else Grade.UNDECIDED

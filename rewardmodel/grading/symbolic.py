@@ -26,7 +26,7 @@ _verify = partial(verify, allow_set_relation_comp=True, timeout_seconds=None, ra
 
 
 def warm_up() -> None:
-    """Builds the parser's tables, which would otherwise count against the first answer's time."""
+    """Build the parser's tables, which would otherwise count against the first answer's time."""
     compare_symbolically(Answer(r"\frac{x}{\sqrt{2}}"), Answer("x+1"))
 
 
@@ -54,7 +54,7 @@ def _compare(given: Answer, reference: Answer) -> Grade:
 
 @lru_cache(maxsize=1024)
 def _parse(latex: str) -> Any:
-    """By the LaTeX grammar only: math-verify's reader for plain expressions goes through `eval`."""
+    """Parse with the LaTeX grammar alone, since math-verify's parser of plain expressions calls `eval`."""
     if (number := read_number(latex)) is not None:
         return sympy.Rational(number)
     latex = _DEGREES_OF_ARC.sub(r"\1(\\frac{\3\\pi}{180})", latex).replace("°", "")
@@ -71,7 +71,7 @@ def _parse(latex: str) -> Any:
 
 
 def _differ_at_a_point(value: Any, expected: Any) -> bool:
-    """Settles most wrong answers in a fraction of the time that simplifying takes."""
+    """Whether two expressions differ at a test point, which finds most wrong answers without simplifying."""
     pair = value, expected
     if not all(isinstance(side, sympy.Expr) and not side.is_Symbol for side in pair):
         return False
@@ -84,7 +84,7 @@ def _differ_at_a_point(value: Any, expected: Any) -> bool:
 
 
 def _may_be_misread(answer: Answer) -> bool:
-    """The parser takes words for products, and "x < 1 or x > 3" for a set of two things."""
+    """Whether the parser may misread the answer: words as products, or "x < 1 or x > 3" as a set."""
     latex = re.sub(r"\\(?:begin|end)\{\w+\}", "", answer.latex)
     return bool(WORD.search(latex) or (re.search(r"[<>]|\\[lg]eq?\b", latex) and "," in latex))
 
@@ -101,7 +101,7 @@ def _is_real(expression: Any) -> bool:
 
 
 def _is_zero(number: Any) -> bool:
-    """True also if hundreds of digits cancel and leave nothing, as in (√2 + 1)(√2 - 1) - 1."""
+    """Whether a number is zero, or cancels to hundreds of digits, as (√2 + 1)(√2 - 1) - 1 does."""
     try:
         return bool(number.evalf(strict=True, maxn=_DIGITS).is_zero)
     except sympy.PrecisionExhausted:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from rewardmodel.core.records import Rating
-from rewardmodel.text.expressions import letters, point, value
+from rewardmodel.text.expressions import evaluate, free_variables, probe_point
 from rewardmodel.text.spans import FORMULAS, Kind, find_spans
 
 LONGEST_STEP = 20_000
@@ -75,7 +75,9 @@ def _equalities(step: str) -> Iterator[tuple[str, str]]:
         elif span.kind in FORMULAS:
             text += f" {span.content} "
             if not hedged:
-                yield from (sides for sides in pairwise(span.content.split("=")) if all(map(letters, sides)))
+                yield from (
+                    sides for sides in pairwise(span.content.split("=")) if all(map(free_variables, sides))
+                )
         else:
             text += " code "
     if not hedged:
@@ -114,11 +116,11 @@ def _contradicts(left: str, right: str, roughly: bool) -> bool:
     left, right = left.strip(), right.strip()
     if _AMBIGUOUS.search(f"{left} = {right}"):
         return False
-    if names := letters(left) | letters(right):
+    if names := free_variables(left) | free_variables(right):
         return not _has_a_function(f"{left} = {right}", names) and _differ_by_a_constant(left, right, names)
     # A per cent sign may divide by a hundred, or only name the unit.
     exacts, stateds = (
-        [value(re.sub(r"([\d.]+) ?%", reading, side)) for reading in (r"(\1/100)", r"\1")]
+        [evaluate(re.sub(r"([\d.]+) ?%", reading, side)) for reading in (r"(\1/100)", r"\1")]
         for side in (left, right)
     )
     readings = [(a, b) for a in exacts for b in stateds if a is not None and b is not None]
@@ -152,6 +154,8 @@ def _has_a_function(equality: str, names: set[str]) -> bool:
 
 def _differ_by_a_constant(left: str, right: str, names: set[str]) -> bool:
     """`2(x + 3) = 2x + 5` holds for no x. Any other difference may be an equation to solve."""
-    values = [(value(left, point(names, i)), value(right, point(names, i))) for i in range(4)]
+    values = [
+        (evaluate(left, probe_point(names, i)), evaluate(right, probe_point(names, i))) for i in range(4)
+    ]
     gaps = {a - b if isinstance(a, Fraction) and isinstance(b, Fraction) else None for a, b in values}
     return len(gaps) == 1 and bool(gaps.pop()) and "." not in left + right

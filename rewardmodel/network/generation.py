@@ -29,11 +29,11 @@ class LocalModel:
         self._context = loading.context_length(network.config) or 10**9
 
     def generate(
-        self, requests: Iterable[Request], go_on: Callable[[], bool] = lambda: True
+        self, requests: Iterable[Request], should_continue: Callable[[], bool] = lambda: True
     ) -> Iterator[tuple[Request, list[Reply]]]:
         prompts = ((request, self._prompt(request.messages)) for request in requests)
         rows = ((request, tokens, i) for request, tokens in prompts for i in range(request.n))
-        while go_on() and (batch := list(islice(rows, self._settings.concurrency))):
+        while should_continue() and (batch := list(islice(rows, self._settings.concurrency))):
             for request, tokens, i in batch:
                 if len(tokens) >= self._context and i == 0:
                     cause = f"A prompt has {len(tokens):,} tokens, and the generator reads {self._context:,}."

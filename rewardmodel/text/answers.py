@@ -9,7 +9,7 @@ from rewardmodel.text.spans import FORMULAS, closing_braces, find_spans, mask_sp
 HASH_ANSWER = re.compile(
     r"(?<!\S)####(?!#)(?! *+Step \d)[ \t]*+(?=[^\n#]++\s*+\Z|(?:[^\w\n#]|\d)++$)", re.MULTILINE
 )
-# Each with a text that it cannot match without, which is far quicker to look for.
+# Each pattern comes with a substring that every match holds. Looking for that first is far quicker.
 _MARKERS = (
     ("####", HASH_ANSWER),
     ("a:", re.compile(r"^[ \t]*+A:(?=[^\n]*+\s*+\Z|(?:[^\w\n]|\d)++$(?!\s*+B:))", re.MULTILINE)),
@@ -25,12 +25,12 @@ _BOX = re.compile(r"\\(?:boxed|fbox)(?: *+\{| ++(?P<bare>[^\s${]++))")
 _SENTENCE_END = re.compile(r"\n|[.!](?=\s+[A-Z]|\s*\n)|,? (?:because|since|which|as)\b")
 _PROSE = re.compile(r"[a-z]{2,}+(?:$|,? [a-z])")
 # Bounds the work on a completion that repeats a marker without end.
-_MOST_MARKERS = 20
-_LONGEST_ANSWER = 2000
+_MAX_MARKERS = 20
+_MAX_ANSWER_LENGTH = 2000
 
 
 def split_thinking(completion: str) -> tuple[str, str]:
-    """The thinking and the reply after it, without the tags. Thinking that is never closed has no reply."""
+    """Split a completion into its `<think>` text and its reply. An unclosed `<think>` runs to the end."""
     thinking, _, reply = completion.rpartition("</think>")
     if "<think>" in reply:
         reply, _, unclosed = reply.partition("<think>")
@@ -39,20 +39,20 @@ def split_thinking(completion: str) -> tuple[str, str]:
 
 
 def final_answer(text: str) -> str | None:
-    """The last marked answer after the thinking, as it was written."""
+    """The last answer that a completion marks outside its `<think>` text, verbatim, or None."""
     _, reply = split_thinking(text)
     answers, lowered = dict(_boxed(reply)), reply.lower()
     for needed, marker in _MARKERS:
         if needed in lowered:
-            answers.update(_after(marker, reply))
-    phrased = dict(_after(_PHRASE, reply)) if "answer is" in lowered else {}
+            answers.update(_answers_after(marker, reply))
+    phrased = dict(_answers_after(_PHRASE, reply)) if "answer is" in lowered else {}
     # "The answer is correct" only remarks on an answer that was marked already.
     answers |= {at: answer for at, answer in phrased.items() if not (answers and _PROSE.match(answer))}
     return answers[max(answers)] if answers else None
 
 
 def _boxed(text: str) -> Iterator[tuple[int, str]]:
-    boxes = list(_BOX.finditer(text))[-_MOST_MARKERS:]
+    boxes = list(_BOX.finditer(text))[-_MAX_MARKERS:]
     braces = closing_braces(text) if boxes else {}
     for box in boxes:
         answer = box["bare"] or text[box.end() : braces.get(box.end() - 1, 0)]
@@ -60,19 +60,19 @@ def _boxed(text: str) -> Iterator[tuple[int, str]]:
             yield box.start(), answer
 
 
-def _after(marker: re.Pattern[str], text: str) -> Iterator[tuple[int, str]]:
-    """What follows each marker, up to the end of its sentence."""
-    for match in list(marker.finditer(text))[-_MOST_MARKERS:]:
-        rest = text[match.end() : match.end() + _LONGEST_ANSWER].lstrip()
+def _answers_after(marker: re.Pattern[str], text: str) -> Iterator[tuple[int, str]]:
+    """The position of each match of `marker`, and the answer between it and the end of its sentence."""
+    for match in list(marker.finditer(text))[-_MAX_MARKERS:]:
+        rest = text[match.end() : match.end() + _MAX_ANSWER_LENGTH].lstrip()
         end = _SENTENCE_END.search(mask_spans(rest))
         sentence = rest[: end.start()] if end else rest
-        # A box speaks for itself, and one that is cut off or empty is no answer.
+        # `_boxed` reads a box, and a box that is cut off or empty must not count as an answer here.
         if not _BOX.search(sentence) and (answer := _unwrap(sentence)):
             yield match.start(), answer
 
 
 def _unwrap(sentence: str) -> str:
-    """Drops the full stop, the bold, and the delimiters and words around a single formula."""
+    """The answer in a sentence, without its full stop, its bold, or the words around a single formula."""
     answer = sentence.strip().removesuffix(".").strip("* ").removesuffix(".")
     spans = list(find_spans(answer))
     if len(spans) == 1 and spans[0].kind in FORMULAS:

@@ -1,4 +1,4 @@
-"""The value of a short formula, in LaTeX or plain text. It is parsed and walked, and never run."""
+"""Evaluates short formulas in LaTeX or plain text, by walking a syntax tree and never with `eval`."""
 
 import ast
 import math
@@ -11,8 +11,8 @@ from typing import Any
 
 Number = Fraction | float
 
-LONGEST = 300
-LARGEST_POWER_BITS = 2000
+MAX_LENGTH = 300
+MAX_POWER_BITS = 2000
 _GROUP = r"\{([^{}]*)\}"
 _REWRITES = [
     (re.compile(pattern), replacement)
@@ -44,8 +44,8 @@ _OPERATORS: dict[type, Any] = {
 }
 
 
-def value(formula: str, variables: Mapping[str, Fraction] | None = None) -> Number | None:
-    """Exact unless it takes a root or π. None for anything but arithmetic on numbers and `variables`."""
+def evaluate(formula: str, variables: Mapping[str, Fraction] | None = None) -> Number | None:
+    """The formula's value, exact unless it has a root or π. None if it is more than arithmetic."""
     tree = _parse(formula)
     try:
         result = None if tree is None else _walk(tree, variables or {})
@@ -54,13 +54,13 @@ def value(formula: str, variables: Mapping[str, Fraction] | None = None) -> Numb
         return None
 
 
-def letters(formula: str) -> set[str]:
+def free_variables(formula: str) -> set[str]:
     tree = _parse(formula)
     return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)} - {"PI"} if tree else set()
 
 
-def point(names: set[str], number: int = 0) -> dict[str, Fraction]:
-    """Values for the variables at which different formulas are unlikely to meet."""
+def probe_point(names: set[str], number: int = 0) -> dict[str, Fraction]:
+    """The `number`-th assignment of values to variables, at which unequal formulas are unlikely to agree."""
     return {
         name: Fraction(pow(37 + 13 * i, 3 + 2 * number, 211), 101) for i, name in enumerate(sorted(names))
     }
@@ -68,7 +68,7 @@ def point(names: set[str], number: int = 0) -> dict[str, Fraction]:
 
 @lru_cache(maxsize=4096)
 def _parse(formula: str) -> ast.expr | None:
-    if len(formula) > LONGEST:
+    if len(formula) > MAX_LENGTH:
         return None
     for pattern, replacement in _REWRITES:
         formula = pattern.sub(replacement, formula)
@@ -114,6 +114,6 @@ def _walk(node: ast.expr, variables: Mapping[str, Fraction]) -> Number:
 def _power(base: Number, exponent: Number) -> Number:
     if not (isinstance(base, Fraction) and isinstance(exponent, Fraction) and exponent.denominator == 1):
         return math.pow(base, exponent)
-    if abs(exponent) * max(base.numerator.bit_length(), base.denominator.bit_length()) > LARGEST_POWER_BITS:
+    if abs(exponent) * max(base.numerator.bit_length(), base.denominator.bit_length()) > MAX_POWER_BITS:
         raise OverflowError
     return base**exponent.numerator

@@ -88,7 +88,7 @@ def closing_braces(text: str) -> dict[int, int]:
 
 
 class _Scanner:
-    """Finds closers. No search is repeated, so a million openers cost one pass over the text."""
+    """Finds the delimiter that closes a span. Searches are cached, so any number of openers cost one pass."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -122,7 +122,7 @@ class _Scanner:
         return None
 
     def end_of_next(self, pattern: str, position: int) -> int:
-        """Where the next match ends, or a place past the text if there is none."""
+        """Where the first match of `pattern` from `position` ends, or a place past the text if none does."""
         if self.found.get(pattern, -1) <= position:
             match = re.compile(pattern).search(self.text, position)
             self.found[pattern] = match.end() if match else len(self.text) + 1
@@ -155,7 +155,7 @@ class _Scanner:
         return span
 
     def fenced_code(self, opener: re.Match[str]) -> Span:
-        """As in Markdown, a fence that is never closed runs to the end."""
+        """The code block that a fence opens. As in Markdown, one that is never closed runs to the end."""
         fence, start = opener["fence"], opener.start("fence")
         inside = self.text.index("\n", start) + 1
         closer = re.compile(rf"^[ \t]*+{fence[0]}{{{len(fence)},}}+(?=[ \t\r]*+$)", re.MULTILINE)
@@ -190,7 +190,7 @@ def _is_formula(text: str, span: Span) -> bool:
     """Whether two dollar signs hold a formula, or belong to prices.
 
     Pandoc's rule is the base: no space just inside either sign, and no digit after the second. It takes
-    `$5+$x` and `5$+3$` for formulas and misses `$ x $`, so what the signs hold has a say as well.
+    `$5+$x` and `5$+3$` for formulas and misses `$ x $`, so the text between the signs is weighed as well.
     """
     content = span.content.strip()
     if re.search(_CALCULATOR, content):

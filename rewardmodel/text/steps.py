@@ -39,7 +39,14 @@ _LAST_LINE_ANSWER = re.compile(r"\n(?:A:|####)[^\n]*+\Z")
 
 @dataclass(frozen=True)
 class Splitter:
-    """A project's rule for cutting completions. No rule cuts inside a formula or a code block."""
+    """Splits completions into steps. It never cuts inside a formula or a code block.
+
+    Attributes:
+        by: Where to cut. `auto` takes numbered steps, or else paragraphs, or else lines.
+        separator: The text between two steps, when `by` is `separator`.
+        min_length: A step with fewer characters is merged with its neighbour.
+        rate_thinking: Whether the text in `<think>` tags becomes steps too.
+    """
 
     by: SplitBy = SplitBy.AUTO
     separator: str = ""
@@ -63,14 +70,14 @@ class Splitter:
         return SplitCompletion(thinking, self._steps(reply))
 
     def ends(self, completion: str, steps: Sequence[str]) -> list[int]:
-        """Where each of the `steps` that `split` gave ends in the completion as it was written."""
+        """The character offset in `completion` at which each step ends. `steps` must come from `split`."""
         text = _unix_lines(completion)
         # The thinking may hold the same words as a step.
         position = 0 if self.rate_thinking else len(text) - len(text.rpartition("</think>")[2])
         dropped = [match.start() - i for i, match in enumerate(re.finditer("\r\n", completion))]
         ends = []
         for step in steps:
-            # By its words, since the split drops thinking tags, and puts unclosed thinking first.
+            # A step is found word by word, since `split` drops the tags and moves unclosed thinking.
             for word in step.split():
                 found = text.find(word, position)
                 position = (found if found >= 0 else text.index(word)) + len(word)
@@ -90,7 +97,7 @@ class Splitter:
                 pieces = _join(passage.cut(_LINE_END), passage.follows_title)
             case _:
                 pieces = passage.natural_steps()
-        return [text[piece] for piece in _lengthen(pieces, self.min_length)]
+        return [text[piece] for piece in _merge_short(pieces, self.min_length)]
 
 
 class _Passage:
@@ -160,8 +167,8 @@ def _join(pieces: Iterable[slice], belong_together: Callable[[slice, slice], boo
     return joined
 
 
-def _lengthen(pieces: Iterable[slice], min_length: int) -> list[slice]:
-    """A short piece joins the next one, or the one before if it is the last."""
+def _merge_short(pieces: Iterable[slice], min_length: int) -> list[slice]:
+    """Merge each piece under `min_length` with the next one, or with the one before if it is the last."""
     joined: list[slice] = []
     for piece in pieces:
         if joined and joined[-1].stop - joined[-1].start < min_length:

@@ -10,7 +10,7 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, first_error
 from rewardmodel.generators.interface import Reply
 from rewardmodel.labelers import arithmetic, code, judge, rollouts, teacher
-from rewardmodel.text.expressions import value
+from rewardmodel.text.expressions import evaluate
 from tests.needs import ROOT, missing, shared_data
 
 
@@ -28,7 +28,7 @@ from tests.needs import ROOT, missing, shared_data
     ],
 )
 def test_a_formula_has_a_value_only_if_it_is_plain_arithmetic(formula, expected):
-    assert value(formula) == expected
+    assert evaluate(formula) == expected
 
 
 @pytest.mark.parametrize(
