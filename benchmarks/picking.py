@@ -13,7 +13,7 @@ from benchmarks import argument_parser
 from rewardmodel import Progress, TrainingSettings
 from rewardmodel.core.records import Grade
 from rewardmodel.generators.practice import practice_problems
-from rewardmodel.selection.strategies import Candidate
+from rewardmodel.selection.picks import Candidate
 from rewardmodel.studies import active_learning, efficiency, practice, runner
 from rewardmodel.studies.catalog import Name
 from rewardmodel.studies.material import Item, Material

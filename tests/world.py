@@ -1,10 +1,14 @@
 """A project with its people, and short ways to do to it what its users do."""
 
 import json
-from dataclasses import asdict
+import re
+from contextlib import contextmanager
 from datetime import timedelta
 from itertools import count
+from unittest.mock import patch
 
+import pytest
+from django.db import connection
 from django.test import Client
 from django.urls import reverse
 from django.utils import timezone
@@ -13,10 +17,11 @@ from annotation.domain.core import projects
 from annotation.domain.exchange import exporting, importing
 from annotation.domain.generation import sampling
 from annotation.domain.jobs import job_queue
-from annotation.domain.labeling import batches, gold, leasing, submitting
+from annotation.domain.labeling import gold, leasing, submitting
+from annotation.domain.labeling.batch_settings import BatchPlan
 from annotation.domain.learning import snapshots, training
 from annotation.domain.people import tokens
-from annotation.domain.runtime import job_runner
+from annotation.domain.runtime import job_catalog, job_runner
 from annotation.models import Gold, Job, Lease, Role, Solution, User
 from rewardmodel.core.records import Split
 
@@ -43,6 +48,30 @@ def problems(n, start=0):
 def write_rows(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")
     return path
+
+
+def execute(job):
+    """Run a claimed job, and fail if it writes to any table but its own row outside `attempt.writing()`."""
+    fences, writing = [], job_queue.Attempt.writing
+
+    @contextmanager
+    def fenced(attempt):
+        with writing(attempt):
+            fences.append(attempt)
+            try:
+                yield
+            finally:
+                fences.pop()
+
+    def watch(run, sql, *more):
+        table = re.match(r'(?:INSERT INTO|UPDATE|DELETE FROM) "?annotation_(\w+)', sql)
+        # The runner itself ends the job, and clears away its shards and its upload.
+        if table and not fences and table[1] not in ("job", "shard", "upload"):
+            pytest.fail(f"{job} wrote outside its fence: {sql:.200}")
+        return run(sql, *more)
+
+    with patch.object(job_queue.Attempt, "writing", fenced), connection.execute_wrapper(watch):
+        return job_runner.execute(job)
 
 
 class World:
@@ -76,32 +105,36 @@ class World:
         return Api(self, member)
 
     def start(self, kind, lane=Job.Lane.DATA, inline=False, **parameters):
-        job = self.project.jobs.create(kind=kind, lane=lane, inline=inline, parameters=parameters)
+        job = self.project.jobs.create(
+            kind=kind,
+            title=job_catalog.job_types()[kind].title,
+            lane=lane,
+            inline=inline,
+            parameters=parameters,
+        )
         return job_queue.claim(job.pk)
 
     def run(self, kind, **parameters):
         """As a command would."""
-        result = job_runner.execute(self.start(kind, inline=True, **parameters))
+        result = execute(self.start(kind, inline=True, **parameters))
         self.project.refresh_from_db()
         return result
 
     def run_queued(self):
         """Do what a worker would."""
         queued = list(self.project.jobs.filter(state=Job.State.QUEUED, parent=None).order_by("pk"))
-        results = [job_runner.execute(job_queue.claim(job.pk)) for job in queued]
+        results = [execute(job_queue.claim(job.pk)) for job in queued]
         self.project.refresh_from_db()
         return results
 
     def load(self, rows, split="train", **options):
         path = write_rows(self.folder / f"{next(self.files)}.jsonl", rows) if isinstance(rows, list) else rows
-        given = importing.parameters(path.name, importing.Options(split=split or None, **options))
-        return self.run(Job.Kind.IMPORT, path=str(path), **given)
+        given = importing.parameters(path.name, importing.Options(split=split or None, **options), str(path))
+        return self.run("import", **given.model_dump(mode="json"))
 
     def train(self, **recipe):
         """A model that has hardly learnt, for tests of what happens around one."""
-        training.start(
-            self.project, training.Recipe(**{"base_model": "tiny", "epochs": 1, **recipe}), None, None
-        )
+        training.start(self.project, training.Recipe(**{"base_model": "tiny", "epochs": 1, **recipe}), None)
         return self.project.model_versions.get(pk=self.run_queued()[-1]["model"])
 
     def sample(self, chat, **order):
@@ -113,7 +146,7 @@ class World:
         return self.run_queued()[-1]
 
     def batch(self, size=100, **plan):
-        result = self.run(Job.Kind.BATCH, **asdict(batches.Plan(size, **{"seed": 0, **plan})))
+        result = self.run("batch", **BatchPlan(size=size, **{"seed": 0, **plan}).model_dump(mode="json"))
         return self.project.batches.get(generation=result["generation"])
 
     def solutions(self):
@@ -143,7 +176,7 @@ class World:
 
     def training_data(self, split=Split.TRAIN, **wanted):
         supervision = snapshots.Supervision(self.project, **wanted)
-        job = self.start(Job.Kind.TRAIN, Job.Lane.MODEL)
+        job = self.start("train", Job.Lane.MODEL)
         try:
             return snapshots.read(snapshots.freeze(job_queue.Attempt(job), supervision))[split]
         finally:

@@ -1,9 +1,10 @@
 """Opening, following and closing batches."""
 
 from datetime import datetime
+from typing import Any
 
 from django.shortcuts import get_object_or_404
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, create_model
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -12,38 +13,40 @@ from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import Operation
 from annotation.domain.labeling import batches, statistics
-from annotation.domain.learning import registry
-from annotation.models import Job, Membership, Project, Role
+from annotation.domain.labeling.batch_settings import BatchPlan, BatchSettings
+from annotation.domain.loop import batch_selection
+from annotation.models import Membership, Role
 from rewardmodel.core.records import Mode
 from rewardmodel.labels.agreement import Agreement
-from rewardmodel.scoring.scores import Reduce
 from rewardmodel.selection.strategies import Strategy
 
 
-class NewBatch(BaseModel, extra="forbid"):
+def _may_be_null(settings: type[BatchSettings]) -> dict[str, Any]:
+    """The settings' fields as the API takes them, where null stands for the default."""
+    return {
+        name: (field.annotation, Field(description=field.description))
+        if field.is_required()
+        else (
+            field.annotation | None,
+            Field(False if field.default is False else None, description=field.description),
+        )  # type: ignore[operator]
+        for name, field in settings.model_fields.items()
+    }
+
+
+_BatchOptions: Any = create_model("BatchOptions", **_may_be_null(BatchSettings))
+
+
+class NewBatch(_BatchOptions, extra="forbid"):
     """What is left out has the default of `stepmark batch`."""
 
-    size: int = Field(description="How many solutions to pick.")
-    strategy: Strategy | None = None
-    model: int | str | None = None
-    reduce: Reduce | None = None
-    wrong_share: float | None = None
-    per_problem: int | None = None
-    seed: int | None = None
-    overlap: int | None = Field(default=None, description="Labels for each solution.")
-    mode: Mode | None = None
-    alternatives: bool = False
-    fresh: bool = False
     solutions: list[int] | None = Field(
         default=None, min_length=1, max_length=10_000, description="Pick among these alone, of any split."
     )
 
-    def plan(self, project: Project) -> batches.Plan:
-        return batches.Plan(
-            model=registry.find(project, self.model).pk if self.model else None,
-            within={"ids": list(map(str, self.solutions))} if self.solutions else None,
-            **self.model_dump(mode="json", exclude_none=True, exclude={"model", "solutions"}),
-        )
+    def plan(self) -> BatchPlan:
+        within = {"ids": list(map(str, self.solutions))} if self.solutions else None
+        return BatchPlan(within=within, **self.model_dump(exclude_none=True, exclude={"solutions"}))
 
 
 class Batch(BaseModel, from_attributes=True):
@@ -77,13 +80,13 @@ def list_batches(request: Request, member: Membership, query: Paging) -> BaseMod
 @Operation("POST", Role.RESEARCHER, STARTED, NewBatch)
 def open_batch(request: Request, member: Membership, body: NewBatch) -> Response:
     """Open the next batch."""
-    return accepted(batches.start(member, body.plan(member.project)))
+    return accepted(batch_selection.start(member, body.plan()))
 
 
 @Operation("POST", Role.RESEARCHER, STARTED, NewBatch)
 def preview_batch(request: Request, member: Membership, body: NewBatch) -> Response:
     """Say what a batch would pick."""
-    return accepted(batches.start(member, body.plan(member.project), Job.Kind.PREVIEW_BATCH))
+    return accepted(batch_selection.start(member, body.plan(), preview=True))
 
 
 @Operation("GET", Role.RESEARCHER, {200: BatchInFull})

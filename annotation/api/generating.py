@@ -7,7 +7,6 @@ from rest_framework.response import Response
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.routing import Operation
 from annotation.domain.generation import autolabeling, sampling
-from annotation.domain.learning import registry
 from annotation.models import Membership, Role
 from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.generators.settings import GeneratorSettings
@@ -34,8 +33,5 @@ def sample(request: Request, member: Membership, body: sampling.SamplingSettings
 @Operation("POST", Role.RESEARCHER, STARTED, Autolabeling)
 def autolabel(request: Request, member: Membership, body: Autolabeling) -> Response:
     """Add labels made by a machine."""
-    teacher = registry.find(member.project, body.teacher) if body.teacher else None
-    order = autolabeling.Order(
-        body.way, teacher, body.generator, body.rollouts, body.limit, body.labelled_only
-    )
-    return accepted(autolabeling.start(member, order))
+    settings = autolabeling.AutolabelSettings(method=body.way, **body.model_dump(exclude={"way"}))
+    return accepted(autolabeling.start(member, settings))

@@ -12,7 +12,9 @@ from annotation import downloads
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import FILE, Operation
-from annotation.domain.exchange import fetching, importing
+from annotation.domain.exchange import fetching, importing, previewing
+from annotation.domain.exchange.importing import ImportRequest
+from annotation.domain.jobs.job_types import JobType
 from annotation.models import Membership, Role
 from rewardmodel.core.errors import Refusal
 from rewardmodel.formats.published import DATA_SETS
@@ -29,10 +31,12 @@ class Fetch(BaseModel, extra="forbid"):
     name: str = Field(description=f"One of {', '.join(DATA_SETS)}.")
 
 
-def _start(request: Request, member: Membership, options: importing.Options, preview: bool) -> Response:
+def _start(
+    request: Request, member: Membership, options: importing.Options, job_type: JobType[ImportRequest]
+) -> Response:
     if len(files := request.FILES.getlist("file")) != 1:
         raise Refusal("Send one file as `file` in a multipart form, as curl's -F file=@rows.jsonl does.")
-    return accepted(importing.start_upload(member, files[0], options, preview))
+    return accepted(importing.start_upload(job_type, member, files[0], options))
 
 
 @Operation("GET", Role.ADMIN, {200: Page[Import]}, query=Paging)
@@ -44,13 +48,13 @@ def list_imports(request: Request, member: Membership, query: Paging) -> BaseMod
 @Operation("POST", Role.ADMIN, STARTED, importing.Options, file="file")
 def import_file(request: Request, member: Membership, body: importing.Options) -> Response:
     """Import a file."""
-    return _start(request, member, body, preview=False)
+    return _start(request, member, body, importing.IMPORT)
 
 
 @Operation("POST", Role.ADMIN, STARTED, importing.Options, file="file")
 def preview_import(request: Request, member: Membership, body: importing.Options) -> Response:
     """Say what a file holds, and store none of it."""
-    return _start(request, member, body, preview=True)
+    return _start(request, member, body, previewing.PREVIEW_IMPORT)
 
 
 @Operation("GET", Role.ADMIN, {200: FILE})

@@ -5,26 +5,27 @@ from typing import Any
 
 from django.shortcuts import get_object_or_404
 from django.urls import reverse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from annotation import models
 from annotation.api.limits import Page, Paging, page
-from annotation.api.routing import Operation, one_of
-from annotation.domain.core import permissions
+from annotation.api.routing import Operation
 from annotation.domain.jobs import job_queue
+from annotation.domain.runtime import job_catalog
 from annotation.models import Membership, Role
 
 
 class Job(BaseModel):
     job: int
-    kind: str = one_of(models.Job.Kind)
+    kind: str = Field(json_schema_extra={"enum": list(job_catalog.job_types())})
     state: models.Job.State
     stage: str
     done: int
     total: int
     error: str
+    idle_reason: str = Field(description="Why a job that is done changed nothing, if that is so.")
     log: str
     created_at: datetime
     result: dict[str, Any]
@@ -69,7 +70,6 @@ def show_job(request: Request, member: Membership, job_id: int) -> Job:
 def cancel_job(request: Request, member: Membership, job_id: int) -> Job:
     """Cancel a job."""
     job = get_object_or_404(member.project.jobs, pk=job_id)
-    permissions.require_cancel(member, job)
-    job_queue.cancel(job)
+    job_catalog.cancel(member, job)
     job.refresh_from_db()
     return _job(job)

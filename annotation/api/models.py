@@ -14,8 +14,9 @@ from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import FILE, Operation
 from annotation.domain.labeling import batches
-from annotation.domain.learning import registry, scoring, training
+from annotation.domain.learning import pasted_solutions, registry, scoring, training
 from annotation.domain.learning.training import Recipe
+from annotation.domain.loop import retraining
 from annotation.models import Membership, ModelVersion, Role
 from rewardmodel.core.records import Kind
 
@@ -46,7 +47,9 @@ class Retraining(BaseModel, extra="forbid"):
 
 class Scoring(BaseModel, extra="forbid"):
     model: int | str | None = Field(default=None, description="Default: the promoted model.")
-    solutions: list[scoring.Pasted] | None = Field(default=None, description="Default: the project's own.")
+    solutions: list[pasted_solutions.Pasted] | None = Field(
+        default=None, description="Default: the project's own."
+    )
 
 
 def _model(model: ModelVersion) -> Model:
@@ -72,15 +75,15 @@ def list_models(request: Request, member: Membership, query: Paging) -> BaseMode
 @Operation("POST", Role.RESEARCHER, STARTED, Recipe, file="math_text")
 def train(request: Request, member: Membership, body: Recipe) -> Response:
     """Train a model."""
-    return accepted(training.start(member.project, body, None, member.user, request.FILES.get("math_text")))
+    return accepted(training.start(member.project, body, member.user, request.FILES.get("math_text")))
 
 
 @Operation("POST", Role.RESEARCHER, STARTED, Retraining)
 def retrain(request: Request, member: Membership, body: Retraining) -> Response:
     """Train a model, score the pool, and open the next batch."""
     project = member.project
-    plan = body.batch.plan(project) if body.batch else batches.like_the_last(project)
-    return accepted(training.start(project, body.training, plan, member.user))
+    plan = body.batch.plan() if body.batch else batches.like_the_last(project)
+    return accepted(retraining.start(project, body.training, plan, member.user))
 
 
 @Operation("GET", Role.RESEARCHER, {200: ModelInFull})
@@ -123,4 +126,4 @@ def score(request: Request, member: Membership, body: Scoring) -> Response:
     found = registry.find(member.project, body.model)
     if body.solutions is None:
         return accepted(scoring.start(member, found))
-    return accepted(scoring.start_pasted(member, found, body.solutions))
+    return accepted(pasted_solutions.start_pasted(member, found, body.solutions))

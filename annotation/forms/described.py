@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from django import forms
 
+from rewardmodel.core.errors import InvalidFields
 from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.core.settings import Setting, Settings
 
@@ -27,7 +28,13 @@ _NAMES = {
 
 
 def _field(setting: Setting) -> forms.Field:
-    common: dict[str, Any] = {"label": setting.title, "help_text": setting.description, "required": False}
+    common: dict[str, Any] = {
+        "label": setting.title,
+        "help_text": setting.description,
+        "required": setting.required,
+    }
+    if setting.many and setting.type is str:
+        return forms.MultipleChoiceField(widget=forms.CheckboxSelectMultiple, **common)
     if isinstance(setting.type, EnumType):
         choices = [(value, _NAMES.get(value, value.capitalize())) for value in map(str, setting.type)]
         if setting.many:
@@ -40,15 +47,27 @@ def _field(setting: Setting) -> forms.Field:
     if setting.type is bool and setting.default is None:
         return forms.ChoiceField(choices=[("", "Default"), (True, "On"), (False, "Off")], **common)
     if setting.type is bool:
-        return forms.BooleanField(**common)
+        return forms.BooleanField(initial=setting.default, **common)
     if setting.type is date:
         return forms.DateField(widget=forms.DateInput({"type": "date"}), **common)
     widget = forms.Textarea({"rows": setting.lines}) if setting.lines > 1 else None
     return _PLAIN_FIELDS[setting.type](initial=setting.default, widget=widget, **common)
 
 
+def as_choices(labels: Mapping[Any, str]) -> list[tuple[str, str]]:
+    """The values become plain text, since a template would call a callable one and show what it returns."""
+    return [(str(value), label) for value, label in labels.items()]
+
+
+def add_errors(form: forms.BaseForm, invalid: InvalidFields) -> None:
+    """Put each cause beside its field, unless that field has an error already."""
+    for name, cause in invalid.causes:
+        if name not in form.errors:
+            form.add_error(name if name in form.fields else None, f"{cause.removesuffix('.')}.")
+
+
 class DescribedForm(forms.Form):
-    """`MAIN` are in plain view, and the others are folded away."""
+    """The fields named in `MAIN` are in plain view, and the others are folded away."""
 
     DESCRIBED: ClassVar[type[Settings]]
     MAIN: ClassVar[tuple[str, ...]]
@@ -58,24 +77,39 @@ class DescribedForm(forms.Form):
         self.fields = {setting.name: _field(setting) for setting in self.DESCRIBED.described()} | self.fields
 
     def choose(self, name: str, choices: Mapping[Any, str]) -> None:
-        self.fields[name].choices = list(choices.items())  # type: ignore[attr-defined]
+        """Offer these values for a setting, each under its label."""
+        field = self.fields[name]
+        if not isinstance(field, forms.ChoiceField):
+            field = forms.ChoiceField(label=field.label, help_text=field.help_text, required=False)
+        field.choices = as_choices(choices)
+        self.fields[name] = field
 
     def main(self) -> list[forms.BoundField]:
         return [self[name] for name in self.MAIN]
 
     def more(self) -> list[forms.BoundField]:
-        return [field for field in self if field.name not in self.MAIN]
+        return [field for field in self if field not in self.main()]
 
     def has_more(self) -> bool:
         """Whether a setting beyond the main ones is in use, and so should not be hidden."""
-        given = (field for field in self.more() if field.value() is not None)
-        return any(f.errors or f.field.has_changed(f.field.initial, f.value()) for f in given)
+        return any(
+            field.errors
+            or (field.value() is not None and field.field.has_changed(field.field.initial, field.value()))
+            for field in self.more()
+        )
+
+    def clean(self) -> dict[str, Any]:
+        try:
+            self.settings()
+        except InvalidFields as invalid:
+            add_errors(self, invalid)
+        return self.cleaned_data
 
     def settings(self) -> Any:
-        """An empty field means None where that is allowed, and otherwise the default."""
+        """The chosen settings. An empty field means None where that is allowed, and otherwise the default."""
         given = {}
         for setting in self.DESCRIBED.described():
-            if (value := self.cleaned_data[setting.name]) not in (None, ""):
+            if (value := self.cleaned_data.get(setting.name)) not in (None, ""):
                 given[setting.name] = value
             elif setting.optional:
                 given[setting.name] = None

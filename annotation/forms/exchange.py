@@ -87,7 +87,7 @@ class ImportForm(DescribedForm):
         return [self[f"key_{index}"] for index in range(len(self.met))]
 
     def settings(self) -> Any:
-        chosen = ((name, self.cleaned_data[f"key_{index}"]) for index, name in enumerate(self.met))
+        chosen = ((name, self.cleaned_data.get(f"key_{index}")) for index, name in enumerate(self.met))
         self.cleaned_data["map"] = [f"{theirs}={ours}" for theirs, ours in chosen if ours]
         return super().settings()
 
@@ -96,8 +96,8 @@ class ExportForm(DescribedForm):
     DESCRIBED = exporting.Options
     MAIN: ClassVar[tuple[str, ...]] = ("format", "source", "resolved")
 
-    def __init__(self, data: Any) -> None:
-        super().__init__(data)
+    def __init__(self, data: Any, initial: dict[str, Any] | None = None) -> None:
+        super().__init__(data, initial=initial)
         self.choose("format", FORMATS_OUT)
         self.choose("source", SOURCES)
         self.choose("split", {"": "All", **dict(choices(Split))})
@@ -121,6 +121,6 @@ class ReleaseForm(ExportForm):
 
     name = forms.CharField(max_length=80, help_text="Such as v1.0. It can be used only once.")
 
-    def __init__(self, data: Any) -> None:
-        super().__init__(data)
+    def __init__(self, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial)
         self.choose("format", {format: FORMATS_OUT[format] for format in data_card.FEATURES})

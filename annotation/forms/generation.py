@@ -6,7 +6,6 @@ from django import forms
 from django.conf import settings
 
 from annotation.domain.generation import autolabeling, generators, sampling
-from annotation.domain.learning import registry
 from annotation.forms.described import DescribedForm
 from annotation.models import Project
 from rewardmodel.core.records import AutolabelMethod, Kind
@@ -39,12 +38,11 @@ class SampleForm(DescribedForm):
 
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["generator_model"].required = True
         self.fields["generator_url"] = _server_field(project)
 
 
 class AutolabelForm(forms.Form):
-    way = forms.ChoiceField(
+    method = forms.ChoiceField(
         choices=[
             (
                 AutolabelMethod.ARITHMETIC,
@@ -56,8 +54,11 @@ class AutolabelForm(forms.Form):
                 "Rollouts: a step is wrong when no completion from it reaches the answer.",
             ),
             (AutolabelMethod.JUDGE, "Judge: a chat model names the first wrong step."),
-            *[(AutolabelMethod.CODE, "Code: run the Python in the steps, in the sandbox.")]
-            * bool(settings.SANDBOX),
+            *(
+                [(AutolabelMethod.CODE, "Code: run the Python in the steps, in the sandbox.")]
+                if settings.SANDBOX
+                else []
+            ),
         ],
         widget=forms.RadioSelect,
         initial=AutolabelMethod.ARITHMETIC,
@@ -67,16 +68,22 @@ class AutolabelForm(forms.Form):
         label="Generator", max_length=200, required=False, help_text="For rollouts and the judge."
     )
     generator_url = forms.ChoiceField()
-    rollouts = forms.IntegerField(label="Rollouts from each prefix", initial=ROLLOUTS, required=False)
+    rollouts = forms.IntegerField(
+        label="Rollouts from each prefix",
+        initial=ROLLOUTS,
+        min_value=1,
+        max_value=autolabeling.MAX_ROLLOUTS,
+        required=False,
+    )
     limit = forms.IntegerField(
         label="At most this many solutions", min_value=1, max_value=10**9, required=False
     )
     labelled_only = forms.BooleanField(
-        label="Only what people have labelled, to test the way", required=False
+        label="Only what people have labelled, to test the method", required=False
     )
 
     def __init__(self, project: Project, data: Any, initial: dict[str, Any]) -> None:
-        super().__init__(data, initial=project.generator | initial)
+        super().__init__(data, initial=project.generator | (initial.get("generator") or {}) | initial)
         self.project = project
         self.fields["generator_url"] = _server_field(project)
         teachers = [
@@ -84,14 +91,16 @@ class AutolabelForm(forms.Form):
         ]
         self.fields["teacher"].choices = [("", "The promoted model"), *teachers]  # type: ignore[attr-defined]
 
-    def order(self) -> autolabeling.Order:
-        given, way = self.cleaned_data, AutolabelMethod(self.cleaned_data["way"])
+    def chosen(self) -> autolabeling.AutolabelSettings:
+        given = self.cleaned_data
         named = {"generator_model": given["generator_model"], "generator_url": given["generator_url"] or None}
-        return autolabeling.Order(
-            way,
-            registry.find(self.project, given["teacher"]) if given["teacher"] else None,
-            GeneratorSettings(**self.project.generator | named) if given["generator_model"] else None,
-            given["rollouts"] or ROLLOUTS,
-            given["limit"],
-            given["labelled_only"],
+        return autolabeling.AutolabelSettings(
+            method=given["method"],
+            teacher=given["teacher"] or None,
+            generator=GeneratorSettings(**self.project.generator | named)
+            if given["generator_model"]
+            else None,
+            rollouts=given["rollouts"] or ROLLOUTS,
+            limit=given["limit"],
+            labelled_only=given["labelled_only"],
         )

@@ -4,19 +4,19 @@ from typing import Any
 
 from django import forms
 
-from annotation.domain.labeling import batches
-from annotation.domain.learning import registry, scoring, training
-from annotation.forms.described import DescribedForm
+from annotation.domain.learning import pasted_solutions, registry, training
+from annotation.forms.described import DescribedForm, as_choices
 from annotation.models import ModelVersion, Project
 from rewardmodel.core.records import Kind
 from rewardmodel.scoring.scores import Reduce
 
-REDUCTIONS = [
-    ("", "Product of its step scores"),
-    (Reduce.MIN, "Lowest step score"),
-    (Reduce.MEAN, "Mean step score"),
-    (Reduce.LAST, "Last step's score"),
-]
+REDUCTIONS = {
+    "": "The model's own score",
+    Reduce.PRODUCT: "Product of the step scores",
+    Reduce.MIN: "Lowest step score",
+    Reduce.MEAN: "Mean step score",
+    Reduce.LAST: "Last step's score",
+}
 
 
 def _named(models: Any) -> list[tuple[int, str]]:
@@ -27,16 +27,8 @@ def _named(models: Any) -> list[tuple[int, str]]:
 
 class TrainForm(DescribedForm):
     DESCRIBED = training.Recipe
-    MAIN = ("kind", "base_model", "preset", "size")
+    MAIN = ("kind", "base_model", "preset")
 
-    size = forms.IntegerField(
-        label="Size of the next batch",
-        min_value=1,
-        max_value=batches.MAX_SIZE,
-        required=False,
-        help_text="The promoted model picks them: the new one, if it is no worse. "
-        "The mode and the overlap are those of the last batch.",
-    )
     math_text = forms.FileField(
         label="Mathematical text to read first",
         required=False,
@@ -70,11 +62,13 @@ class AddModelForm(forms.Form):
 
 class PasteForm(forms.Form):
     model = forms.ChoiceField()
-    problem = forms.CharField(widget=forms.Textarea({"rows": 3}), max_length=scoring.MAX_PASTED_LENGTH)
+    problem = forms.CharField(
+        widget=forms.Textarea({"rows": 3}), max_length=pasted_solutions.MAX_PASTED_LENGTH
+    )
     completion = forms.CharField(
         label="Solution",
         widget=forms.Textarea({"rows": 10}),
-        max_length=scoring.MAX_PASTED_LENGTH,
+        max_length=pasted_solutions.MAX_PASTED_LENGTH,
         help_text="It is split into steps like the project's own solutions, and is not added to them.",
     )
 
@@ -84,7 +78,7 @@ class PasteForm(forms.Form):
 
 
 class EvaluateForm(forms.Form):
-    reduce = forms.ChoiceField(label="A solution's score", choices=REDUCTIONS, required=False)
+    reduce = forms.ChoiceField(label="Score aggregation", choices=as_choices(REDUCTIONS), required=False)
     orm = forms.ChoiceField(label="Beside the ORM", required=False)
 
     def __init__(self, model: ModelVersion, *args: Any, **kwargs: Any) -> None:

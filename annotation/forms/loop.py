@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from annotation.domain.loop import automation, studying
+from annotation.domain.loop import studying
 from annotation.forms.described import DescribedForm
 from annotation.models import Project
 from rewardmodel.core.records import Kind
@@ -13,8 +13,8 @@ class StudyForm(DescribedForm):
     DESCRIBED = studying.Experiment
     MAIN = ("quick", "practice")
 
-    def __init__(self, project: Project, data: Any, has_data: bool) -> None:
-        super().__init__(data, initial={"quick": True, "practice": not has_data})
+    def __init__(self, project: Project, data: Any, initial: dict[str, Any]) -> None:
+        super().__init__(data, initial=initial)
         self.choose("name", {name: about.title for name, about in DESCRIPTIONS.items()})
         teachers = project.model_versions.filter(kind=Kind.PRM).order_by("-pk")
         self.fields["teacher"] = forms.ChoiceField(
@@ -29,8 +29,3 @@ class StudyForm(DescribedForm):
     def more(self) -> list[forms.BoundField]:
         """The button that is pressed gives the name."""
         return [field for field in super().more() if field.name != "name"]
-
-
-class PolicyForm(DescribedForm):
-    DESCRIBED = automation.Policy
-    MAIN = ("retrain", "size", "generations", "label_budget")

@@ -5,10 +5,10 @@ import logging
 import os
 import sys
 from argparse import BooleanOptionalAction
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import date
-from enum import EnumType
+from enum import EnumType, StrEnum
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,9 +18,11 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 
+from annotation.domain.labeling.batch_settings import BatchSettings
 from annotation.domain.learning import registry
+from annotation.domain.learning.external_models import ADD_MODEL, ExternalModel
 from annotation.domain.runtime import job_runner
-from annotation.models import Job, ModelVersion, Project
+from annotation.models import ModelVersion, Project
 from annotation.site import database
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
@@ -58,8 +60,16 @@ def terminal_progress() -> Iterator[TerminalProgress]:
         yield TerminalProgress(bars)
 
 
-def add_settings(parser: CommandParser, described: type[Settings]) -> None:
+def add_settings(
+    parser: CommandParser,
+    described: type[Settings],
+    without: Collection[str] = (),
+    required: Collection[str] = (),
+) -> None:
+    """Add a flag for each setting, apart from those that the command declares itself."""
     for setting in described.described():
+        if setting.name in without:
+            continue
         how: dict[str, Any] = {"type": setting.type, "metavar": "TEXT" if setting.type is str else "N"}
         if setting.type is bool:
             how = {"action": BooleanOptionalAction}
@@ -69,15 +79,18 @@ def add_settings(parser: CommandParser, described: type[Settings]) -> None:
             how["action"] = "append"
         elif isinstance(setting.type, EnumType):
             how = {"choices": list(map(str, setting.type)), "nargs": "+" if setting.many else None}
-        default = f" Default: {setting.default}." if type(setting.default) in (int, float) else ""
+        stated = type(setting.default) in (int, float) or isinstance(setting.default, StrEnum)
+        default = f" Default: {setting.default}." if stated and "Default" not in setting.description else ""
         text = f"{setting.title}. {setting.description}{default}"
-        parser.add_argument(f"--{setting.name.replace('_', '-')}", help=text, **how)
+        parser.add_argument(
+            f"--{setting.name.replace('_', '-')}", help=text, required=setting.name in required, **how
+        )
 
 
 def given_settings(options: dict[str, Any], described: type[Settings]) -> dict[str, Any]:
     given = {name: options[name] for name in described.model_fields if options[name] is not None}
     # A worker must find the same folder later, from wherever it was started. A server's names are its own.
-    for name in ["base_model"] + ["generator_model"] * ("generator_url" not in given):
+    for name in ["base_model"] if "generator_url" in given else ["base_model", "generator_model"]:
         if given.get(name, TINY) != TINY and Path(given[name]).is_dir():
             given[name] = str(Path(given[name]).resolve())
     return given
@@ -142,7 +155,7 @@ class ProjectCommand(ResultCommand):
     without_a_project = ""
 
     def add_arguments(self, parser: CommandParser) -> None:
-        default = f"; default, {self.without_a_project}" * bool(self.without_a_project)
+        default = f"; default, {self.without_a_project}" if self.without_a_project else ""
         parser.add_argument(
             "--project", required=not default, metavar="P", help=f"the project's name{default}"
         )
@@ -170,9 +183,18 @@ class ModelCommand(ProjectCommand):
         name = options["model"] or ""
         is_ours = name in ("", ModelVersion.Origin.IMPORTED) or name.isdecimal()
         if not is_ours and ("/" in name or Path(name).is_dir()):
-            parameters = registry.naming(name, options["step_marker"])
-            name = job_runner.run_inline(project, Job.Kind.ADD_MODEL, Job.Lane.MODEL, parameters, progress)[
-                "model"
-            ]
+            external = ExternalModel.as_typed(name, options["step_marker"])
+            name = job_runner.run_inline(ADD_MODEL, project, external, progress)["model"]
             project.refresh_from_db()
         return registry.find(project, name)
+
+    def batch_options(
+        self, project: Project, options: dict[str, Any], described: type[BatchSettings], progress: Progress
+    ) -> dict[str, Any]:
+        """The given options, with the model as an id. An empty value clears the model or the assignees."""
+        given = given_settings(options, described)
+        if "model" in given:
+            given["model"] = self.model(project, options, progress).pk if given["model"] else None
+        if "assignees" in given:
+            given["assignees"] = list(filter(None, given["assignees"]))
+        return given

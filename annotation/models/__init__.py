@@ -6,7 +6,7 @@ from annotation.models.files import Release, Upload
 from annotation.models.jobs import Job, Shard, Worker
 from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
 from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot, Study
-from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, User
+from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, SentForm, User
 from annotation.models.quality import Gold, Review
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "Role",
     "Sampling",
     "Score",
+    "SentForm",
     "Shard",
     "Slot",
     "Snapshot",

@@ -11,29 +11,6 @@ from annotation.models.projects import Project, User
 class Job(models.Model):
     """Long work. This row is the truth about it; a Celery message carries only the id."""
 
-    class Kind(models.TextChoices):
-        IMPORT = "import", "Import"
-        PREVIEW_IMPORT = "preview-import", "Preview an import"
-        FETCH = "fetch", "Fetch"
-        RELEASE = "release", "Freeze the release"
-        STUDY = "study", "Study"
-        STUDY_SHARDS = "study-shards", "Help with a study"
-        GRADE = "grade", "Grade answers"
-        RESPLIT = "resplit", "Split again"
-        RETRAIN = "retrain", "Retrain and select"
-        TRAIN = "train", "Train"
-        SCORE = "score", "Score"
-        TRY = "try", "Score pasted solutions"
-        EVALUATE = "evaluate", "Evaluate"
-        ADD_MODEL = "add-model", "Add a model"
-        AUTOLABEL = "autolabel", "Label by machine"
-        SAMPLE = "sample", "Sample"
-        PREVIEW_BATCH = "preview-batch", "Preview a batch"
-        CANDIDATES = "candidates", "Sample candidates"
-        SCORE_SHARDS = "score-shards", "Help to score"
-        SAMPLE_SHARDS = "sample-shards", "Help to sample"
-        BATCH = "batch", "Open a batch"
-
     class Lane(models.TextChoices):
         """A project runs one job at a time in each lane but the open one."""
 
@@ -52,7 +29,9 @@ class Job(models.Model):
         CANCELLED = "cancelled"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="jobs")
-    kind = models.CharField(max_length=20, choices=Kind)
+    # The name and the title of its `JobType`.
+    kind = models.CharField(max_length=20)
+    title = models.CharField(max_length=100)
     lane = models.CharField(max_length=20, choices=Lane)
     parameters = JSONTextField(default=dict)
     upload = models.ForeignKey("Upload", models.SET_NULL, null=True, related_name="jobs")
@@ -72,6 +51,8 @@ class Job(models.Model):
     done = models.BigIntegerField(default=0)
     total = models.BigIntegerField(default=0)
     error = models.TextField(blank=True)
+    # Why a job that is done changed nothing, if that is so.
+    idle_reason = models.TextField(blank=True)
     result = JSONTextField(default=dict)
     log = models.TextField(blank=True)
 
@@ -85,11 +66,16 @@ class Job(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{self.get_kind_display()} (job {self.pk})"
+        return f"{self.title} (job {self.pk})"
 
     @property
     def active(self) -> bool:
         return self.state in (self.State.QUEUED, self.State.RUNNING)
+
+    @property
+    def unfinished(self) -> bool:
+        """Whether it ended before its work was done."""
+        return self.state in (self.State.FAILED, self.State.CANCELLED)
 
     @property
     def elapsed(self) -> timedelta | None:

@@ -15,7 +15,6 @@ from rewardmodel.core.records import AutolabelMethod, FinishReason, Mode
 from rewardmodel.labels.agreement import STRONG_DISPUTE
 from rewardmodel.labels.labels import Label
 from rewardmodel.scoring.scores import Reduce
-from rewardmodel.selection.strategies import Reason, Strategy
 
 
 class Batch(models.Model):
@@ -28,7 +27,7 @@ class Batch(models.Model):
     alternatives = models.BooleanField(default=False)
     # Whether the project's generator adds candidates while a labeler works.
     fresh = models.BooleanField(default=False)
-    strategy = models.CharField(max_length=20, choices=choices(Strategy))
+    strategy = models.CharField(max_length=20)
     selector = models.ForeignKey("ModelVersion", models.PROTECT, null=True, related_name="batches")
     reduce = models.CharField(max_length=20, choices=choices(Reduce), blank=True)
     seed = models.BigIntegerField()
@@ -60,7 +59,7 @@ class Task(models.Model):
     # A frozen copy of the solutions that supply candidates, where there are any.
     paths = JSONTextField(null=True)
     rank = models.PositiveIntegerField(default=0)
-    reason = models.CharField(max_length=20, choices=choices(Reason), blank=True)
+    reason = models.CharField(max_length=20, blank=True)
     score = models.FloatField(null=True)
 
     def __str__(self) -> str:

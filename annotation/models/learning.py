@@ -68,7 +68,7 @@ class ModelVersion(models.Model):
 
     @property
     def location(self) -> str:
-        """What transformers loads it from, once `registry.fetched` has brought it to this machine."""
+        """What transformers loads it from, once `score_sources.fetched` has brought it to this machine."""
         return str(self.path) if self.folder else self.base
 
     @property

@@ -124,3 +124,15 @@ class Instructions(models.Model):
 
     def __str__(self) -> str:
         return f"Instructions, version {self.version}"
+
+
+class SentForm(models.Model):
+    """A form that a browser has sent, so that sending it again does not repeat what it did."""
+
+    digest = models.CharField(max_length=32, primary_key=True)
+    # The page that it led to. Empty while the first request is still being answered.
+    location = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    def __str__(self) -> str:
+        return self.digest

@@ -2,20 +2,25 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
+from functools import partial, wraps
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponseBase, HttpResponseNotAllowed, QueryDict
+from django.urls import resolve
 from django.utils.cache import add_never_cache_headers
 
 from annotation.domain.core import permissions
-from annotation.models import Role, User
+from annotation.domain.jobs.job_types import JobType
+from annotation.forms.described import add_errors
+from annotation.models import Membership, Role, User
+from annotation.views import resending
 from annotation.views.errors import is_script, signed_out
-from rewardmodel.core.errors import Refusal
+from rewardmodel.core.errors import InvalidFields, Refusal
 
 View = Callable[..., HttpResponseBase]
 
@@ -36,7 +41,7 @@ def _guard(find: Callable[[User, dict[str, Any]], Any], methods: tuple[str, ...]
             request.subject = subject  # type: ignore[attr-defined]
             if request.method not in methods:
                 return HttpResponseNotAllowed(methods)
-            response = view(request, subject, **route)
+            response = resending.once(request, partial(view, request, subject, **route))
             add_never_cache_headers(response)
             return response
 
@@ -68,6 +73,24 @@ def holds_lease(methods: tuple[str, ...] = POST) -> Callable[[View], View]:
     return _guard(lambda user, route: permissions.own_lease(user, route.pop("lease_id")), methods)
 
 
+def may_open(member: Membership, url: str) -> bool:
+    """Whether one of the project's pages would let the member in."""
+    view = resolve(unquote(urlsplit(url).path)).func
+    return permissions.has_role(member, view.role)  # type: ignore[attr-defined]
+
+
+def row_id(text: str | None) -> int:
+    """An id from a query or a form, or 0, which matches no row."""
+    return int(text[:18]) if text and text.isdecimal() else 0
+
+
+def set_up_again(request: HttpRequest, member: Membership, *job_types: JobType[Any]) -> dict[str, Any]:
+    """The parameters of the job that `?again=` names, for a form to start from."""
+    jobs = member.project.jobs.filter(kind__in=[job_type.name for job_type in job_types])
+    job = jobs.filter(pk=row_id(request.GET["again"])).first() if "again" in request.GET else None
+    return job.parameters if job else {}
+
+
 def posted(request: HttpRequest) -> QueryDict | None:
     return request.POST if request.method == "POST" else None
 
@@ -77,6 +100,8 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
     """Show a refusal on the form, so that what was typed is not lost."""
     try:
         yield
+    except InvalidFields as invalid:
+        add_errors(form, invalid)
     except Refusal as refusal:
         form.add_error(None, str(refusal))
 

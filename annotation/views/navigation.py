@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import unquote
 
 from django.http import HttpRequest
-from django.urls import resolve, reverse
+from django.urls import reverse
 
-from annotation.domain.core import permissions
 from annotation.models import Lease, Membership
+from annotation.views.access import may_open
 
 SECTIONS = {
     "": {"home": "Home"},
@@ -43,7 +43,7 @@ def _sections(request: HttpRequest, member: Membership) -> Iterator[tuple[str, l
         links = []
         for name, label in pages.items():
             url = reverse(name, args=[member.project.slug])
-            if permissions.has_role(member, resolve(unquote(url)).func.role):  # type: ignore[attr-defined]
+            if may_open(member, url):
                 below = name != "home" and request.path.startswith(unquote(url))
                 links.append(
                     {

@@ -57,6 +57,7 @@ in_a_project = [
     path("jobs/", jobs.index, name="jobs"),
     path("jobs/<int:job_id>/", jobs.show, name="job"),
     path("jobs/<int:job_id>/cancel/", jobs.cancel, name="cancel-job"),
+    path("jobs/<int:job_id>/again/", jobs.run_again, name="run-again"),
     path("dashboard/", dashboard.dashboard, name="dashboard"),
     path("problems/", browsing.problems, name="problems"),
     path("problems/move/", browsing.move, name="move-problems"),

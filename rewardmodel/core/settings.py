@@ -1,5 +1,6 @@
 """Settings that describe themselves, so that one class gives a form, a command's flags and a route."""
 
+from copy import copy
 from typing import Any, NamedTuple, Self, get_args, get_origin
 
 from pydantic import BaseModel, Field
@@ -18,6 +19,7 @@ class Setting(NamedTuple):
     default: Any
     lines: Any
     optional: bool
+    required: bool
 
 
 def setting(default: Any, title: str, description: str, **limits: Any) -> Any:
@@ -49,9 +51,17 @@ class Settings(BaseModel, frozen=True, extra="forbid", str_strip_whitespace=True
                     default,
                     lines,
                     type(None) in get_args(field.annotation),
+                    field.is_required(),
                 )
             )
         return settings
+
+    @classmethod
+    def with_default(cls, name: str, default: Any) -> Any:
+        """One of these settings with another default, for a subclass to declare."""
+        field = copy(cls.model_fields[name])
+        field.default = default
+        return field
 
     def but(self, **changes: Any) -> Self:
         return type(self)(**{**self.model_dump(), **changes})

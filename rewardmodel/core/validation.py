@@ -3,13 +3,13 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ValidationError
 
-from rewardmodel.core.errors import Refusal
+from rewardmodel.core.errors import InvalidFields
 
 MAX_STEPS = 2_000
 
@@ -35,19 +35,28 @@ def validated(shape: type[Shape], data: Any) -> Shape:
 
 @contextmanager
 def in_plain_words() -> Iterator[None]:
+    """Turn pydantic's errors into a refusal that a user can act on."""
     try:
         yield
     except ValidationError as error:
-        fault = error.errors()[0]
-        field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])[1:]
-        cause = fault["msg"].removeprefix("Value error, ")
-        if fault["type"] == "missing":
-            raise Refusal(f"`{field}` is missing") from None
-        if fault["type"] == "extra_forbidden":
-            raise Refusal(f"`{field}` is not a known key") from None
-        if fault["type"] == "model_type":
-            cause = "Input should be an object"
-        raise Refusal(f"`{field}` is {fault['input']!r:.40}. {cause}" if field else cause) from None
+        faults = error.errors()
+        causes = [(str(fault["loc"][0]) if fault["loc"] else "", _cause(fault)) for fault in faults]
+        raise InvalidFields(_message(faults[0]), causes) from None
+
+
+def _cause(fault: Mapping[str, Any]) -> str:
+    if fault["type"] == "model_type":
+        return "Input should be an object"
+    return fault["msg"].removeprefix("Value error, ")
+
+
+def _message(fault: Mapping[str, Any]) -> str:
+    field = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in fault["loc"])[1:]
+    if fault["type"] == "missing":
+        return f"`{field}` is missing"
+    if fault["type"] == "extra_forbidden":
+        return f"`{field}` is not a known key"
+    return f"`{field}` is {fault['input']!r:.40}. {_cause(fault)}" if field else _cause(fault)
 
 
 def digest(*parts: Any) -> str:

@@ -14,7 +14,8 @@ from rewardmodel.evaluation.candidates import grouped
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.scoring.scores import Reduce, uncertainty
 from rewardmodel.selection import strategies
-from rewardmodel.selection.strategies import Candidate, Strategy
+from rewardmodel.selection.picks import Candidate
+from rewardmodel.selection.strategies import Strategy
 from rewardmodel.studies import efficiency, panels, trials
 from rewardmodel.studies.material import Item, Labels
 from rewardmodel.studies.trials import Design, Result, Run

@@ -7,11 +7,12 @@ from axe_playwright_python.sync_playwright import Axe
 from django.core.files.base import ContentFile
 from playwright.sync_api import expect
 
-from annotation.domain.exchange import importing, releases
+from annotation.domain.exchange import importing, previewing, releases
 from annotation.domain.generation import autolabeling
 from annotation.domain.jobs import job_queue
-from annotation.domain.labeling import batches
-from annotation.domain.learning import evaluating, scoring
+from annotation.domain.labeling.batch_settings import BatchPlan
+from annotation.domain.learning import evaluating, pasted_solutions
+from annotation.domain.loop import batch_selection
 from annotation.domain.people import team
 from annotation.models import Job, Role
 from rewardmodel.core.records import AutolabelMethod
@@ -82,15 +83,15 @@ def every_page(world):
             rows + [row | {"steps": ["The answer is 0."], "ratings": None} for row in rows], split=split
         )
     evaluating.start(world.admin, model, other, "")
-    pasted = scoring.start_pasted(world.admin, model, [{"problem": "p", "completion": "$a$\nb"}])
+    pasted = pasted_solutions.start_pasted(world.admin, model, [{"problem": "p", "completion": "$a$\nb"}])
     world.load(sums(3, 40))
-    previewed = batches.start(world.admin, batches.Plan(2), Job.Kind.PREVIEW_BATCH)
-    autolabeling.start(world.admin, autolabeling.Order(AutolabelMethod.ARITHMETIC))
+    previewed = batch_selection.start(world.admin, BatchPlan(size=2), preview=True)
+    autolabeling.start(world.admin, autolabeling.AutolabelSettings(method=AutolabelMethod.ARITHMETIC))
     rows = ContentFile(json.dumps([*sums(1, ratings=[1, -1]), {"id": 1}]), "rows.json")
-    checked = importing.start_upload(world.admin, rows, importing.Options(), preview=True)
+    checked = importing.start_upload(previewing.PREVIEW_IMPORT, world.admin, rows, importing.Options())
     releases.start(world.admin, "v1", releases.Options())
     evaluation = world.run_queued()[0]["evaluation"]
-    running = world.start(Job.Kind.RETRAIN, Job.Lane.MODEL)
+    running = world.start("retrain", Job.Lane.MODEL)
     job_queue.Attempt(running).log("Started.")
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
     plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"

@@ -12,7 +12,8 @@ from tests.world import sums, write_rows
 
 ADD_PEOPLE = """
 import json
-from annotation.domain import projects, team, tokens
+from annotation.domain.core import projects
+from annotation.domain.people import team, tokens
 made = {}
 for name, role in {"admin": "admin", "one": "labeler", "two": "labeler"}.items():
     for project in ("p", "m"):

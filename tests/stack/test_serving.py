@@ -13,7 +13,7 @@ from tests.world import sums
 
 LABELERS = 16 if os.environ.get("DATABASE_URL") else 8
 ADD_LABELERS = """
-from annotation.domain import tokens
+from annotation.domain.people import tokens
 project = Project.objects.get()
 for i in range({}):
     user = User.objects.create_user(f"labeler-{{i}}")
@@ -21,13 +21,13 @@ for i in range({}):
     print(tokens.new(user))
 """
 START_BATCH = """
-from annotation.domain import batches
+from annotation.domain.loop.batch_selection import BatchPlan, start
 member = Membership(project=Project.objects.get(), user=User.objects.create_user("r"))
-batches.start(member, batches.Plan(1, "uniform"))
+start(member, BatchPlan(size=1, strategy="uniform"))
 """
 START_TRAINING = """
-from annotation.domain import batches, training
-training.start(Project.objects.get(), training.Recipe(base_model="tiny", epochs={}), batches.Plan(1), None)
+from annotation.domain.loop.retraining import BatchPlan, Recipe, start
+start(Project.objects.get(), Recipe(base_model="tiny", epochs={}), BatchPlan(size=1), None)
 """
 
 

@@ -4,9 +4,7 @@ from uuid import UUID
 
 from annotation.domain.core.errors import Forbidden, NotFound
 from annotation.domain.core.projects import slug_of
-from annotation.models import Job, Lease, Membership, Role, User, prepared
-
-ADMINS_JOBS = (Job.Kind.IMPORT, Job.Kind.PREVIEW_IMPORT, Job.Kind.FETCH, Job.Kind.RESPLIT, Job.Kind.RELEASE)
+from annotation.models import Lease, Membership, Role, User, prepared
 
 
 def has_role(member: Membership, role: Role) -> bool:
@@ -52,12 +50,3 @@ def may_reset_password(admin: User, user: User) -> bool:
     """A password opens all of someone's projects, so the admin must run every one of them."""
     run = admin.memberships.filter(role=Role.ADMIN, active=True).values("project")
     return not user.is_superuser and not user.memberships.exclude(project__in=run).exists()
-
-
-def may_cancel(member: Membership, job: Job) -> bool:
-    return has_role(member, Role.ADMIN if job.kind in ADMINS_JOBS else Role.RESEARCHER)
-
-
-def require_cancel(member: Membership, job: Job) -> None:
-    if not may_cancel(member, job):
-        raise Forbidden("Only an admin can cancel a job that only an admin can start.")

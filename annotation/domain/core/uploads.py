@@ -47,11 +47,12 @@ def of(job: Job) -> Upload:
     return job.upload
 
 
-def path(job: Job) -> Path | None:
+def path(job: Job, named: str) -> Path | None:
+    """The job's upload on this machine, or else the file that its command `named`."""
     if job.upload:
         _forget_old_copies()
         return storage.fetched(job.upload.file.name or "", job.upload)
-    return Path(job.parameters["path"]) if job.parameters.get("path") else None
+    return Path(named) if named else None
 
 
 def _forget_old_copies() -> None:

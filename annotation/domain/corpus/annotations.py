@@ -16,7 +16,7 @@ from rewardmodel.formats import prm800k
 from rewardmodel.labels import labels
 from rewardmodel.labels.labels import Label, Tally
 from rewardmodel.labels.submissions import MAX_TIME, Submission
-from rewardmodel.selection.strategies import Reason
+from rewardmodel.selection.picks import Reason
 
 FINISHED = Q(finish_reason__in=[FinishReason.SOLUTION, FinishReason.FOUND_ERROR])
 QUALITY_CONTROL = Q(kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING])

@@ -4,10 +4,8 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from annotation.domain.corpus import duplicates
-from annotation.domain.jobs import job_queue
+from annotation.domain.corpus import duplicates, grading
 from annotation.models import (
-    Job,
     Problem,
     Project,
     Solution,
@@ -36,10 +34,5 @@ def solution_for_path(project: Project, problem: Problem, steps: Sequence[str]) 
     set_steps(solution, steps)
     solution.save()
     if answer and problem.answer:
-        grade_later(project)
+        grading.grade_later(project)
     return solution
-
-
-def grade_later(project: Project) -> None:
-    if not project.jobs.filter(kind=Job.Kind.GRADE, state=Job.State.QUEUED).exists():
-        job_queue.enqueue(project, Job.Kind.GRADE, Job.Lane.DATA, {}, None)

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import browsing, corpus, grading
+from annotation.domain.corpus import browsing, grading
 from annotation.models import Annotation, Problem, Project, Solution, bulk
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Grade
@@ -32,7 +32,7 @@ def set_answer(problem: Problem, answer: str) -> None:
     Annotation.objects.filter(solution__problem=problem, method=AutolabelMethod.ROLLOUTS).update(
         superseded=True
     )
-    corpus.grade_later(problem.project)
+    grading.grade_later(problem.project)
 
 
 @transaction.atomic
@@ -49,7 +49,7 @@ def set_grade(solution: Solution, grade: Grade) -> int:
 
 def grader_switched(project: Project) -> None:
     if project.grades_answers:
-        corpus.grade_later(project)
+        grading.grade_later(project)
     else:
         _ungrade(Solution.objects.filter(project=project), Source.GRADER)
 
@@ -87,5 +87,5 @@ def set_outcomes(project: Project, outcomes: Sequence[ReportedOutcome]) -> int:
     bulk.update(list(changed.values()), "grade", "grade_source")
     grading.withdraw_right_answers(project)
     if any(outcome.correct is None for outcome in outcomes):
-        corpus.grade_later(project)
+        grading.grade_later(project)
     return len(changed)

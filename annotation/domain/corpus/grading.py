@@ -1,21 +1,23 @@
 """Giving stored solutions their grades."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from django.db.models import Q
 
 from annotation.domain.core import projects
 from annotation.domain.corpus import availability
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType, Link, NoParameters
 from annotation.models import (
+    Job,
     Project,
     Solution,
 )
 from annotation.models.fields import in_chunks
 from rewardmodel.core.records import Grade
 from rewardmodel.grading import Grader
-from rewardmodel.selection.strategies import Reason
+from rewardmodel.selection.picks import Reason
+from rewardmodel.studies.trials import Result
 
 
 def grade(solutions: Sequence[Solution], grader: Grader) -> None:
@@ -37,7 +39,7 @@ def grade(solutions: Sequence[Solution], grader: Grader) -> None:
         solution.grade_source = Solution.GradeSource.ADMIN if ruling else Solution.GradeSource.GRADER
 
 
-def grade_pending(attempt: Attempt) -> dict[str, Any]:
+def grade_pending(attempt: Attempt) -> int:
     """Grade solutions that were written here, or whose problem has only now got its answer."""
     pending = Solution.objects.of(attempt.job.project).filter(grade_source=Solution.GradeSource.PENDING)
     pending = (
@@ -54,13 +56,36 @@ def grade_pending(attempt: Attempt) -> dict[str, Any]:
                 still = set(pending.filter(pk__in=[s.pk for s in chunk]).values_list("pk", "problem__answer"))
                 fresh = [solution for solution in chunk if (solution.pk, solution.problem.answer) in still]
                 Solution.objects.bulk_update(fresh, ["grade", "grade_source"])
+                withdraw_right_answers(attempt.job.project)
             done += len(chunk)
-    if done:
-        withdraw_right_answers(attempt.job.project)
-    return {"graded": done}
+    return done
+
+
+def _grade_job(attempt: Attempt, _: NoParameters) -> Result:
+    if graded := grade_pending(attempt):
+        attempt.log(f"Solutions graded: {graded:,}.")
+    else:
+        attempt.nothing_to_do("No solution with a reference answer was waiting for a grade.")
+    return {"graded": graded}
 
 
 def withdraw_right_answers(project: Project) -> None:
     """Tasks that were picked for a wrong answer that has turned out right are not worth a labeler's time."""
     picked_as_wrong = Q(project=project, task__reason=Reason.CONVINCING_WRONG)
     availability.withdraw_slots(picked_as_wrong & Q(task__solution__grade=Grade.CORRECT))
+
+
+GRADE = JobType(
+    "grade",
+    "Grade answers",
+    NoParameters,
+    _grade_job,
+    Job.Lane.DATA,
+    kept="The grades that were given so far are kept.",
+    links=(Link("Browse the solutions", "solutions", when="graded"),),
+)
+
+
+def grade_later(project: Project) -> None:
+    if not project.jobs.filter(kind=GRADE.name, state=Job.State.QUEUED).exists():
+        GRADE.enqueue(project, NoParameters())

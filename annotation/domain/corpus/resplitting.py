@@ -1,23 +1,22 @@
 """Splitting stored completions into steps again, after the project's splitter has changed."""
 
-from typing import Any
-
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.domain.core import projects
 from annotation.domain.corpus import availability, corpus
-from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType, Link, NoParameters
 from annotation.models import (
     Job,
-    Membership,
     ModelVersion,
     Project,
+    Role,
     Score,
     Solution,
 )
 from annotation.models.fields import in_chunks
 from rewardmodel.core.validation import MAX_STEPS
+from rewardmodel.studies.trials import Result
 
 
 def splittable(project: Project) -> QuerySet[Solution]:
@@ -28,11 +27,7 @@ def splittable(project: Project) -> QuerySet[Solution]:
     )
 
 
-def start(member: Membership) -> Job:
-    return job_queue.enqueue(member.project, Job.Kind.RESPLIT, Job.Lane.DATA, {}, member.user)
-
-
-def resplit(attempt: Attempt) -> dict[str, Any]:
+def _resplit(attempt: Attempt, _: NoParameters) -> Result:
     """Split untouched completions with the project's present splitter."""
     project = attempt.job.project
     splitter = project.splitter
@@ -56,7 +51,10 @@ def resplit(attempt: Attempt) -> dict[str, Any]:
             Score.objects.filter(solution__in=solutions).exclude(step_scores=None).delete()
             _link_duplicates({solution.problem_id for solution in solutions})
         changed += len(solutions)
-    attempt.log(f"{changed:,} of {total:,} unlabelled solutions have new steps.")
+    if changed:
+        attempt.log(f"{changed:,} of {total:,} unlabelled solutions have new steps.")
+    else:
+        attempt.nothing_to_do(f"The splitter gives the same steps for all {total:,} unlabelled solutions.")
     return {"changed": changed}
 
 
@@ -72,3 +70,15 @@ def _link_duplicates(problem_ids: set[int]) -> None:
         original = originals.setdefault((solution.problem_id, solution.steps_digest), solution.pk)
         solution.duplicate_of_id = None if original == solution.pk else original
     Solution.objects.bulk_update([s for s in ordered if s.pk in free], ["duplicate_of"])
+
+
+RESPLIT = JobType(
+    "resplit",
+    "Split again",
+    NoParameters,
+    _resplit,
+    Job.Lane.DATA,
+    role=Role.ADMIN,
+    kept="The solutions that it reached have their new steps, and the others their old ones.",
+    links=(Link("Browse the solutions", "solutions", when="changed"),),
+)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
-from annotation.domain.corpus import stored_scores
-from annotation.models import Annotation, ModelVersion, Project, Score, Solution, prepared
+from annotation.domain.jobs.job_queue import Attempt
+from annotation.models import Annotation, ModelVersion, Project, Score, Solution, bulk, prepared
 from annotation.models.fields import in_chunks
 from rewardmodel.core.records import StepProbabilities
 from rewardmodel.labels.agreement import dispute
@@ -41,7 +41,7 @@ def build(
 
 
 def step_scores(project: Project, solution_ids: Sequence[int]) -> dict[int, list[float]]:
-    model = stored_scores.default_model(project)
+    model = default_model(project)
     if model is None:
         return {}
     scores = model.scores.filter(solution__in=solution_ids).values_list("solution", "step_scores")
@@ -57,8 +57,12 @@ def set_disputes(project: Project, labels: Sequence[Annotation]) -> None:
         )
 
 
-def measure_disputes(project: Project, labels: QuerySet[Annotation]) -> None:
-    if stored_scores.default_model(project):
-        for chunk in in_chunks(labels):
+def measure_disputes(attempt: Attempt, labels: QuerySet[Annotation]) -> None:
+    """Store how strongly the project's model disagrees with each label, from the scores that it has given."""
+    project = attempt.job.project
+    for chunk in in_chunks(labels) if default_model(project) else ():
+        with attempt.writing():
+            # Another model may have been promoted since the last chunk.
+            project.refresh_from_db(fields=["promoted_model"])
             set_disputes(project, chunk)
-            Annotation.objects.bulk_update(chunk, ["dispute"])
+            bulk.update(chunk, "dispute")

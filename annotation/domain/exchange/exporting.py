@@ -23,7 +23,7 @@ from rewardmodel.core.validation import storable
 from rewardmodel.formats import native, plain, prm800k, writing
 from rewardmodel.formats.entries import Entry, Judged, Record, Sample
 from rewardmodel.formats.writing import Neutral, Output
-from rewardmodel.selection.strategies import Reason
+from rewardmodel.selection.picks import Reason
 
 OUTCOMES: dict[str, bool] = {Grade.CORRECT: True, Grade.WRONG: False}
 

@@ -1,28 +1,33 @@
 """Downloading a public data set, and importing it."""
 
 from collections import Counter
-from typing import Any
 
 from django.conf import settings
+from pydantic import BaseModel
 
 from annotation.domain.exchange import importing
-from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.models import Job, Membership
+from annotation.domain.jobs.job_types import JobType
+from annotation.models import Job, Membership, Role
 from rewardmodel.formats import published
+from rewardmodel.studies.trials import Result
 
 
-def parameters(name: str) -> dict[str, Any]:
-    return {"name": published.name_of(name)}
+class FetchRequest(BaseModel):
+    name: str
+
+
+def parameters(name: str) -> FetchRequest:
+    return FetchRequest(name=published.name_of(name))
 
 
 def start(member: Membership, name: str) -> Job:
-    return job_queue.enqueue(member.project, Job.Kind.FETCH, Job.Lane.DATA, parameters(name), member.user)
+    return FETCH.enqueue(member.project, parameters(name), member.user)
 
 
-def fetch(attempt: Attempt) -> dict[str, Any]:
+def _fetch(attempt: Attempt, request: FetchRequest) -> Result:
     """Nothing is imported until every file is here."""
-    data_set = published.DATA_SETS[attempt.job.parameters["name"]]
+    data_set = published.DATA_SETS[request.name]
     paths = published.download(data_set, settings.HOME / "downloads", settings.DATA_MIRROR, attempt)
     totals: Counter[str] = Counter()
     notes = []
@@ -33,3 +38,15 @@ def fetch(attempt: Attempt) -> dict[str, Any]:
         totals.update({key: report[key] for key in ("rows", "problems", "solutions", "annotations")})
         notes += report["notes"]
     return {**totals, "files": [file.name for file in data_set.files], "notes": notes}
+
+
+FETCH = JobType(
+    "fetch",
+    "Fetch",
+    FetchRequest,
+    _fetch,
+    Job.Lane.DATA,
+    role=Role.ADMIN,
+    kept=importing.what_was_imported,
+    links=importing.AFTER_AN_IMPORT,
+)

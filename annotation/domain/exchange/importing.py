@@ -17,12 +17,14 @@ from uuid import uuid4
 from django.conf import settings
 from django.core.files import File
 from django.db import transaction
+from pydantic import BaseModel
 
 from annotation.domain.core import projects, uploads
 from annotation.domain.corpus import grading, stored_scores
 from annotation.domain.exchange.staging import Stager, StatedProblem
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType, Link
 from annotation.models import (
     Annotation,
     Import,
@@ -31,6 +33,7 @@ from annotation.models import (
     ModelVersion,
     Problem,
     Project,
+    Role,
     Solution,
     Upload,
 )
@@ -45,6 +48,7 @@ from rewardmodel.formats.keys import parse_mapping
 from rewardmodel.formats.reading import Format, Reader
 from rewardmodel.formats.rejects import Rejects
 from rewardmodel.grading import Grader
+from rewardmodel.studies.trials import Result
 
 CHUNK = 400
 
@@ -66,36 +70,42 @@ class Options(Settings, frozen=True):
         return Reader(path, project.splitter, self.format, parse_mapping(self.map), self.split)
 
 
-def parameters(name: str, options: Options) -> dict[str, Any]:
+class ImportRequest(BaseModel):
+    name: str
+    options: Options
+    path: str = ""
+    """The file that a command named. A job from a page or the API has an upload instead."""
+
+    def reader(self, job: Job) -> Reader:
+        if (path := uploads.path(job, self.path)) is None:
+            raise Refusal(uploads.GONE)
+        return self.options.reader(job.project, path)
+
+
+def parameters(name: str, options: Options, path: str = "") -> ImportRequest:
+    """Validate the request and return the job's parameters."""
     parse_mapping(options.map)
-    return {"name": name, "options": options.model_dump(mode="json")}
+    return ImportRequest(name=name, options=options, path=path)
 
 
-def start(member: Membership, upload: Upload, options: Options, preview: bool = False) -> Job:
-    """While one job imports the upload, asking again gives that job."""
-    project, kind = member.project, Job.Kind.PREVIEW_IMPORT if preview else Job.Kind.IMPORT
+def start(job_type: JobType[ImportRequest], member: Membership, upload: Upload, options: Options) -> Job:
+    """Queue an import or its preview. While one job imports the upload, asking again gives that job."""
+    project = member.project
     with transaction.atomic():
         projects.lock(project)
-        under_way = upload.jobs.filter(kind=Job.Kind.IMPORT, state__in=job_queue.ACTIVE).first()
-        given = parameters(upload.name, options)
-        return under_way or job_queue.enqueue(project, kind, Job.Lane.DATA, given, member.user, upload=upload)
+        under_way = upload.jobs.filter(kind=IMPORT.name, state__in=job_queue.ACTIVE).first()
+        request = parameters(upload.name, options)
+        return under_way or job_type.enqueue(project, request, member.user, upload=upload)
 
 
-def start_upload(member: Membership, file: File, options: Options, preview: bool = False) -> Job:
+def start_upload(job_type: JobType[ImportRequest], member: Membership, file: File, options: Options) -> Job:
     with uploads.kept(member.project, file) as upload:
         assert upload
-        return start(member, upload, options, preview)
+        return start(job_type, member, upload, options)
 
 
-def reader_of(job: Job) -> tuple[Reader, Options]:
-    options = Options(**job.parameters["options"])
-    if (path := uploads.path(job)) is None:
-        raise Refusal(uploads.GONE)
-    return options.reader(job.project, path), options
-
-
-def import_file(attempt: Attempt) -> dict[str, Any]:
-    reader, options = reader_of(attempt.job)
+def _import_file(attempt: Attempt, request: ImportRequest) -> Result:
+    reader, options = request.reader(attempt.job), request.options
     with TemporaryFile(dir=settings.HOME) as file:
         rejects = Rejects(file)
 
@@ -104,7 +114,7 @@ def import_file(attempt: Attempt) -> dict[str, Any]:
             attempt.advance("Checking the file", rejects.count + reader.formats.total())
 
         reader.skip = skip if options.skip_bad_rows else None
-        return import_entries(attempt, reader, attempt.job.parameters["name"], options.labels_by, rejects)
+        return import_entries(attempt, reader, request.name, options.labels_by, rejects)
 
 
 def import_entries(
@@ -125,19 +135,19 @@ def import_entries(
         if rejects and rejects.first and not checked.rows:
             raise Refusal(f"Every row is bad. The first is on {rejects.first}")
         # The lane is ours, so any unpublished import was abandoned.
-        discard_unpublished(project)
+        discard_unpublished(attempt)
         with attempt.writing():
             origin = Import.objects.create(project=project, job=attempt.job, name=name, credit=credit)
         try:
             _store(attempt, origin, checked, labels_by, rejects)
         except Exception:
-            discard_unpublished(project)
+            discard_unpublished(attempt)
             raise
 
     for line in (summary(origin.report), *origin.report["notes"]):
         attempt.log(line)
     grading.grade_pending(attempt)
-    stored_scores.measure_disputes(project, origin.annotations.all())
+    stored_scores.measure_disputes(attempt, origin.annotations.all())
     return report(origin)
 
 
@@ -203,7 +213,7 @@ def _store(
             done += len(chunk)
     skipped = rejects.count if rejects else 0
     if rejects and skipped:
-        origin.rejects.save(f"rejects/{uuid4().hex}{rejects.suffix}", File(rejects.file))
+        origin.rejects.save(f"rejects/{uuid4().hex}{rejects.suffix}", File(rejects.file), save=False)
     notes = {
         "Bad rows that were skipped": skipped,
         "Problems whose rows give different answers, of which the first is used": len(checked.differing),
@@ -221,17 +231,46 @@ def _store(
         origin.save()
 
 
-def discard_unpublished(project: Project) -> None:
-    """Delete the rows of unfinished imports. Only the holder of the project's data lane may call this."""
+def discard_unpublished(attempt: Attempt) -> None:
+    """Delete the rows of unfinished imports. Only a job in the project's data lane may call this."""
+    project = attempt.job.project
     for origin in list(project.imports.filter(published=False)):
         for table in (Annotation, Solution, Problem):
             # Newest first, since duplicates point at earlier rows.
             for chunk in in_chunks(table._default_manager.filter(origin=origin).order_by("-pk")):
-                with transaction.atomic():
+                with attempt.writing():
                     rows = table._default_manager.filter(pk__in=[row.pk for row in chunk])
                     if table is Solution:
                         rows.update(duplicate_of=None)
                     rows.delete()
-        origin.rejects.delete(save=False)
-        origin.delete()
-        project.model_versions.filter(origin=ModelVersion.Origin.IMPORTED, scores=None, batches=None).delete()
+        with attempt.writing():
+            origin.rejects.delete(save=False)
+            origin.delete()
+            unused = project.model_versions.filter(scores=None, batches=None)
+            unused.filter(origin=ModelVersion.Origin.IMPORTED).delete()
+
+
+def what_was_imported(job: Job) -> Iterator[str]:
+    published = job.project.imports.filter(job=job, published=True).order_by("pk")
+    yield from [f"{origin} is imported. {summary(origin.report)}" for origin in published] or [
+        "Nothing was imported."
+    ]
+
+
+AFTER_AN_IMPORT = (
+    Link("See what comes next", "home"),
+    Link("Download the skipped rows ({skipped:,})", "rejects", "import", when="skipped"),
+    Link("Import another file", "import"),
+    Link("Browse the solutions", "solutions", when="solutions"),
+)
+IMPORT = JobType(
+    "import",
+    "Import",
+    ImportRequest,
+    _import_file,
+    Job.Lane.DATA,
+    role=Role.ADMIN,
+    form="import",
+    kept=what_was_imported,
+    links=AFTER_AN_IMPORT,
+)

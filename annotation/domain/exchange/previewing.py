@@ -3,22 +3,24 @@
 from collections import Counter
 from typing import Any
 
-from annotation.domain.exchange import importing
+from annotation.domain.exchange.importing import ImportRequest
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.models import Problem, Project
+from annotation.domain.jobs.job_types import JobType
+from annotation.models import Job, Problem, Project, Role
 from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.records import Split
 from rewardmodel.core.validation import digest
 from rewardmodel.formats.containers.rows import Row
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
+from rewardmodel.studies.trials import Result
 
 SHOWN_FAULTS, SHOWN_ROWS, SHOWN_STEPS, SHOWN_LENGTH = 10, 3, 15, 3000
 LONGEST_COLUMN = 15
 
 
-def preview(attempt: Attempt) -> dict[str, Any]:
-    reader, _ = importing.reader_of(attempt.job)
+def _preview(attempt: Attempt, request: ImportRequest) -> Result:
+    reader = request.reader(attempt.job)
     counts = Counter(dict.fromkeys(("rows", "bad_rows", "solutions", "annotations"), 0))
     lengths: Counter[int] = Counter()
     problems: dict[str, Split | None] = {}
@@ -90,3 +92,15 @@ def _already_here(project: Project, problems: dict[str, Split | None]) -> dict[s
     stored = Problem.objects.of(project).values_list("digest", "split")
     moves = [problems[key] not in (None, split) for key, split in stored if key in problems]
     return {"known_problems": len(moves), "in_another_split": sum(moves)}
+
+
+PREVIEW_IMPORT = JobType(
+    "preview-import",
+    "Preview an import",
+    ImportRequest,
+    _preview,
+    Job.Lane.DATA,
+    role=Role.ADMIN,
+    form="import",
+    keeps_upload=True,
+)

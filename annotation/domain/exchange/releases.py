@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 from contextlib import ExitStack
 from dataclasses import replace
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import IO
 from uuid import UUID, uuid4
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -16,15 +16,16 @@ from django.core.files import File
 from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
+from pydantic import BaseModel
 
 from annotation.domain.core import audit, storage
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.domain.corpus import annotations
 from annotation.domain.exchange import exporting
-from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType, Link
 from annotation.domain.labeling import statistics
-from annotation.models import Annotation, Job, Membership, Project, Release, User
+from annotation.models import Annotation, Job, Membership, Project, Release, Role, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Split
 from rewardmodel.core.settings import setting
@@ -33,6 +34,7 @@ from rewardmodel.formats import data_card, prm800k, writing
 from rewardmodel.formats.data_card import Facts, Part
 from rewardmodel.formats.entries import Judged, Record
 from rewardmodel.labels.agreement import agreement
+from rewardmodel.studies.trials import Result
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,79}", re.ASCII)
 LISTED_GENERATORS = 30
@@ -74,7 +76,13 @@ def open_with_audit(release: Release, by: User | None) -> File:
     return file
 
 
-def parameters(project: Project, name: str, options: Options) -> dict[str, Any]:
+class ReleaseRequest(BaseModel):
+    name: str
+    options: Options
+
+
+def parameters(project: Project, name: str, options: Options) -> ReleaseRequest:
+    """Validate the request and return the job's parameters."""
     if not NAME.fullmatch(name):
         raise Refusal(
             "A release's name is up to 80 letters, digits, dots, dashes and underscores, such as v1.0."
@@ -85,22 +93,20 @@ def parameters(project: Project, name: str, options: Options) -> dict[str, Any]:
         raise Refusal(f"A release is in one of the formats {', '.join(data_card.FEATURES)}.")
     if not any(part.exists() for part in exporting.selected(project, options)):
         raise Refusal("No label matches, so the release would be empty.")
-    return {"name": name, "options": options.model_dump(mode="json")}
+    return ReleaseRequest(name=name, options=options)
 
 
 def start(member: Membership, name: str, options: Options) -> Job:
-    given = parameters(member.project, name, options)
-    return job_queue.enqueue(member.project, Job.Kind.RELEASE, Job.Lane.DATA, given, member.user)
+    return RELEASE.enqueue(member.project, parameters(member.project, name, options), member.user)
 
 
-def freeze(attempt: Attempt) -> dict[str, Any]:
-    release = Release.objects.filter(job=attempt.job).first() or _new_release(attempt)
+def _freeze(attempt: Attempt, request: ReleaseRequest) -> Result:
+    release = Release.objects.filter(job=attempt.job).first() or _new_release(attempt, request)
     return {"release": release.name, "records": release.records, "sha256": release.sha256}
 
 
-def _new_release(attempt: Attempt) -> Release:
-    project, name = attempt.job.project, attempt.job.parameters["name"]
-    options = Options(**attempt.job.parameters["options"])
+def _new_release(attempt: Attempt, request: ReleaseRequest) -> Release:
+    project, name, options = attempt.job.project, request.name, request.options
     parameters(project, name, options)
     # So that the card counts what the files hold, though labeling goes on.
     last = Annotation.objects.aggregate(last=Max("pk"))["last"]
@@ -204,3 +210,16 @@ def _facts(
         generators=dict(generators[:LISTED_GENERATORS]),
         credits=[*filter(None, map(str.strip, options.credit.splitlines())), *sorted(set(credits))],
     )
+
+
+RELEASE = JobType(
+    "release",
+    "Freeze the release",
+    ReleaseRequest,
+    _freeze,
+    Job.Lane.DATA,
+    role=Role.ADMIN,
+    form="releases",
+    kept="No release was made, and its name is still free.",
+    links=(Link("See the release", "release", "release"),),
+)

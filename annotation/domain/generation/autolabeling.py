@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from typing import Any
 
 from django.conf import settings as site
@@ -10,19 +9,22 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.domain.corpus import annotations, availability
 from annotation.domain.generation import generators
-from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.learning import registry, scoring
-from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Solution
+from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.learning import registry, score_sources, scoring
+from annotation.models import Annotation, Job, Membership, Project, Solution
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod
+from rewardmodel.core.settings import Settings, setting
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.grading import Grader
 from rewardmodel.labelers import Ratings, Subject, arithmetic, judge, rollouts, teacher
 from rewardmodel.labelers.code import Sandbox
+from rewardmodel.labelers.rollouts import ROLLOUTS
 from rewardmodel.labels.agreement import machine_agreement
 from rewardmodel.labels.labels import label_from_ratings
+from rewardmodel.studies.trials import Result
 
 WITH_A_GENERATOR = (AutolabelMethod.ROLLOUTS, AutolabelMethod.JUDGE)
 MAX_ROLLOUTS = 256
@@ -33,69 +35,89 @@ CHUNKS = {AutolabelMethod.ROLLOUTS: 16, AutolabelMethod.JUDGE: 32, AutolabelMeth
 Labeler = Callable[[list[Solution]], Iterable[tuple[int, Ratings | None]]]
 
 
-@dataclass(frozen=True)
-class Order:
-    method: AutolabelMethod
-    teacher: ModelVersion | None = None
-    generator: GeneratorSettings | None = None
-    rollouts: int = rollouts.ROLLOUTS
-    limit: int | None = None
-    labelled_only: bool = False
-    """Only solutions that people have labelled, to see how far the method can be trusted."""
+class AutolabelSettings(Settings, frozen=True):
+    method: AutolabelMethod = setting(..., "Method", "How the labels are made.")
+    teacher: str | int | None = setting(
+        None, "Teacher", "A PRM's id, or imported. Default: the promoted model."
+    )
+    generator: GeneratorSettings | None = setting(
+        None, "Generator", "For rollouts and the judge. Default: the one that last sampled."
+    )
+    rollouts: int = setting(ROLLOUTS, "Rollouts from each prefix", "", ge=1, le=MAX_ROLLOUTS)
+    limit: int | None = setting(None, "At most this many solutions", "Default: all.", ge=1, le=10**9)
+    labelled_only: bool = setting(
+        False, "Only what people have labelled", "To see how far the method can be trusted."
+    )
 
 
-def job_for(project: Project, order: Order) -> tuple[Job.Lane, dict[str, Any]]:
-    """The lane and the parameters."""
-    if not 1 <= order.rollouts <= MAX_ROLLOUTS or (order.limit is not None and order.limit < 1):
-        raise Refusal(f"Rollouts are from 1 to {MAX_ROLLOUTS}, and a limit is at least 1.")
-    given = {"way": order.method, "limit": order.limit, "labelled_only": order.labelled_only}
-    if order.method is AutolabelMethod.TEACHER:
-        model = order.teacher or registry.find(project, None)
-        if not model.rates_steps:
-            raise Refusal(f"A teacher has to rate steps, and {model} is an ORM.")
-        return Job.Lane.MODEL, given | {"model": model.pk, "maker": str(model)}
-    if order.method in WITH_A_GENERATOR:
-        generator = order.generator or generators.of(project)
+def checked(project: Project, settings: AutolabelSettings) -> AutolabelSettings:
+    """Validate the settings, and return them with the teacher or the generator that the method needs."""
+    teacher, generator = None, None
+    if settings.method is AutolabelMethod.TEACHER:
+        teacher = registry.require_teacher(registry.find(project, settings.teacher)).pk
+    elif settings.method in WITH_A_GENERATOR:
+        generator = settings.generator or generators.of(project)
         generators.require_allowed(project, generator)
-        stated = {"generator": generator.model_dump(mode="json"), "rollouts": order.rollouts}
-        return generators.lane(generator), given | stated | {"maker": generator.generator_model}
-    if order.method is AutolabelMethod.CODE and not site.SANDBOX:
+    elif settings.method is AutolabelMethod.CODE and not site.SANDBOX:
         raise Refusal("Code is not run unless the operator names a sandbox in STEPMARK_SANDBOX.")
-    return Job.Lane.SERVER, given
+    return settings.but(teacher=teacher, generator=generator)
 
 
-def start(member: Membership, order: Order) -> Job:
-    return job_queue.enqueue(member.project, Job.Kind.AUTOLABEL, *job_for(member.project, order), member.user)
+def start(member: Membership, settings: AutolabelSettings) -> Job:
+    return AUTOLABEL.enqueue(member.project, checked(member.project, settings), member.user)
 
 
-def _waiting(project: Project, given: dict[str, Any]) -> QuerySet[Solution]:
-    done = annotations.current(project).filter(method=given["way"], model_name=given.get("maker", ""))
+def _lane(project: Project, settings: AutolabelSettings) -> Job.Lane:
+    if settings.teacher:
+        return score_sources.of(registry.find(project, settings.teacher)).lane
+    return generators.lane(settings.generator) if settings.generator else Job.Lane.SERVER
+
+
+def _model_name(project: Project, settings: AutolabelSettings) -> str:
+    if settings.teacher:
+        return str(registry.find(project, settings.teacher))
+    return settings.generator.generator_model if settings.generator else ""
+
+
+def _waiting(project: Project, settings: AutolabelSettings) -> QuerySet[Solution]:
+    done = annotations.current(project).filter(
+        method=settings.method, model_name=_model_name(project, settings)
+    )
     solutions = availability.labelable(project).filter(~Exists(done.filter(solution=OuterRef("pk"))))
-    if given.get("labelled_only"):
-        solutions = solutions.filter(pk__in=annotations.usable(project).values("solution"))
-    if given["way"] == AutolabelMethod.ROLLOUTS:
+    if settings.labelled_only:
+        by_people = annotations.usable(project).filter(source=Annotation.Source.HUMAN)
+        solutions = solutions.filter(pk__in=by_people.values("solution"))
+    if settings.method == AutolabelMethod.ROLLOUTS:
         solutions = solutions.exclude(problem__answer="")
-    if given["way"] == AutolabelMethod.CODE:
+    if settings.method == AutolabelMethod.CODE:
         solutions = solutions.filter(steps__icontains="```py")
     return solutions.order_by("pk")
 
 
-def autolabel(attempt: Attempt) -> dict[str, Any]:
+def _why_none_waits(settings: AutolabelSettings) -> str:
+    needs = {AutolabelMethod.ROLLOUTS: " with a reference answer", AutolabelMethod.CODE: " with Python code"}
+    scope = " that people have labelled" if settings.labelled_only else ""
+    return f"There is no solution{needs.get(settings.method, '')}{scope} that this method has yet to label."
+
+
+def _autolabel(attempt: Attempt, settings: AutolabelSettings) -> Result:
     """Label what this model has not. Its labels replace an earlier model's by the same method."""
-    project, given = attempt.job.project, attempt.job.parameters
-    method = AutolabelMethod(given["way"])
-    waiting = _waiting(project, given)
-    if given.get("limit") and (last := waiting.values_list("pk", flat=True)[given["limit"] - 1 :].first()):
+    project, method = attempt.job.project, settings.method
+    waiting = _waiting(project, settings)
+    if settings.limit and (last := waiting.values_list("pk", flat=True)[settings.limit - 1 :].first()):
         waiting = waiting.filter(pk__lte=last)
     total, seen = waiting.count(), 0
     counts = {"labelled": 0, "errors": 0, "undecided": 0}
+    if not total:
+        attempt.nothing_to_do(_why_none_waits(settings))
+        return counts | {"skipped": 0}
     made_by = {
         "project": project,
         "source": Annotation.Source.MODEL,
         "method": method,
-        "model_name": given.get("maker", ""),
+        "model_name": _model_name(project, settings),
     }
-    with _labeler(attempt, method, waiting) as labeler:
+    with _labeler(attempt, settings, waiting) as labeler:
         for chunk in in_chunks(waiting.select_related("problem"), CHUNKS.get(method, 500)):
             labels = []
             attempt.advance("Labeling", seen, total)
@@ -126,8 +148,8 @@ def autolabel(attempt: Attempt) -> dict[str, Any]:
 
 
 @contextmanager
-def _labeler(attempt: Attempt, method: AutolabelMethod, waiting: QuerySet[Solution]) -> Iterator[Labeler]:
-    project, given = attempt.job.project, attempt.job.parameters
+def _labeler(attempt: Attempt, settings: AutolabelSettings, waiting: QuerySet[Solution]) -> Iterator[Labeler]:
+    project, method = attempt.job.project, settings.method
 
     def each(rate: Callable[[list[str]], Ratings]) -> Labeler:
         return lambda chunk: enumerate(rate(solution.steps) for solution in chunk)
@@ -144,18 +166,18 @@ def _labeler(attempt: Attempt, method: AutolabelMethod, waiting: QuerySet[Soluti
     elif method is AutolabelMethod.CODE:
         yield each(Sandbox(site.SANDBOX).ratings)
     elif method is AutolabelMethod.TEACHER:
-        model = registry.find(project, given["model"])
+        model = registry.find(project, settings.teacher)
         scoring.score(attempt, model, waiting, "Scoring")
         yield taught
     else:
-        settings = GeneratorSettings(**given["generator"])
-        generator = generators.start(project, settings)
+        decoding = settings.generator or generators.of(project)
+        generator = generators.start(project, decoding)
         with Grader() as grader:
             if method is AutolabelMethod.JUDGE:
-                yield lambda chunk: judge.label(subjects(chunk), generator, settings.seed)
+                yield lambda chunk: judge.label(subjects(chunk), generator, decoding.seed)
             else:
                 yield lambda chunk: rollouts.label(
-                    subjects(chunk), generator, settings, grader, given["rollouts"]
+                    subjects(chunk), generator, decoding, grader, settings.rollouts
                 )
 
 
@@ -177,3 +199,18 @@ def against_people(project: Project) -> list[dict[str, Any]]:
             ]
             rows.append({"method": method, "labels": total, **vars(machine_agreement(verdicts))})
     return rows
+
+
+AUTOLABEL = JobType(
+    "autolabel",
+    "Label by machine",
+    AutolabelSettings,
+    _autolabel,
+    _lane,
+    form="machines",
+    kept="The labels that were made are kept, so another run goes on from there.",
+    links=(
+        Link("Compare them with people's", "machines", when="labelled"),
+        Link("Browse its labels", "labels", when="labelled", query="source=model"),
+    ),
+)

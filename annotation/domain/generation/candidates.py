@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any
+from uuid import UUID
 
 from django.db import transaction
 from pydantic import BaseModel, Field, NonNegativeInt
 
 from annotation.domain.generation import generators
-from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType
 from annotation.domain.labeling import leasing, offers
 from annotation.models import Job, Lease
 from rewardmodel.core.errors import Refusal
@@ -17,6 +18,7 @@ from rewardmodel.core.records import Mode
 from rewardmodel.core.validation import MAX_STEPS, digest, validated
 from rewardmodel.generators import prompts
 from rewardmodel.labels.submissions import MAX_CANDIDATES, Offer
+from rewardmodel.studies.trials import Result
 
 SECONDS = 60.0
 MOST_REQUESTS = 100
@@ -31,6 +33,11 @@ class State(StrEnum):
 class Place(BaseModel):
     path: list[NonNegativeInt] = Field(max_length=MAX_STEPS)
     """The index of the candidate that was taken at each earlier step."""
+
+
+class _Request(BaseModel):
+    lease: UUID
+    prefix: list[str]
 
 
 def _prefix(offer: Offer, path: Sequence[int]) -> list[str]:
@@ -55,10 +62,7 @@ def ask(lease: Lease, data: Any) -> dict[str, Any]:
     texts, place = question.offer.candidates(prefix), digest(prefix)
     room = 0 < len(texts) < MAX_CANDIDATES and len(lease.requests) < MOST_REQUESTS
     if place not in lease.requests and room and lease.state != Lease.State.SUBMITTED:
-        parameters = {"lease": str(lease.pk), "prefix": prefix}
-        lease.requests[place] = job_queue.enqueue(
-            project, Job.Kind.CANDIDATES, Job.Lane.OPEN, parameters, None
-        ).pk
+        lease.requests[place] = SAMPLE_CANDIDATES.enqueue(project, _Request(lease=lease.pk, prefix=prefix)).pk
         lease.save(update_fields=["requests"])
     job = project.jobs.filter(pk=lease.requests.get(place, 0)).first()
     state = (
@@ -67,10 +71,11 @@ def ask(lease: Lease, data: Any) -> dict[str, Any]:
     return {"state": state, "candidates": texts}
 
 
-def sample(attempt: Attempt) -> dict[str, Any]:
-    project, prefix = attempt.job.project, attempt.job.parameters["prefix"]
-    lease = Lease.objects.get(pk=attempt.job.parameters["lease"])
+def _sample(attempt: Attempt, wanted_at: _Request) -> Result:
+    project, prefix = attempt.job.project, wanted_at.prefix
+    lease = Lease.objects.get(pk=wanted_at.lease)
     if lease.state != Lease.State.ACTIVE:
+        attempt.nothing_to_do("The task is no longer in the labeler's hands.")
         return {}
     question, settings = offers.question(lease), generators.of(project)
     settings = settings.but(
@@ -95,3 +100,6 @@ def sample(attempt: Attempt) -> dict[str, Any]:
             lease.fresh_paths += paths
             lease.save(update_fields=["fresh_paths"])
     return {"candidates": len(paths)}
+
+
+SAMPLE_CANDIDATES = JobType("candidates", "Sample candidates", _Request, _sample, Job.Lane.OPEN)

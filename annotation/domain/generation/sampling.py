@@ -5,11 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.db.models import Count, F, QuerySet
+from pydantic import BaseModel
 
 from annotation.domain.corpus import corpus, duplicates, grading
 from annotation.domain.generation import generators
 from annotation.domain.jobs import job_queue, shards
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType, Link
 from annotation.models import Job, Problem, Project, Sampling, Solution, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Split
@@ -19,6 +21,7 @@ from rewardmodel.generators import prompts
 from rewardmodel.generators.interface import Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.grading import Grader
+from rewardmodel.studies.trials import Result
 from rewardmodel.text.answers import final_answer
 
 SHARD_SAMPLES = 256
@@ -45,18 +48,19 @@ class SamplingSettings(GeneratorSettings, frozen=True):
         return GeneratorSettings(**self.model_dump(include=set(GeneratorSettings.model_fields)))
 
 
-def parameters(project: Project, settings: SamplingSettings) -> dict[str, Any]:
-    """A sampling job's."""
+class _Run(BaseModel):
+    sampling: int
+
+
+def check(project: Project, settings: SamplingSettings) -> None:
     generators.require_allowed(project, settings)
     if not _problems(project, settings).exists():
         raise Refusal("There are no problems to sample for. Import some first.")
-    return settings.model_dump(mode="json")
 
 
-def start(project: Project, settings: SamplingSettings, by: User | None, **marks: Any) -> Job:
-    return job_queue.enqueue(
-        project, Job.Kind.SAMPLE, generators.lane(settings), parameters(project, settings), by, **marks
-    )
+def start(project: Project, settings: SamplingSettings, by: User | None, **fields: Any) -> Job:
+    check(project, settings)
+    return SAMPLE.enqueue(project, settings, by, **fields)
 
 
 def _problems(project: Project, settings: SamplingSettings) -> QuerySet[Problem]:
@@ -70,8 +74,8 @@ def counts(project: Project, generator: str, problems: Any = None) -> dict[int, 
     return dict(sampled.values_list("problem").annotate(Count("pk")))
 
 
-def sample(attempt: Attempt) -> dict[str, Any]:
-    job, settings = attempt.job, SamplingSettings(**attempt.job.parameters)
+def _sample(attempt: Attempt, settings: SamplingSettings) -> Result:
+    job = attempt.job
     with attempt.writing():
         job_queue.dismiss_helpers(job)
         run, _ = job.project.samplings.get_or_create(job=job, defaults={"settings": job.parameters})
@@ -86,15 +90,26 @@ def sample(attempt: Attempt) -> dict[str, Any]:
                 size = 0
             parts[-1].append([problem, have.get(problem, 0) + wanted])
             total, size = total + wanted, size + wanted
-    shards.share(attempt, Job.Kind.SAMPLE_SHARDS, sampler, {"sampling": run.pk}, parts, "Sampling", total)
+    SAMPLE_SHARDS.share(attempt, _Run(sampling=run.pk), parts, "Sampling", total)
 
     run.refresh_from_db()
     made = run.solutions.all()
     result = {"sampled": made.count(), "truncated": made.filter(truncated=True).count(), "tokens": run.tokens}
     if total and not result["sampled"] and run.refusal:
         raise Refusal(run.refusal)
-    # Only now is it known to work.
-    Project.objects.filter(pk=job.project_id).update(generator=settings.generator().model_dump(mode="json"))
+    if not result["sampled"]:
+        attempt.nothing_to_do(
+            f"{settings.generator_model} gave no samples."
+            if total
+            else f"Every problem has {settings.n:,} samples from {settings.generator_model} already. "
+            "Ask for more samples for each problem."
+        )
+        return result
+    # The generator becomes the project's only now, when it is known to work.
+    with attempt.writing():
+        Project.objects.filter(pk=job.project_id).update(
+            generator=settings.generator().model_dump(mode="json")
+        )
     if run.refusal:
         attempt.log(f"Some problems were passed over. {run.refusal}")
     grades = dict(made.values_list("grade").annotate(Count("pk")))
@@ -120,9 +135,9 @@ def _is_spent(run: Sampling, settings: SamplingSettings) -> bool:
 
 
 @contextmanager
-def sampler(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
+def _open_generator(attempt: Attempt, given: _Run) -> Iterator[shards.Do]:
     project = attempt.job.project
-    run = project.samplings.get(pk=given["sampling"])
+    run = project.samplings.get(pk=given.sampling)
     settings = SamplingSettings(**run.settings)
     generator = generators.start(project, settings)
 
@@ -138,32 +153,32 @@ def sampler(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
             requests(dict(items)), lambda: not _is_spent(run, settings)
         ):
             if replies and replies[0].refusal:
-                Sampling.objects.filter(pk=run.pk).update(refusal=storable(replies[0].refusal))
+                with attempt.writing():
+                    Sampling.objects.filter(pk=run.pk).update(refusal=storable(replies[0].refusal))
             elif replies:
-                _store(
-                    attempt,
-                    [_solution(project, request.key, reply, run, settings) for reply in replies],
-                    grader,
-                )
-                Sampling.objects.filter(pk=run.pk).update(tokens=F("tokens") + sum(r.tokens for r in replies))
+                solutions = [_solution(project, request.key, reply, run, settings) for reply in replies]
+                grading.grade(solutions, grader)
+                with attempt.writing():
+                    _store(project, solutions)
+                    Sampling.objects.filter(pk=run.pk).update(
+                        tokens=F("tokens") + sum(r.tokens for r in replies)
+                    )
             yield len(replies)
 
     with Grader() as grader:
         yield do
 
 
-def _store(attempt: Attempt, solutions: list[Solution], grader: Grader) -> None:
-    project, problem = attempt.job.project, solutions[0].problem
-    grading.grade(solutions, grader)
-    with attempt.writing():
-        # An admin may have corrected the reference answer since the problem was read.
-        answer = Problem.objects.select_for_update(no_key=True).values_list("answer").get(pk=problem.pk)[0]
-        for solution in solutions:
-            if answer != problem.answer:
-                solution.grade, solution.grade_source = Grade.UNDECIDED, Solution.GradeSource.PENDING
-                corpus.grade_later(project)
-            solution.duplicate_of = duplicates.original(project, problem, solution.steps_digest)
-            solution.save()
+def _store(project: Project, solutions: list[Solution]) -> None:
+    problem = solutions[0].problem
+    # An admin may have corrected the reference answer since the problem was read.
+    answer = Problem.objects.select_for_update(no_key=True).values_list("answer").get(pk=problem.pk)[0]
+    for solution in solutions:
+        if answer != problem.answer:
+            solution.grade, solution.grade_source = Grade.UNDECIDED, Solution.GradeSource.PENDING
+            grading.grade_later(project)
+        solution.duplicate_of = duplicates.original(project, problem, solution.steps_digest)
+        solution.save()
 
 
 def _solution(
@@ -186,3 +201,29 @@ def _solution(
     )
     corpus.set_steps(solution, steps[:MAX_STEPS])
     return solution
+
+
+def _kept(job: Job) -> Iterator[str]:
+    count = Solution.objects.filter(sampling__job=job).count()
+    yield (
+        f"Samples that are kept: {count:,}. Another run goes on from there."
+        if count
+        else "No sample was stored."
+    )
+
+
+SAMPLE_SHARDS = shards.ShardedWork("sample-shards", "Help to sample", _Run, _open_generator)
+SAMPLE = JobType(
+    "sample",
+    "Sample",
+    SamplingSettings,
+    _sample,
+    lambda project, settings: generators.lane(settings),
+    form="sample",
+    kept=_kept,
+    links=(
+        Link("Open a batch", "new-batch", when="sampled"),
+        Link("Let the loop run", "loop", when="sampled"),
+        Link("Browse the solutions", "solutions", when="sampled"),
+    ),
+)

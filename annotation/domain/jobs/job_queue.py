@@ -17,8 +17,7 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
 
-from annotation.domain.core import uploads
-from annotation.models import Job, Project, Upload, User
+from annotation.models import Job, Project
 from annotation.site.celery import DATA_QUEUE, MODEL_QUEUE, app
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.validation import storable
@@ -35,17 +34,9 @@ class Superseded(BaseException):
     """The job was cancelled or given to another worker. Like an interrupt, nothing should catch it."""
 
 
-def enqueue(
-    project: Project,
-    kind: Job.Kind,
-    lane: Job.Lane,
-    parameters: dict[str, Any],
-    by: User | None,
-    **marks: Any,
-) -> Job:
-    job = Job.objects.create(
-        project=project, kind=kind, lane=lane, parameters=parameters, created_by=by, **marks
-    )
+def enqueue(job: Job) -> Job:
+    """Save a new job, and send it to a worker once the transaction commits."""
+    job.save()
     transaction.on_commit(lambda: _send(job))
     return job
 
@@ -94,9 +85,6 @@ def _end(job: Job, rows: QuerySet[Job], state: Job.State, **fields: Any) -> None
         about = {"job": job.pk, "kind": job.kind, "state": state.value, "error": fields.get("error")}
         logger.info("job ended", extra=about)
         dismiss_helpers(job)
-        # After a preview or a failure, the admin may want the same file read another way.
-        if job.upload_id and state == Job.State.DONE and job.kind != Job.Kind.PREVIEW_IMPORT:
-            uploads.discard(Upload.objects.filter(pk=job.upload_id))
 
 
 def dismiss_helpers(job: Job) -> None:
@@ -176,6 +164,15 @@ class Attempt(Progress):
     def log(self, message: str) -> None:
         self._echo.log(message)
         self._write(log=_logged(message))
+
+    def keep(self, result: dict[str, Any]) -> None:
+        """Store the result so far, so that the job's page can link to it if the rest is never done."""
+        self._write(result=result)
+
+    def nothing_to_do(self, reason: str) -> None:
+        """Say why the job changes nothing. Its page then shows that in place of "Done"."""
+        self._echo.log(reason)
+        self._write(idle_reason=reason)
 
     @contextmanager
     def writing(self) -> Iterator[None]:

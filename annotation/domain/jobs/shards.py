@@ -14,71 +14,78 @@ from django.db.models import F, QuerySet, Sum
 
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType, Parameters, Result
 from annotation.models import Job, Shard
 
 # Does what is left of a shard's items, and says now and then how many more units are done.
 Do = Callable[[list[Any]], Iterator[int]]
-Opener = Callable[[Attempt, dict[str, Any]], AbstractContextManager[Do]]
 
 
-def share(
-    attempt: Attempt,
-    helper: Job.Kind,
-    opener: Opener,
-    parameters: dict[str, Any],
-    shards: Sequence[list[Any]],
-    stage: str,
-    total: int,
-) -> None:
-    job = attempt.job
-    with attempt.writing():
-        job_queue.dismiss_helpers(job)
-        Shard.objects.bulk_create((Shard(job=job, items=items) for items in shards), batch_size=100)
+class ShardedWork(JobType[Parameters]):
+    """Declares work that can be shared, and the kind of job that helps with it.
 
-    def report() -> None:
-        attempt.advance(stage, job.shards.aggregate(done=Sum("done", default=0))["done"], total)
+    `open` gets ready for the work, by loading a model for instance, and gives the function that does it.
+    """
 
-    with ExitStack() as opened:
-        do = None
-        while job.shards.filter(finished=False).exists():
-            report()
-            if (shard := _claim(attempt, job)) is None:
-                time.sleep(0.5)
-                continue
-            if do is None:
-                _recruit(job, helper, parameters)
-                do = opened.enter_context(opener(attempt, parameters))
-            _work(attempt, shard, do, report)
-    with attempt.writing():
-        job_queue.dismiss_helpers(job)
+    def __init__(
+        self,
+        name: str,
+        title: str,
+        parameters: type[Parameters],
+        open: Callable[[Attempt, Parameters], AbstractContextManager[Do]],
+    ) -> None:
+        super().__init__(name, title, parameters, self.help, Job.Lane.OPEN)
+        self.open = open
 
+    def share(
+        self, attempt: Attempt, parameters: Parameters, shards: Sequence[list[Any]], stage: str, total: int
+    ) -> None:
+        """Work through the shards, with any helpers that come, and return when all are finished."""
+        job = attempt.job
+        with attempt.writing():
+            job_queue.dismiss_helpers(job)
+            Shard.objects.bulk_create((Shard(job=job, items=items) for items in shards), batch_size=100)
 
-def help_with(opener: Opener) -> Callable[[Attempt], dict[str, Any]]:
-    """A helper's handler. If it fails, its shard goes back to the others."""
+        def report() -> None:
+            attempt.advance(stage, job.shards.aggregate(done=Sum("done", default=0))["done"], total)
 
-    def handler(attempt: Attempt) -> dict[str, Any]:
-        helper, taken = attempt.job, 0
-        if helper.parent and _free(helper.parent).exists():
-            with opener(attempt, helper.parameters) as do:
-                # Only now, or a worker that cannot load the model would call itself again and again.
-                _recruit(helper.parent, Job.Kind(helper.kind), helper.parameters)
-                while shard := _claim(attempt, helper.parent):
+        with ExitStack() as opened:
+            do = None
+            while job.shards.filter(finished=False).exists():
+                report()
+                if (shard := _claim(attempt, job)) is None:
+                    time.sleep(0.5)
+                    continue
+                if do is None:
+                    self._recruit(attempt, job, parameters)
+                    do = opened.enter_context(self.open(attempt, parameters))
+                _work(attempt, shard, do, report)
+        with attempt.writing():
+            job_queue.dismiss_helpers(job)
+
+    def help(self, attempt: Attempt, parameters: Parameters) -> Result:
+        """Take shards of the parent's. If a helper fails, its shard goes back to the others."""
+        parent, taken = attempt.job.parent, 0
+        if parent and _free(parent).exists():
+            with self.open(attempt, parameters) as do:
+                # The next helper is called only now. Otherwise a worker that cannot load the model would
+                # call itself again and again.
+                self._recruit(attempt, parent, parameters)
+                while shard := _claim(attempt, parent):
                     _work(attempt, shard, do, lambda: attempt.advance("Helping"))
                     taken += 1
         return {"shards": taken}
 
-    return handler
+    def _recruit(self, attempt: Attempt, job: Job, parameters: Parameters) -> None:
+        # A command runs without a broker.
+        if not job.inline and _free(job).exists() and not job.helpers.filter(state=Job.State.QUEUED).exists():
+            with attempt.writing():
+                self.enqueue(job.project, parameters, parent=job)
 
 
 def _free(job: Job) -> QuerySet[Shard]:
     held = job.shards.filter(holder__state=Job.State.RUNNING, holder__attempt=F("attempt"))
     return job.shards.filter(finished=False).exclude(pk__in=held.values("pk"))
-
-
-def _recruit(job: Job, kind: Job.Kind, parameters: dict[str, Any]) -> None:
-    # A command runs without a broker.
-    if not job.inline and _free(job).exists() and not job.helpers.filter(state=Job.State.QUEUED).exists():
-        job_queue.enqueue(job.project, kind, Job.Lane.OPEN, parameters, None, parent=job)
 
 
 def _claim(attempt: Attempt, job: Job) -> Shard | None:
@@ -94,7 +101,8 @@ def _work(attempt: Attempt, shard: Shard, do: Do, report: Callable[[], None]) ->
     row = Shard.objects.filter(pk=shard.pk)
     for units in do(shard.items):
         if units:
-            row.update(done=F("done") + units)
+            with attempt.writing():
+                row.update(done=F("done") + units)
         report()
     with attempt.writing():
         row.update(finished=True)

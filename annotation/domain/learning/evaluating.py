@@ -6,9 +6,10 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from annotation.domain.corpus import annotations, corpus
-from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType, Link
 from annotation.domain.learning import registry, scoring
+from annotation.domain.learning.scoring import ModelChoice
 from annotation.models import Annotation, Evaluation, Job, Membership, ModelVersion, Project, Score, Solution
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import Refusal
@@ -16,15 +17,21 @@ from rewardmodel.core.records import Grade, Kind, Mode, Rating, Split
 from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.grading.plain import vote_key
 from rewardmodel.scoring.scores import Reduce
+from rewardmodel.studies.trials import Result
 
 SUBJECT_KEYS = ("subject", "type", "category")
 DATA_SET_KEYS = ("data_set", "dataset")
 
 
+class EvaluationRequest(ModelChoice):
+    orm: int | None = None
+    reduce: Reduce | None = None
+
+
 def parameters(
     project: Project, model: ModelVersion, orm: ModelVersion | None, reduce: str
-) -> dict[str, Any]:
-    """An evaluation job's. Unless one is named, the newest ORM stands beside the model."""
+) -> EvaluationRequest:
+    """Validate the request and return the job's parameters. The newest ORM is the default baseline."""
     if reduce and reduce not in list(Reduce):
         raise Refusal(f"Step scores cannot be reduced by {reduce!r:.40}. Choose from {', '.join(Reduce)}.")
     if reduce and not model.rates_steps:
@@ -37,16 +44,21 @@ def parameters(
         )
     if orm is None and model.rates_steps:
         orm = project.model_versions.filter(kind=Kind.ORM).order_by("pk").last()
-    return {"model": model.pk, "orm": orm and orm.pk, "reduce": reduce}
+    return EvaluationRequest(
+        model=model.pk, orm=orm.pk if orm else None, reduce=Reduce(reduce) if reduce else None
+    )
 
 
 def start(member: Membership, model: ModelVersion, orm: ModelVersion | None, reduce: str) -> Job:
-    given = parameters(member.project, model, orm, reduce)
-    return job_queue.enqueue(member.project, Job.Kind.EVALUATE, Job.Lane.MODEL, given, member.user)
+    return EVALUATE.enqueue(member.project, parameters(member.project, model, orm, reduce), member.user)
 
 
-def evaluate(attempt: Attempt) -> dict[str, Any]:
-    evaluation = Evaluation.objects.filter(job=attempt.job).first() or _new_evaluation(attempt)
+def _lane(project: Project, request: EvaluationRequest) -> Job.Lane:
+    return Job.Lane.MODEL if request.orm else scoring.lane_of_model(project, request)
+
+
+def _evaluate(attempt: Attempt, request: EvaluationRequest) -> Result:
+    evaluation = Evaluation.objects.filter(job=attempt.job).first() or _new_evaluation(attempt, request)
     return {"evaluation": evaluation.pk}
 
 
@@ -55,12 +67,12 @@ def document(evaluation: Evaluation) -> dict[str, Any]:
     return names | evaluation.report
 
 
-def _new_evaluation(attempt: Attempt) -> Evaluation:
+def _new_evaluation(attempt: Attempt, request: EvaluationRequest) -> Evaluation:
     from rewardmodel.evaluation import report  # scipy stays out of the web process
 
-    project, given = attempt.job.project, attempt.job.parameters
-    model = registry.find(project, given["model"])
-    orm = registry.find(project, given["orm"]) if given["orm"] else None
+    project, reduce = attempt.job.project, request.reduce
+    model = registry.find(project, request.model)
+    orm = registry.find(project, request.orm) if request.orm else None
     labels = annotations.settled(project)
     uniform = annotations.exclude_model_selected(labels)
     test, validation = _solutions(project, Split.TEST), _solutions(project, Split.VALIDATION)
@@ -75,7 +87,6 @@ def _new_evaluation(attempt: Attempt) -> Evaluation:
         scoring.score(attempt, orm, test, "Scoring the test solutions with the ORM")
     attempt.advance("Gathering the scores")
     candidates = list(_candidates(test, labels, model, orm))
-    reduce = Reduce(given["reduce"]) if given["reduce"] else None
     if all(candidate.scored_by(reduce) is None for candidate in candidates):
         raise Refusal(
             f"No solution to a test problem has {'step scores' if reduce else 'a score'} from {model}."
@@ -149,3 +160,14 @@ def _stated(solution: Solution, keys: Sequence[str]) -> str:
         name.casefold(): value for name, value in (solution.metadata | solution.problem.metadata).items()
     }
     return next((str(metadata[key])[:100] for key in keys if metadata.get(key)), "")
+
+
+EVALUATE = JobType(
+    "evaluate",
+    "Evaluate",
+    EvaluationRequest,
+    _evaluate,
+    _lane,
+    kept="No report was made. Any scores that were computed are kept, and will be used again.",
+    links=(Link("See the report", "evaluation", "evaluation"),),
+)

@@ -2,33 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from django.conf import settings
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from zipstream import ZipStream
 
-from annotation.domain.core import audit, projects, storage
+from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.domain.corpus import stored_scores
-from annotation.domain.jobs import job_queue
-from annotation.domain.jobs.job_queue import Attempt
-from annotation.models import Job, Membership, ModelVersion, Project, User
+from annotation.domain.learning import score_sources
+from annotation.models import ModelVersion, Project, User
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.validation import storable
-
-if TYPE_CHECKING:
-    from rewardmodel.network.scoring import Scorer
 
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 Origin = ModelVersion.Origin
-
-
-def workspace(project: Project) -> Path:
-    """Cached features and checkpoints. It is safe to delete."""
-    return settings.HOME / "workspace" / str(project.pk)
 
 
 def runnable(project: Project) -> QuerySet[ModelVersion]:
@@ -56,7 +44,13 @@ def find(project: Project, name: str | int | None) -> ModelVersion:
 
 def require_runnable(model: ModelVersion) -> ModelVersion:
     if not model.runs:
-        raise Refusal("Imported scores are no model, so they cannot score new solutions.")
+        raise Refusal(score_sources.CANNOT_SCORE)
+    return model
+
+
+def require_teacher(model: ModelVersion) -> ModelVersion:
+    if not model.rates_steps:
+        raise Refusal(f"A teacher has to rate steps, and {model} is an ORM.")
     return model
 
 
@@ -64,69 +58,6 @@ def require_hub_name(name: str) -> None:
     """For names from a page or the API. Only the operator's commands may point at the server's folders."""
     if not HUB_NAME.fullmatch(name) or Path(name).exists():
         raise Refusal("Give a name such as EleutherAI/pythia-70m. Folders need the command.")
-
-
-def fetched(model: ModelVersion) -> str:
-    """Its location, once its files are on this machine."""
-    if model.origin == Origin.TRAINED:
-        storage.fetched_folder(model.folder, model.files, model)
-    return model.location
-
-
-def scorer(model: ModelVersion) -> "Scorer":
-    from rewardmodel.network.scoring import Scorer  # torch stays out of the web process
-
-    return Scorer(
-        fetched(model),
-        step_marker=model.step_marker or None,
-        trust_remote_code=model.location in settings.TRUST_REMOTE_CODE,
-        splitter=model.project.splitter,
-        precision=settings.SCORING_PRECISION or None,
-        workspace=workspace(model.project),
-    )
-
-
-def start_adding(member: Membership, name: str, step_marker: str) -> Job:
-    require_hub_name(name)
-    parameters = naming(name, step_marker)
-    return job_queue.enqueue(member.project, Job.Kind.ADD_MODEL, Job.Lane.MODEL, parameters, member.user)
-
-
-def naming(name: str, step_marker: str) -> dict[str, str]:
-    """A marker is often a newline, which is hard to type in a field or a shell."""
-    return {"name": name, "step_marker": storable(step_marker).replace("\\n", "\n")}
-
-
-def add_named(attempt: Attempt) -> dict[str, Any]:
-    """Make a folder or a model on the Hub one of the project's, if it is not already, once it has loaded."""
-    project, name = attempt.job.project, attempt.job.parameters["name"]
-    model = ModelVersion(project=project, origin=Origin.EXTERNAL, base=name)
-    model.step_marker = attempt.job.parameters["step_marker"]
-    # Asked again, since this machine may have a folder of that name which the web server's lacks.
-    if not attempt.job.inline:
-        require_hub_name(name)
-    if Path(name).is_dir():
-        folder = Path(name).resolve()
-        model.folder, model.base = str(folder), folder.name
-        # A folder whose weights were replaced is another model, and must not inherit the scores.
-        stamps = (file.stat().st_mtime_ns for file in folder.iterdir() if file.is_file())
-        model.training_settings = {"modified": max(stamps, default=0)}
-    for known in runnable(project).order_by("-pk"):
-        same = known.training_settings == model.training_settings and model.step_marker in (
-            "",
-            known.step_marker,
-        )
-        if known.location == model.location and (known.origin == Origin.TRAINED or same):
-            return {"model": known.pk}
-
-    attempt.advance("Loading the model")
-    model.kind = scorer(model).kind
-    with attempt.writing():
-        model.save()
-        if Project.objects.filter(pk=project.pk, promoted_model=None).exists():
-            promote(model, attempt.job.created_by, "It is the first model.")
-    attempt.log(f"{model.base} is now {model}.")
-    return {"model": model.pk}
 
 
 @transaction.atomic
@@ -175,6 +106,6 @@ def zip_with_audit(model: ModelVersion, by: User) -> tuple[str, ZipStream]:
     """A file name, and the model's folder as a zip file that is made while it is sent."""
     if model.origin != Origin.TRAINED:
         raise Refusal("Only a model that was trained here can be downloaded.")
-    folder, name = fetched(model), f"{model.project.slug}-model-{model.pk}"
+    folder, name = score_sources.fetched(model), f"{model.project.slug}-model-{model.pk}"
     audit.record(model.project, by, audit.Kind.EXPORT, f"Downloaded {model}.")
     return f"{name}.zip", ZipStream.from_path(folder, arcname=name)

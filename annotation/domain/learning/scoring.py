@@ -2,25 +2,38 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.db.models import Exists, OuterRef, QuerySet
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel
 
 from annotation.domain.corpus import annotations, availability, stored_scores
-from annotation.domain.jobs import job_queue, shards
+from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.learning import registry
-from annotation.models import Job, Membership, ModelVersion, Score, Solution
+from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.learning import registry, score_sources
+from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution
 from annotation.models.fields import in_chunks
-from rewardmodel.core.validation import MAX_STEPS, Text, validated
 from rewardmodel.scoring.scores import ScoredSolution, uncertainty
+from rewardmodel.studies.trials import Result
 
 CHUNK = 64
 SHARD = 512
-MAX_PASTED = 1000
-MAX_PASTED_LENGTH = 200_000
+
+
+class ModelChoice(BaseModel):
+    """The parameters of a job that uses one model. None stands for the project's default model."""
+
+    model: int | None = None
+
+
+class ScoringRequest(ModelChoice):
+    solution: int | None = None
+    """The only solution to score. Default: all."""
+
+
+def lane_of_model(project: Project, choice: ModelChoice) -> Job.Lane:
+    return score_sources.of(registry.find(project, choice.model)).lane
 
 
 class Scored(NamedTuple):
@@ -56,7 +69,7 @@ def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], 
         return Scored(0, 0)
     before = model.scores.count()
     parts = [ids[start : start + SHARD] for start in range(0, len(ids), SHARD)]
-    shards.share(attempt, Job.Kind.SCORE_SHARDS, scorer, {"model": model.pk}, parts, stage, len(ids))
+    SCORE_SHARDS.share(attempt, ModelChoice(model=model.pk), parts, stage, len(ids))
     stored = model.scores.count() - before
     attempt.log(f"Solutions scored by {model}: {stored:,}.")
     if stored < len(ids):
@@ -65,15 +78,15 @@ def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], 
 
 
 @contextmanager
-def scorer(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
-    model = registry.find(attempt.job.project, given["model"])
-    loaded = registry.scorer(model)
+def _open_scorer(attempt: Attempt, choice: ModelChoice) -> Iterator[shards.Do]:
+    model = registry.find(attempt.job.project, choice.model)
+    loaded = score_sources.of(model).load()
 
     def do(ids: list[int]) -> Iterator[int]:
         # An earlier holder of the shard may have done some.
         waiting = Solution.objects.filter(pk__in=ids).exclude(scores__model=model).select_related("problem")
         for chunk in in_chunks(waiting.order_by("problem", "pk"), CHUNK):
-            results = loaded.score((solution.problem.text, solution.steps) for solution in chunk)
+            results = loaded.stream((solution.problem.text, solution.steps) for solution in chunk)
             rows = [
                 _row(model, s, found) for s, found in zip(chunk, results, strict=True) if found.probabilities
             ]
@@ -90,59 +103,46 @@ def scorer(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
 
 
 def start(member: Membership, model: ModelVersion, solution: Solution | None = None) -> Job:
-    """Score one solution, or all."""
-    parameters = {"model": registry.require_runnable(model).pk, "solution": solution and solution.pk}
-    return job_queue.enqueue(member.project, Job.Kind.SCORE, Job.Lane.MODEL, parameters, member.user)
+    """Queue the scoring of one solution, or of all that the model has not scored."""
+    request = ScoringRequest(
+        model=registry.require_runnable(model).pk, solution=solution.pk if solution else None
+    )
+    return SCORE.enqueue(member.project, request, member.user)
 
 
-def score_project(attempt: Attempt) -> dict[str, Any]:
-    project, given = attempt.job.project, attempt.job.parameters
-    model = registry.require_runnable(registry.find(project, given.get("model")))
+def _score_project(attempt: Attempt, request: ScoringRequest) -> Result:
+    project = attempt.job.project
+    model = registry.require_runnable(registry.find(project, request.model))
     solutions, labels = Solution.objects.of(project), annotations.current(project)
-    if only := given.get("solution"):
+    if only := request.solution:
         solutions, labels = solutions.filter(pk=only), labels.filter(solution=only)
     scored = score(attempt, model, solutions, "Scoring")
-    stored_scores.measure_disputes(project, labels)
-    return {"model": model.pk, "scored": scored.now}
+    stored_scores.measure_disputes(attempt, labels)
+    if not scored.now:
+        attempt.nothing_to_do(f"There was nothing new to score: {model} has scored all that it can read.")
+    return {"model": model.pk, "scored": scored.now, **({"solution": only} if only else {})}
 
 
-class Pasted(BaseModel, extra="forbid"):
-    problem: Text = Field(min_length=1, max_length=MAX_PASTED_LENGTH)
-    completion: Text | None = Field(default=None, max_length=MAX_PASTED_LENGTH)
-    steps: list[Text] | None = Field(default=None, max_length=MAX_STEPS)
-
-    @model_validator(mode="after")
-    def _has_one_solution(self) -> "Pasted":
-        if (self.completion is None) == (self.steps is None):
-            raise ValueError("Give either `completion` or `steps`")
-        if sum(map(len, self.steps or ())) > MAX_PASTED_LENGTH:
-            raise ValueError(f"The steps should have at most {MAX_PASTED_LENGTH:,} characters")
-        return self
+def check_labels(attempt: Attempt) -> None:
+    """Score what people labelled with the project's model, so that Review can list what it disputes."""
+    project = attempt.job.project
+    if (model := stored_scores.default_model(project)) and model.rates_steps:
+        by_people = annotations.usable(project).filter(source=Annotation.Source.HUMAN)
+        labelled = Solution.objects.filter(pk__in=by_people.values("solution"))
+        score(attempt, model, labelled, "Checking the labels against the model")
+        stored_scores.measure_disputes(attempt, by_people)
 
 
-class _PastedList(BaseModel):
-    solutions: list[Pasted] = Field(min_length=1, max_length=MAX_PASTED)
-
-
-def start_pasted(member: Membership, model: ModelVersion, solutions: Any) -> Job:
-    """Score solutions that are not the project's, and keep the scores with the job alone."""
-    checked = validated(_PastedList, {"solutions": solutions}).model_dump(exclude_none=True)
-    parameters = {"model": registry.require_runnable(model).pk, **checked}
-    return job_queue.enqueue(member.project, Job.Kind.TRY, Job.Lane.MODEL, parameters, member.user)
-
-
-def score_pasted(attempt: Attempt) -> dict[str, Any]:
-    given = attempt.job.parameters
-    attempt.advance("Loading the model")
-    scorer = registry.scorer(registry.find(attempt.job.project, given["model"]))
-    pairs = [(row["problem"], row.get("steps", row.get("completion"))) for row in given["solutions"]]
-    results = []
-    for result in scorer.stream(pairs):
-        results.append({**asdict(result), "step_scores": result.step_scores})
-        attempt.advance("Scoring", len(results), len(pairs))
-    return {
-        "model": given["model"],
-        "kind": scorer.kind,
-        "max_tokens": scorer.max_tokens,
-        "solutions": results,
-    }
+SCORE_SHARDS = shards.ShardedWork("score-shards", "Help to score", ModelChoice, _open_scorer)
+SCORE = JobType(
+    "score",
+    "Score",
+    ScoringRequest,
+    _score_project,
+    lane_of_model,
+    kept="The scores that were computed are kept, so another run goes on from there.",
+    links=(
+        Link("Back to the solution", "solution", "solution", query="model={model}"),
+        Link("See model {model}", "model", "model"),
+    ),
+)

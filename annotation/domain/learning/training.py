@@ -1,24 +1,22 @@
 """Training a project's next model, and the retrain that goes on to pick the next batch."""
 
-from dataclasses import asdict
+from collections.abc import Iterator
 from typing import Any
 from uuid import uuid4
 
 from django.core.files import File
-from django.db import transaction
 from django.db.models import QuerySet
-from pydantic import Field
+from pydantic import BaseModel, Field
 
-from annotation.domain.core import projects, storage, uploads
-from annotation.domain.core.errors import Conflict
+from annotation.domain.core import storage, uploads
 from annotation.domain.corpus import annotations
-from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.labeling import batches
-from annotation.domain.learning import promotion, registry, snapshots
+from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.learning import promotion, registry, score_sources, snapshots
 from annotation.models import Annotation, Job, ModelVersion, Problem, Project, Solution, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Kind, Split
+from rewardmodel.studies.trials import Result
 from rewardmodel.training import mathtext
 from rewardmodel.training.settings import TINY, TrainingSettings
 
@@ -71,12 +69,17 @@ def new_labels(project: Project) -> QuerySet[Annotation]:
     return labels.filter(created_at__gt=model.snapshot.created_at) if model and model.snapshot else labels
 
 
-def parameters(project: Project, recipe: Recipe) -> dict[str, Any]:
-    """A training job's, once the recipe is known to have something to work on."""
+class TrainingRequest(BaseModel):
+    training: Recipe
+    path: str = ""
+    """A file of mathematical text that a command named."""
+
+
+def checked(project: Project, recipe: Recipe) -> Recipe:
+    """Refuse a recipe that has nothing to learn from, and otherwise return it with its base model named."""
     recipe.supervision(project).require_some()
     earlier = _warm_start(project, recipe)
-    base = earlier.base if earlier else recipe.base_model or default_base(project)
-    return {"training": recipe.but(base_model=base).model_dump(mode="json")}
+    return recipe.but(base_model=earlier.base if earlier else recipe.base_model or default_base(project))
 
 
 def _warm_start(project: Project, recipe: Recipe) -> ModelVersion | None:
@@ -91,35 +94,27 @@ def require_allowed(project: Project, base: str | None) -> None:
 
 
 def start(
-    project: Project,
-    recipe: Recipe,
-    batch: batches.Plan | None,
-    by: User | None,
-    math_text: File | None = None,
-    **marks: Any,
+    project: Project, recipe: Recipe, by: User | None, math_text: File | None = None, **fields: Any
 ) -> Job:
-    """From a page or the API. With a `batch`, the job goes on to open it."""
+    """Queue a training job for a page, the API or the loop, none of which may name a local folder."""
     require_allowed(project, recipe.base_model)
-    given = parameters(project, recipe) | ({"batch": asdict(batch)} if batch else {})
-    kind = Job.Kind.RETRAIN if batch else Job.Kind.TRAIN
-    with uploads.kept(project, math_text) as upload, transaction.atomic():
-        projects.lock(project)
-        if batch and project.jobs.filter(kind=kind, state__in=job_queue.ACTIVE).exists():
-            raise Conflict("A retrain is already under way. Wait for it, or cancel it.")
-        return job_queue.enqueue(project, kind, Job.Lane.MODEL, given, by, upload=upload, **marks)
+    request = TrainingRequest(training=checked(project, recipe))
+    with uploads.kept(project, math_text) as upload:
+        return TRAIN.enqueue(project, request, by, upload=upload, **fields)
 
 
-def train(attempt: Attempt) -> dict[str, Any]:
+def train(attempt: Attempt, request: TrainingRequest) -> Result:
     # An earlier attempt may have got as far as the model.
-    model = ModelVersion.objects.filter(job=attempt.job).first() or _new_model(attempt)
+    model = ModelVersion.objects.filter(job=attempt.job).first() or _new_model(attempt, request)
+    attempt.keep({"model": model.pk})
     promotion.consider(attempt, model)
     return {"model": model.pk, "path": str(model.path), "metrics": model.metrics, **model.verdict}
 
 
-def _math_text(attempt: Attempt, recipe: Recipe) -> list[str]:
-    path = uploads.path(attempt.job)
+def _math_text(attempt: Attempt, request: TrainingRequest) -> list[str]:
+    path = uploads.path(attempt.job, request.path)
     texts = mathtext.read_texts(path) if path else []
-    if recipe.reference_solutions:
+    if request.training.reference_solutions:
         solved = (
             Problem.objects.of(attempt.job.project).filter(split=Split.TRAIN).exclude(reference_solution="")
         )
@@ -131,13 +126,12 @@ def _math_text(attempt: Attempt, recipe: Recipe) -> list[str]:
     return texts
 
 
-def _new_model(attempt: Attempt) -> ModelVersion:
-    project = attempt.job.project
-    recipe = Recipe(**attempt.job.parameters["training"])
-    # Asked again, since this machine may have a folder of that name which the web server's lacks.
+def _new_model(attempt: Attempt, request: TrainingRequest) -> ModelVersion:
+    project, recipe = attempt.job.project, request.training
+    # The name is checked again, since a worker may have a folder of that name which the web server lacks.
     if not attempt.job.inline and not recipe.warm_start:
         require_allowed(project, recipe.base_model)
-    earlier, texts = _warm_start(project, recipe), _math_text(attempt, recipe)
+    earlier, texts = _warm_start(project, recipe), _math_text(attempt, request)
     snapshot = snapshots.freeze(attempt, recipe.supervision(project))
     splits = snapshots.read(snapshot)
     held_out = Problem.objects.of(project).exclude(split=Split.TRAIN).values_list("text", flat=True)
@@ -156,9 +150,9 @@ def _new_model(attempt: Attempt) -> ModelVersion:
             validation=splits[Split.VALIDATION],
             math_text=texts,
             test_problems=list(held_out) if texts else (),
-            warm_start=registry.fetched(earlier) if earlier else None,
+            warm_start=score_sources.fetched(earlier) if earlier else None,
             splitter=project.splitter,
-            workspace=registry.workspace(project),
+            workspace=score_sources.workspace(project),
             progress=attempt,
         )
         attempt.advance("Storing the model")
@@ -177,5 +171,27 @@ def _new_model(attempt: Attempt) -> ModelVersion:
 def _forget_other_runs(job: Job) -> None:
     """Checkpoints of runs that were cancelled, and not started again before this one."""
     if not job.project.jobs.filter(state=Job.State.QUEUED, attempt__gt=0).exists():
-        for checkpoint in registry.workspace(job.project).glob("checkpoint-*"):
+        for checkpoint in score_sources.workspace(job.project).glob("checkpoint-*"):
             checkpoint.unlink()
+
+
+def what_training_kept(job: Job) -> Iterator[str]:
+    model = ModelVersion.objects.filter(job=job).first()
+    if model is None:
+        yield "No model was stored, and the promoted model is unchanged."
+    elif model.pk == job.project.promoted_model_id:
+        yield f"{str(model).capitalize()} was trained and promoted, and is kept."
+    else:
+        yield f"{str(model).capitalize()} was trained and is kept. It is not the promoted model."
+
+
+TRAIN = JobType(
+    "train",
+    "Train",
+    TrainingRequest,
+    train,
+    Job.Lane.MODEL,
+    form="train",
+    kept=what_training_kept,
+    links=(Link("See model {model}", "model", "model"),),
+)

@@ -9,7 +9,7 @@ from annotation.domain.learning import registry
 from annotation.models import Annotation, Batch, ModelVersion, Project, Score
 from rewardmodel.core.records import Kind
 from rewardmodel.evaluation.first_error import DEFAULT_THRESHOLD
-from rewardmodel.selection.strategies import Reason
+from rewardmodel.selection.picks import Reason
 
 
 @dataclass(frozen=True)

@@ -2,30 +2,72 @@
 
 import secrets
 from collections import Counter
-from dataclasses import asdict, replace
-from typing import Any
 
+from django.db import transaction
+
+from annotation.domain.core import projects
 from annotation.domain.corpus import stored_scores
 from annotation.domain.generation import generators
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.jobs.job_types import JobType, Link
 from annotation.domain.labeling import batches
-from annotation.domain.labeling.batches import NothingToPick, Plan
-from annotation.domain.learning import scoring
+from annotation.domain.labeling.batch_settings import BatchPlan, BatchSettings
+from annotation.domain.labeling.batches import NothingToPick
+from annotation.domain.learning import registry, score_sources, scoring
 from annotation.domain.loop import ranking
-from annotation.models import Batch, ModelVersion, Project, Solution
+from annotation.models import Batch, Job, Membership, ModelVersion, Project, Solution
+from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode, Split
 from rewardmodel.selection import strategies
-from rewardmodel.selection.strategies import Pick, Ranking, Reason, Strategy
+from rewardmodel.selection.picks import Pick, Pool, Ranking, Reason, Selection
+from rewardmodel.selection.strategies import Signal, Strategy
+from rewardmodel.studies.trials import Result
 
 PREVIEWED = 50
 
 
-def open_batch(attempt: Attempt) -> dict[str, Any]:
-    plan = Plan(**attempt.job.parameters)
+def check(project: Project, settings: BatchSettings) -> None:
+    """Refuse options that name what the project does not have."""
+    if settings.model:
+        registry.find(project, settings.model)
+    if settings.fresh:
+        generators.require_allowed(project, generators.of(project))
+    members = project.members.filter(active=True).values_list("user__username", flat=True)
+    if settings.assignees and (unknown := sorted(set(settings.assignees) - set(members))):
+        raise Refusal(f"{project} has no member {unknown[0]!r:.80} to give the batch to.")
+
+
+def start(member: Membership, plan: BatchPlan, preview: bool = False) -> Job:
+    project = member.project
+    check(project, plan)
+    if not batches.eligible(project, plan).exists():
+        raise batches.nothing_left(plan)
+    return (PREVIEW_BATCH if preview else OPEN_BATCH).enqueue(project, plan, member.user)
+
+
+@transaction.atomic
+def open_previewed(member: Membership, preview: Job) -> Job:
+    """Open the batch that a preview showed. Asking again gives the same job, and no second batch."""
+    if preview.kind != PREVIEW_BATCH.name or preview.state != Job.State.DONE:
+        raise Refusal("That job is not a finished preview.")
+    projects.lock(member.project)
+    plan = BatchPlan(**preview.result["plan"])
+    later = member.project.jobs.filter(kind=OPEN_BATCH.name, pk__gt=preview.pk)
+    opened = (job for job in later if not job.unfinished and OPEN_BATCH.parameters_of(job) == plan)
+    return next(opened, None) or start(member, plan)
+
+
+def _lane(project: Project, plan: BatchPlan) -> Job.Lane:
+    """A batch waits behind training only if it may have to run a model."""
+    model = None if plan.top_up else _named_selector(project, plan)
+    return score_sources.of(model).lane if model else Job.Lane.DATA
+
+
+def _open(attempt: Attempt, plan: BatchPlan) -> Result:
     return _top_up(attempt, plan) if plan.top_up else select_and_open(attempt, plan)
 
 
-def select_and_open(attempt: Attempt, plan: Plan) -> dict[str, Any]:
+def select_and_open(attempt: Attempt, plan: BatchPlan) -> Result:
     batch = Batch.objects.filter(job=attempt.job).first()
     if batch is None:
         plan = _settled(attempt.job.project, plan)
@@ -40,10 +82,10 @@ def select_and_open(attempt: Attempt, plan: Plan) -> dict[str, Any]:
     return {"generation": batch.generation, **result}
 
 
-def preview(attempt: Attempt) -> dict[str, Any]:
+def _preview(attempt: Attempt, plan: BatchPlan) -> Result:
     """What would be picked. Its `plan` opens exactly that, as long as the pool stays as it is."""
     project = attempt.job.project
-    plan = _settled(project, Plan(**attempt.job.parameters))
+    plan = _settled(project, plan)
     batch, picks = _select(attempt, plan)
     reasons = Counter(pick.reason.value for pick in picks)
     attempt.log("It would pick " + ", ".join(f"{n:,} as {reason}" for reason, n in reasons.items()) + ".")
@@ -52,44 +94,47 @@ def preview(attempt: Attempt) -> dict[str, Any]:
     model = batch.selector or stored_scores.default_model(project)
     return {
         **_summary(batch, reasons),
-        "plan": asdict(replace(plan, model=batch.selector_id, strategy=batch.strategy)),
+        "plan": plan.but(model=batch.selector_id, strategy=batch.strategy).model_dump(mode="json"),
         "reasons": reasons,
         "picks": [{**candidate._asdict(), "reason": reason} for candidate, reason in picks[:PREVIEWED]],
         **ranking.survey(_at_random(project, plan), picks, model, plan.reduce or "score"),
     }
 
 
-def _top_up(attempt: Attempt, plan: Plan) -> dict[str, Any]:
+def _top_up(attempt: Attempt, plan: BatchPlan) -> Result:
     batch = attempt.job.project.batches.get(pk=plan.top_up or 0)
-    same: dict[str, Any] = {
+    as_it_was_picked = {
         "model": batch.selector_id,
         "strategy": batch.strategy,
-        "reduce": batch.reduce,
-        "mode": batch.mode,
+        "reduce": batch.reduce or None,
     }
-    plan = _settled(batch.project, replace(plan, **same))
+    plan = _settled(batch.project, plan.but(**as_it_was_picked, mode=batch.mode, fresh=batch.fresh))
     try:
         picks = _select(attempt, plan)[1]
     except NothingToPick:
         picks = []
     with attempt.writing():
         added = batches.store(batch, plan, picks)
-    attempt.log(f"Tasks added to batch {batch.generation}, while the next is prepared: {added:,}.")
+    if added:
+        attempt.log(f"Tasks added to batch {batch.generation}, while the next is prepared: {added:,}.")
+    else:
+        attempt.nothing_to_do(
+            f"{batch} was closed meanwhile, or no solution or budget was left to add to it."
+        )
     return {"generation": batch.generation, "added": added}
 
 
-def _settled(project: Project, plan: Plan) -> Plan:
-    if plan.fresh:
-        generators.require_allowed(project, generators.of(project))
-    return replace(
-        plan,
+def _settled(project: Project, plan: BatchPlan) -> BatchPlan:
+    """The plan with what it left open decided, so that a preview can be opened as it was shown."""
+    check(project, plan)
+    return plan.but(
         seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed,
         # A phase-1 task offers all of a problem's solutions at once.
         per_problem=1 if plan.mode == Mode.PHASE_1 else plan.per_problem,
     )
 
 
-def _summary(batch: Batch, reasons: Counter[str]) -> dict[str, Any]:
+def _summary(batch: Batch, reasons: Counter[str]) -> Result:
     validation = reasons[Reason.VALIDATION]
     return {
         "strategy": batch.strategy,
@@ -101,33 +146,36 @@ def _summary(batch: Batch, reasons: Counter[str]) -> dict[str, Any]:
     }
 
 
-def _at_random(project: Project, plan: Plan) -> Ranking:
+def _at_random(project: Project, plan: BatchPlan) -> Ranking:
     eligible = batches.eligible(project, plan)
     among = Solution.objects.filter(project=project) if plan.within is None else eligible
     return ranking.at_random(eligible, among, plan.seed or 0)
 
 
-def _selector(project: Project, plan: Plan) -> ModelVersion | None:
-    if plan.strategy == Strategy.UNIFORM:
+def _named_selector(project: Project, plan: BatchPlan) -> ModelVersion | None:
+    if plan.strategy.signal is Signal.NONE:
         return None
-    if plan.model:
-        return project.model_versions.get(pk=plan.model)
-    model = stored_scores.default_model(project)
+    return registry.find(project, plan.model) if plan.model else stored_scores.default_model(project)
+
+
+def _selector(project: Project, plan: BatchPlan) -> ModelVersion | None:
+    model = _named_selector(project, plan)
+    if model is None or plan.model or model.runs:
+        return model
     # Imported scores may cover none of the pool.
-    covers = model and (model.runs or batches.eligible(project, plan).filter(scores__model=model).exists())
-    return model if covers else None
+    return model if batches.eligible(project, plan).filter(scores__model=model).exists() else None
 
 
-def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
+def _select(attempt: Attempt, plan: BatchPlan) -> tuple[Batch, list[Pick]]:
     project, seed, notes = attempt.job.project, plan.seed or 0, []
     eligible = batches.eligible(project, plan)
     if not eligible.exists():
         raise batches.nothing_left(plan)
     model = _selector(project, plan)
-    strategy = Strategy(plan.strategy) if model else Strategy.UNIFORM
+    strategy = plan.strategy if model else Strategy.UNIFORM
     if strategy != plan.strategy:
         notes.append("No model exists yet, so the picks are uniform.")
-    column = "uncertainty" if strategy is Strategy.UNCERTAINTY else plan.reduce or "score"
+    column = "uncertainty" if strategy.signal is Signal.UNCERTAINTY else plan.reduce or "score"
     if (
         model
         and not plan.top_up
@@ -138,19 +186,14 @@ def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
     attempt.advance("Picking the batch")
     at_random = _at_random(project, plan)
     best_first = ranking.by_score(eligible, model, column, seed) if model else at_random
-    picks = strategies.take(
-        best_first, at_random, strategy, plan.size, per_problem=plan.per_problem, share=plan.wrong_share
-    )
+    selection = Selection(plan.size, plan.per_problem, plan.wrong_share)
+    strategy.pick(Pool(best_first, at_random), selection)
+    picks, notes = selection.picks, notes + selection.notes
     if not picks:
         if not eligible.exists():
             raise batches.nothing_left(plan)
         wanted = "a score" if column == "score" else "step scores"
         raise NothingToPick(f"No solution in the pool has {wanted} from {model}. Pick uniformly instead.")
-    wrong = sum(pick.reason is Reason.CONVINCING_WRONG for pick in picks)
-    if wrong < strategies.wrong_quota(strategy, len(picks), plan.wrong_share):
-        notes.append(
-            f"Wrong answers ran short at {wrong:,}, so {strategies.THE_REST[strategy]} picks fill the batch."
-        )
     if len(picks) < plan.size:
         notes.append(f"Only {len(picks):,} of the {plan.size:,} solutions asked for were left to pick.")
     if plan.within is None:
@@ -165,9 +208,36 @@ def _select(attempt: Attempt, plan: Plan) -> tuple[Batch, list[Pick]]:
         fresh=plan.fresh,
         strategy=strategy,
         selector=model,
-        reduce=plan.reduce if model else "",
+        reduce=plan.reduce if model and plan.reduce else "",
         seed=seed,
         overlap=plan.overlap,
         note=" ".join(notes),
     )
     return batch, picks
+
+
+def opened_or_not(job: Job) -> str:
+    batch = Batch.objects.filter(job=job).first()
+    return f"{batch} is open." if batch else "No batch was opened."
+
+
+OPEN_BATCH = JobType(
+    "batch",
+    "Open a batch",
+    BatchPlan,
+    _open,
+    _lane,
+    form="new-batch",
+    kept=lambda job: [opened_or_not(job), "Any scores that were computed are kept, and will be used again."],
+    links=(Link("See batch {generation}", "batch", "generation"),),
+)
+PREVIEW_BATCH = JobType(
+    "preview-batch",
+    "Preview a batch",
+    BatchPlan,
+    _preview,
+    _lane,
+    form="new-batch",
+    kept="Any scores that were computed are kept, and will be used again.",
+    result_template="labeling/batches/preview.html",
+)

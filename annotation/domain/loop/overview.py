@@ -5,11 +5,11 @@ from enum import StrEnum
 
 from django.db.models import Count
 
-from annotation.domain.corpus import annotations
+from annotation.domain.corpus import annotations, grading
 from annotation.domain.jobs import job_queue
 from annotation.domain.labeling import batches
 from annotation.domain.learning import registry, training
-from annotation.models import Annotation, Job, Problem, Project, Slot, Solution
+from annotation.models import Annotation, Problem, Project, Slot, Solution
 
 MANY = 10_000
 
@@ -59,7 +59,7 @@ def status(project: Project) -> Status:
 
     if waiting:
         step = Step.LABEL
-    elif project.loop_since or job_queue.running(project).exclude(kind=Job.Kind.GRADE).exists():
+    elif project.loop_since or job_queue.running(project).exclude(kind=grading.GRADE.name).exists():
         step = Step.WAIT
     elif new_labels:
         step = Step.RETRAIN

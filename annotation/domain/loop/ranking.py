@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 
 from annotation.models import ModelVersion, Score, Solution
 from rewardmodel.core.records import Grade
-from rewardmodel.selection.strategies import Candidate, Pick, Ranking, order
+from rewardmodel.selection.picks import Candidate, Pick, Ranking, order
 
 LOOKUP = 900
 SURVEYED = 3000

@@ -11,11 +11,13 @@ from uuid import uuid4
 
 from django.conf import settings
 from django.db.models import QuerySet
+from pydantic import BaseModel
 
 from annotation.domain.corpus import annotations, availability, corpus, stored_scores
-from annotation.domain.jobs import job_queue, shards
+from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.learning import evaluating, registry, scoring, training
+from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.learning import evaluating, registry, score_sources, scoring, training
 from annotation.models import Job, Membership, ModelVersion, Project, Solution, Study
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import Refusal
@@ -24,6 +26,7 @@ from rewardmodel.core.settings import Settings, setting
 from rewardmodel.labelers import Ratings, teacher
 from rewardmodel.studies.catalog import Name
 from rewardmodel.studies.material import Item, Material, write_whole
+from rewardmodel.studies.trials import Result
 from rewardmodel.training.settings import TINY, TrainingSettings
 
 # For a quick study and a full one: the solutions that may be picked, and the most that one model learns from.
@@ -46,6 +49,12 @@ class Experiment(Settings, frozen=True):
     )
 
 
+class _SharedStudy(BaseModel):
+    arguments: list[Any]
+    mark: Path
+    """A file beside the study's. A worker that can see it shares the study's folder."""
+
+
 def workspace() -> Path:
     """Practice problems, their models and finished runs. It is safe to delete."""
     return settings.HOME / "workspace" / "studies"
@@ -55,67 +64,63 @@ def has_test_samples(project: Project) -> bool:
     return _samples(project, Split.TEST).exclude(grade=Grade.UNDECIDED).exists()
 
 
-def parameters(project: Project, order: Experiment) -> dict[str, Any]:
-    if not order.practice:
-        _teacher(project, order)
+def check(project: Project, experiment: Experiment) -> None:
+    if not experiment.practice:
+        _teacher(project, experiment)
         if not has_test_samples(project):
             raise Refusal("A study needs graded solutions to test problems. Import or sample some.")
-    return order.model_dump(mode="json")
 
 
-def start(member: Membership, order: Experiment) -> Job:
+def start(member: Membership, experiment: Experiment) -> Job:
     project = member.project
-    training.require_allowed(project, order.base_model)
-    return job_queue.enqueue(project, Job.Kind.STUDY, Job.Lane.MODEL, parameters(project, order), member.user)
+    training.require_allowed(project, experiment.base_model)
+    check(project, experiment)
+    return STUDY.enqueue(project, experiment, member.user)
 
 
-def study(attempt: Attempt) -> dict[str, Any]:
-    return {"study": (Study.objects.filter(job=attempt.job).first() or _new_study(attempt)).pk}
+def _study(attempt: Attempt, experiment: Experiment) -> Result:
+    return {"study": (Study.objects.filter(job=attempt.job).first() or _new_study(attempt, experiment)).pk}
 
 
 def files(done: Study) -> dict[str, str]:
     return {"svg": done.figure, "csv": done.table, "json": json.dumps(done.report, indent=1)}
 
 
-def _new_study(attempt: Attempt) -> Study:
+def _new_study(attempt: Attempt, experiment: Experiment) -> Study:
     attempt.advance("Preparing the study")
     from rewardmodel.studies import practice, runner  # torch stays out of the web process
 
     def share(running: runner.Study, runs: list[Any], stage: str) -> None:
-        given: dict[str, Any] = {
-            "arguments": running.arguments,
-            "mark": str(running.path.with_suffix(f".{uuid4().hex}")),
-        }
-        Path(given["mark"]).touch()
-        shards.share(
-            attempt, Job.Kind.STUDY_SHARDS, performer, given, [[run] for run in runs], stage, len(runs)
-        )
-        Path(given["mark"]).unlink()
+        shared = _SharedStudy(arguments=running.arguments, mark=running.path.with_suffix(f".{uuid4().hex}"))
+        shared.mark.touch()
+        STUDY_SHARDS.share(attempt, shared, [[run] for run in runs], stage, len(runs))
+        shared.mark.unlink()
 
-    order = Experiment(**attempt.job.parameters)
     if not attempt.job.inline:
-        training.require_allowed(attempt.job.project, order.base_model)
+        training.require_allowed(attempt.job.project, experiment.base_model)
     path = (
-        practice.prepare(workspace(), order.quick, attempt) if order.practice else _material(attempt, order)
+        practice.prepare(workspace(), experiment.quick, attempt)
+        if experiment.practice
+        else _material(attempt, experiment)
     )
-    report = runner.Study(order.name, path, order.quick).report(share)
+    report = runner.Study(experiment.name, path, experiment.quick).report(share)
     made = runner.files(report)
     for finding in report["findings"]:
         attempt.log(finding)
     with attempt.writing():
         return attempt.job.project.studies.create(
-            job=attempt.job, name=order.name, report=report, figure=made["svg"], table=made["csv"]
+            job=attempt.job, name=experiment.name, report=report, figure=made["svg"], table=made["csv"]
         )
 
 
 @contextmanager
-def performer(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
+def _open_study(attempt: Attempt, given: _SharedStudy) -> Iterator[shards.Do]:
     # Runs are files, so a worker with a disk of its own would keep its results to itself.
-    if not Path(given["mark"]).exists():
+    if not given.mark.exists():
         raise Refusal("This worker does not share the study's folder, and leaves the runs to those that do.")
     from rewardmodel.studies import runner
 
-    running = runner.Study(*given["arguments"])
+    running = runner.Study(*given.arguments)
 
     def do(runs: list[Any]) -> Iterator[int]:
         for run in runs:
@@ -125,20 +130,22 @@ def performer(attempt: Attempt, given: dict[str, Any]) -> Iterator[shards.Do]:
     yield do
 
 
-def _teacher(project: Project, order: Experiment) -> ModelVersion | None:
-    if order.name not in (Name.SUPERVISION, Name.ACTIVE_LEARNING):
+def _teacher(project: Project, experiment: Experiment) -> ModelVersion | None:
+    if experiment.name not in (Name.SUPERVISION, Name.ACTIVE_LEARNING):
         return None
-    model = registry.find(project, order.teacher) if order.teacher else stored_scores.default_model(project)
-    if model and not model.rates_steps:
-        raise Refusal(f"A teacher has to rate steps, and {model} is an ORM.")
-    return model
+    model = (
+        registry.find(project, experiment.teacher)
+        if experiment.teacher
+        else stored_scores.default_model(project)
+    )
+    return registry.require_teacher(model) if model else None
 
 
 def _samples(project: Project, split: Split) -> QuerySet[Solution]:
     return corpus.samples(project).filter(problem__split=split).order_by("problem", "pk")
 
 
-def _material(attempt: Attempt, order: Experiment) -> Path:
+def _material(attempt: Attempt, experiment: Experiment) -> Path:
     """Named by its content, so that the same data finds its finished runs again."""
     from rewardmodel.network import defaults
     from rewardmodel.network.model import default_device
@@ -148,9 +155,9 @@ def _material(attempt: Attempt, order: Experiment) -> Path:
     distinct = _samples(project, Split.TRAIN).filter(availability.LABELABLE)
     ids = list(distinct.values_list("pk", flat=True))
     Random(0).shuffle(ids)
-    pool = distinct.filter(pk__in=sorted(ids, key=lambda pk: pk not in truths)[: POOL[order.quick]])
+    pool = distinct.filter(pk__in=sorted(ids, key=lambda pk: pk not in truths)[: POOL[experiment.quick]])
     taught: dict[int, Ratings] = {}
-    if model := _teacher(project, order):
+    if model := _teacher(project, experiment):
         scoring.score(attempt, model, pool, "Scoring the pool with the teacher")
         scores = model.scores.filter(solution__in=pool).values_list("solution", "step_scores")
         taught = {solution: teacher.ratings(steps) for solution, steps in scores if steps}
@@ -177,7 +184,7 @@ def _material(attempt: Attempt, order: Experiment) -> Path:
     attempt.advance("Gathering the solutions")
     learnt, test = items(pool), held_out(Split.TEST)
     known = {"", *(item.family for item in learnt if item.truth and item.grade is not Grade.UNDECIDED)}
-    base = order.base_model or training.default_base(project)
+    base = experiment.base_model or training.default_base(project)
     text = Material(
         source=f"The project {project}" + (f", with {model} as the teacher" if model else ""),
         pool=learnt,
@@ -187,11 +194,15 @@ def _material(attempt: Attempt, order: Experiment) -> Path:
         # Settled here, so that every worker trains alike.
         settings=defaults.for_machine(TrainingSettings(base_model=base), default_device()),
         teacher_knows_truth=bool(model and model.snapshot_id),
-        largest=LARGEST[order.quick],
-        passes=TINY_EPOCHS * min(len(learnt), LARGEST[order.quick]) if base == TINY else None,
-        workspace=registry.workspace(project),
+        largest=LARGEST[experiment.quick],
+        passes=TINY_EPOCHS * min(len(learnt), LARGEST[experiment.quick]) if base == TINY else None,
+        workspace=score_sources.workspace(project),
     ).model_dump_json()
-    path = registry.workspace(project) / "studies" / f"{hashlib.sha256(text.encode()).hexdigest()[:32]}.json"
+    path = (
+        score_sources.workspace(project)
+        / "studies"
+        / f"{hashlib.sha256(text.encode()).hexdigest()[:32]}.json"
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     write_whole(path, text)
     return path
@@ -208,3 +219,16 @@ def _truths(project: Project) -> dict[int, Ratings]:
         if list(path.steps) == solution.steps[: len(path.steps)] and set(path.ratings) - {None}:
             truths[solution.pk] = list(path.ratings if error is None else path.ratings[: error + 1])
     return truths
+
+
+STUDY_SHARDS = shards.ShardedWork("study-shards", "Help with a study", _SharedStudy, _open_study)
+STUDY = JobType(
+    "study",
+    "Study",
+    Experiment,
+    _study,
+    Job.Lane.MODEL,
+    form="studies",
+    kept="The runs that were finished are kept, so the same study goes on from there.",
+    links=(Link("See the results", "study", "study"),),
+)

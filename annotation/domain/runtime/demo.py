@@ -7,8 +7,10 @@ from django.conf import settings
 from annotation.domain.core import projects
 from annotation.domain.exchange import importing
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.labeling import batches
+from annotation.domain.jobs.job_types import JobType, NoParameters
+from annotation.domain.labeling.batch_settings import BatchPlan
 from annotation.domain.learning import training
+from annotation.domain.loop import batch_selection, retraining
 from annotation.domain.people import team
 from annotation.domain.runtime import job_runner
 from annotation.models import Annotation, Job, Project, Role, User
@@ -16,7 +18,7 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.generators import practice
-from rewardmodel.selection.strategies import Strategy
+from rewardmodel.studies.trials import Result
 
 NAME = "Demo"
 BATCH_SIZE = 10
@@ -38,10 +40,21 @@ def _entries() -> list[Entry]:
     return entries
 
 
-def _import(attempt: Attempt) -> dict[str, object]:
+def _import(attempt: Attempt, _: NoParameters) -> Result:
     return importing.import_entries(
         attempt, _entries(), "Practice problems", labels_by=Annotation.Source.SIMULATED
     )
+
+
+IMPORT_DEMO = JobType(
+    "import-demo",
+    "Import practice problems",
+    NoParameters,
+    _import,
+    Job.Lane.DATA,
+    role=Role.ADMIN,
+    kept=importing.what_was_imported,
+)
 
 
 def seed(echo: Progress | None = None) -> Project:
@@ -52,12 +65,11 @@ def seed(echo: Progress | None = None) -> Project:
     if not project.is_practice:
         raise Refusal(f"A project named {NAME!r} holds your own data. Start without --demo.")
     if not project.imports.filter(published=True).exists():
-        job_runner.run_inline(project, Job.Kind.IMPORT, Job.Lane.DATA, {}, echo, _import)
+        job_runner.run_inline(IMPORT_DEMO, project, NoParameters(), echo)
     if not project.batches.exists():
-        plan = {"size": BATCH_SIZE, "strategy": Strategy.CONVINCING_WRONG}
-        job_runner.run_inline(project, Job.Kind.BATCH, Job.Lane.DATA, plan)
-    if not project.jobs.filter(kind=Job.Kind.RETRAIN).exists():
-        training.start(project, training.Recipe(), batches.Plan(2 * BATCH_SIZE), None)
+        job_runner.run_inline(batch_selection.OPEN_BATCH, project, BatchPlan(size=BATCH_SIZE))
+    if not project.jobs.filter(kind=retraining.RETRAIN.name).exists():
+        retraining.start(project, training.Recipe(), BatchPlan(size=2 * BATCH_SIZE), None)
     return project
 
 

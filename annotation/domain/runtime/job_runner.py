@@ -10,59 +10,33 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
 from django.db import Error as DatabaseError
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
-from annotation.domain.corpus import grading, resplitting
-from annotation.domain.exchange import fetching, importing, previewing, releases
-from annotation.domain.generation import autolabeling, candidates, sampling
-from annotation.domain.jobs import job_queue, shards
+from annotation.domain.core import uploads
+from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt, Superseded
-from annotation.domain.learning import evaluating, registry, scoring, training
-from annotation.domain.loop import batch_selection, retraining, studying
-from annotation.models import Job, Project
+from annotation.domain.jobs.job_types import JobType, Parameters
+from annotation.domain.runtime import job_catalog
+from annotation.models import Job, Project, Upload
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
-
-Handler = Callable[[Attempt], dict[str, Any]]
+from rewardmodel.studies.trials import Result
 
 HEARTBEAT_SECONDS = 1.0
 OUTAGE = (OperationalError, InterfaceError)
 KILLED_ADVICE = " The usual cause is too little memory: choose a smaller model, or a lower token limit."
-HANDLERS: dict[str, Handler] = {
-    Job.Kind.IMPORT: importing.import_file,
-    Job.Kind.PREVIEW_IMPORT: previewing.preview,
-    Job.Kind.FETCH: fetching.fetch,
-    Job.Kind.RELEASE: releases.freeze,
-    Job.Kind.STUDY: studying.study,
-    Job.Kind.STUDY_SHARDS: shards.help_with(studying.performer),
-    Job.Kind.GRADE: grading.grade_pending,
-    Job.Kind.RESPLIT: resplitting.resplit,
-    Job.Kind.RETRAIN: retraining.retrain,
-    Job.Kind.TRAIN: training.train,
-    Job.Kind.SCORE: scoring.score_project,
-    Job.Kind.TRY: scoring.score_pasted,
-    Job.Kind.EVALUATE: evaluating.evaluate,
-    Job.Kind.ADD_MODEL: registry.add_named,
-    Job.Kind.AUTOLABEL: autolabeling.autolabel,
-    Job.Kind.SAMPLE: sampling.sample,
-    Job.Kind.CANDIDATES: candidates.sample,
-    Job.Kind.SCORE_SHARDS: shards.help_with(scoring.scorer),
-    Job.Kind.SAMPLE_SHARDS: shards.help_with(sampling.sampler),
-    Job.Kind.PREVIEW_BATCH: batch_selection.preview,
-    Job.Kind.BATCH: batch_selection.open_batch,
-}
 
 logger = logging.getLogger(__name__)
 
 
-def execute(job: Job, echo: Progress | None = None, handler: Handler | None = None) -> dict[str, Any]:
+def execute(job: Job, echo: Progress | None = None) -> Result:
     """Do the work in this process and record how it ended. Failures are raised as well."""
     try:
-        result = (handler or HANDLERS[job.kind])(Attempt(job, echo))
+        job_type = job_catalog.type_of(job)
+        result = job_type.run(Attempt(job, echo), job_type.parameters_of(job))
     except Refusal as refusal:
         job_queue.fail(job, str(refusal))
         raise
@@ -72,6 +46,9 @@ def execute(job: Job, echo: Progress | None = None, handler: Handler | None = No
             job_queue.fail(job, f"{type(error).__name__}: {error}")
         raise
     job_queue.finish(job, result)
+    # After a failure the file stays, since the admin may want it read another way.
+    if job.upload_id and not job_type.keeps_upload and not _taken_away(job):
+        uploads.discard(Upload.objects.filter(pk=job.upload_id))
     return result
 
 
@@ -112,7 +89,7 @@ def run_in_subprocess(job_id: int) -> None:
     if job is None:
         return
     command = [sys.executable, "-P", "-m", "annotation.site.cli", "runjob", str(job.pk), str(job.attempt)]
-    # It would not last through a restart of the database, and is not needed until the job is over.
+    # This connection would not survive a restart of the database, and is not needed until the job is over.
     connection.close()
     # The child exits when this pipe closes, so it cannot outlive a worker that is killed.
     with subprocess.Popen(command, stdin=subprocess.PIPE) as child, _heartbeat(job, child.kill):
@@ -127,15 +104,11 @@ def run_in_subprocess(job_id: int) -> None:
 
 
 def run_inline(
-    project: Project,
-    kind: Job.Kind,
-    lane: Job.Lane,
-    parameters: dict[str, Any],
-    echo: Progress | None = None,
-    handler: Handler | None = None,
-) -> dict[str, Any]:
+    job_type: JobType[Parameters], project: Project, parameters: Parameters, echo: Progress | None = None
+) -> Result:
     """Run a job here and now, with no broker. It shows on the jobs page, and Ctrl-C cancels it."""
-    row = Job.objects.create(project=project, kind=kind, lane=lane, parameters=parameters, inline=True)
+    row = job_type.build(project, parameters, inline=True)
+    row.save()
     try:
         while (job := job_queue.claim(row.pk)) is None:
             if not Job.objects.filter(pk=row.pk, state=Job.State.QUEUED).update(heartbeat_at=timezone.now()):
@@ -144,7 +117,7 @@ def run_inline(
             job_queue.recover_stale()
             time.sleep(0.5)
         with _heartbeat(job, _thread.interrupt_main):
-            return execute(job, echo, handler)
+            return execute(job, echo)
     except (KeyboardInterrupt, Superseded):
         with suppress(DatabaseError):
             job_queue.cancel(row)

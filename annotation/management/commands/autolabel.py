@@ -6,7 +6,6 @@ from annotation.domain.core import projects
 from annotation.domain.generation import autolabeling, generators
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ModelCommand, add_settings, given_settings
-from annotation.models import Job
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.generators.settings import GeneratorSettings
@@ -19,9 +18,9 @@ class Command(ModelCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         add = parser.add_argument
-        add("--with", dest="way", required=True, choices=list(map(str, AutolabelMethod)))
+        add("--with", dest="method", required=True, choices=list(map(str, AutolabelMethod)))
         add("--limit", type=int, metavar="N", help="label at most this many solutions")
-        add("--labelled-only", action="store_true", help="only what people have labelled, to test the way")
+        add("--labelled-only", action="store_true", help="only what people have labelled, to test the method")
         add(
             "--rollouts",
             type=int,
@@ -32,13 +31,17 @@ class Command(ModelCommand):
         add_settings(parser, GeneratorSettings)
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        project, way = projects.find(options["project"]), AutolabelMethod(options["way"])
+        project, method = projects.find(options["project"]), AutolabelMethod(options["method"])
         generator = None
-        if way in autolabeling.WITH_A_GENERATOR:
+        if method in autolabeling.WITH_A_GENERATOR:
             given = given_settings(options, GeneratorSettings)
             generator = GeneratorSettings(**generators.named(project, given))
             generators.trust(project, generator)
-        teacher = self.model(project, options, progress) if way is AutolabelMethod.TEACHER else None
+        teacher = self.model(project, options, progress).pk if method is AutolabelMethod.TEACHER else None
         scope = {name: options[name] for name in ("rollouts", "limit", "labelled_only")}
-        lane, parameters = autolabeling.job_for(project, autolabeling.Order(way, teacher, generator, **scope))
-        return job_runner.run_inline(project, Job.Kind.AUTOLABEL, lane, parameters, progress)
+        settings = autolabeling.AutolabelSettings(
+            method=method, teacher=teacher, generator=generator, **scope
+        )
+        return job_runner.run_inline(
+            autolabeling.AUTOLABEL, project, autolabeling.checked(project, settings), progress
+        )

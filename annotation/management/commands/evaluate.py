@@ -8,7 +8,6 @@ from annotation.domain.core import projects
 from annotation.domain.learning import evaluating, registry
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ModelCommand
-from annotation.models import Job
 from annotation.templatetags.display import decimal, points
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
@@ -34,7 +33,7 @@ class Command(ModelCommand):
         given = evaluating.parameters(
             project, self.model(project, options, progress), orm, options["reduce"] or ""
         )
-        result = job_runner.run_inline(project, Job.Kind.EVALUATE, Job.Lane.MODEL, given, progress)
+        result = job_runner.run_inline(evaluating.EVALUATE, project, given, progress)
         report = evaluating.document(project.evaluations.get(pk=result["evaluation"]))
         if path := options["csv"]:
             try:

@@ -5,11 +5,10 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotation.domain.core import projects
-from annotation.domain.exchange import importing
+from annotation.domain.exchange import importing, previewing
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
-from annotation.models import Job
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 
@@ -40,10 +39,10 @@ class Command(ProjectCommand):
         if not path.is_file():
             raise Refusal(f"{path} is not a file.")
         asked = importing.Options(**given_settings(options, importing.Options))
-        parameters = {"path": str(path), **importing.parameters(path.name, asked)}
-        kind = Job.Kind.PREVIEW_IMPORT if options["preview"] else Job.Kind.IMPORT
+        parameters = importing.parameters(path.name, asked, str(path))
+        job_type = previewing.PREVIEW_IMPORT if options["preview"] else importing.IMPORT
         with projects.for_an_import(options["project"]) as project:
-            report = job_runner.run_inline(project, kind, Job.Lane.DATA, parameters, progress)
+            report = job_runner.run_inline(job_type, project, parameters, progress)
         if report.get("skipped"):
             origin = project.imports.get(pk=report["import"])
             rejects = options["rejects"] or Path(importing.rejects_name(origin))

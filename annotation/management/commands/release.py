@@ -9,7 +9,6 @@ from annotation.domain.exchange import releases
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
-from annotation.models import Job
 from rewardmodel.core.progress import Progress
 
 
@@ -27,7 +26,7 @@ class Command(ProjectCommand):
         given = given_settings(options, releases.Options)
         if given or not project.releases.filter(name=name).exists():
             parameters = releases.parameters(project, name, releases.Options(**given))
-            job_runner.run_inline(project, Job.Kind.RELEASE, Job.Lane.DATA, parameters, progress)
+            job_runner.run_inline(releases.RELEASE, project, parameters, progress)
         release = releases.find(project, name)
         path = options["output"] or Path(releases.file_name(release))
         with written(path) as file, releases.open_with_audit(release, None) as stored:

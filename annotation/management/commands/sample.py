@@ -6,7 +6,6 @@ from annotation.domain.core import projects
 from annotation.domain.generation import generators, sampling
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
-from annotation.models import Job
 from rewardmodel.core.progress import Progress
 
 
@@ -19,9 +18,9 @@ class Command(ProjectCommand):
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
-        order = sampling.SamplingSettings(
+        settings = sampling.SamplingSettings(
             **generators.named(project, given_settings(options, sampling.SamplingSettings))
         )
-        generators.trust(project, order)
-        parameters = sampling.parameters(project, order)
-        return job_runner.run_inline(project, Job.Kind.SAMPLE, generators.lane(order), parameters, progress)
+        generators.trust(project, settings)
+        sampling.check(project, settings)
+        return job_runner.run_inline(sampling.SAMPLE, project, settings, progress)

@@ -1,9 +1,9 @@
 from typing import Any
 
 from annotation.domain.core import projects
+from annotation.domain.learning import scoring
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ModelCommand
-from annotation.models import Job
 from rewardmodel.core.progress import Progress
 
 
@@ -13,7 +13,4 @@ class Command(ModelCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
         model = self.model(project, options, progress)
-        result = job_runner.run_inline(project, Job.Kind.SCORE, Job.Lane.MODEL, {"model": model.pk}, progress)
-        if not result["scored"]:
-            progress.log("There was nothing new to score.")
-        return result
+        return job_runner.run_inline(scoring.SCORE, project, scoring.ScoringRequest(model=model.pk), progress)

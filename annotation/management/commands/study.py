@@ -9,7 +9,6 @@ from annotation.domain.loop import studying
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand
 from annotation.management.files import written
-from annotation.models import Job
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 from rewardmodel.studies.catalog import Name
@@ -36,12 +35,13 @@ class Command(ProjectCommand):
         )
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        order = studying.Experiment(
+        experiment = studying.Experiment(
             **{name: options[name] for name in ("name", "quick", "base_model", "teacher")}
         )
         project = projects.find(options["project"]) if options["project"] else None
-        given = studying.parameters(project, order) if project else {}
-        if not project and (order.base_model or order.teacher):
+        if project:
+            studying.check(project, experiment)
+        if not project and (experiment.base_model or experiment.teacher):
             raise Refusal(
                 "Practice problems bring their own base and teacher. Name a project to choose them."
             )
@@ -50,12 +50,14 @@ class Command(ProjectCommand):
         except OSError as error:
             raise Refusal(f"Cannot make the folder {options['output']}: {error.strerror}.") from None
         if project:
-            result = job_runner.run_inline(project, Job.Kind.STUDY, Job.Lane.MODEL, given, progress)
+            result = job_runner.run_inline(studying.STUDY, project, experiment, progress)
             done = project.studies.get(pk=result["study"])
             report, files = done.report, studying.files(done)
         else:
-            report, files = _on_practice_problems(order, options["processes"] or USUAL_PROCESSES, progress)
-        paths = {ending: options["output"] / f"{order.name}.{ending}" for ending in files}
+            report, files = _on_practice_problems(
+                experiment, options["processes"] or USUAL_PROCESSES, progress
+            )
+        paths = {ending: options["output"] / f"{experiment.name}.{ending}" for ending in files}
         for ending, path in paths.items():
             with written(path) as file:
                 file.write(files[ending].encode())
@@ -70,14 +72,14 @@ class Command(ProjectCommand):
 
 
 def _on_practice_problems(
-    order: studying.Experiment, processes: int, progress: Progress
+    experiment: studying.Experiment, processes: int, progress: Progress
 ) -> tuple[dict[str, Any], dict[str, str]]:
     progress.advance("Preparing the study")
     from rewardmodel.studies import practice, runner  # `stepmark --help` should not wait for torch
 
     with runner.OnThisMachine(processes, progress) as performer:
-        material = practice.prepare(studying.workspace(), order.quick, progress)
-        report = runner.Study(order.name, material, order.quick).report(performer)
+        material = practice.prepare(studying.workspace(), experiment.quick, progress)
+        report = runner.Study(experiment.name, material, experiment.quick).report(performer)
     for finding in report["findings"]:
         progress.log(finding)
     return report, runner.files(report)

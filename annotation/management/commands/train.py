@@ -7,7 +7,6 @@ from annotation.domain.core import projects
 from annotation.domain.learning import training
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
-from annotation.models import Job
 from rewardmodel.core.progress import Progress
 
 
@@ -24,9 +23,9 @@ class Command(ProjectCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
         given = given_settings(options, training.Recipe)
-        parameters = training.parameters(project, training.Recipe(**given))
-        parameters["path"] = str(options["math_text"] or "")
-        result = job_runner.run_inline(project, Job.Kind.TRAIN, Job.Lane.MODEL, parameters, progress)
+        recipe = training.checked(project, training.Recipe(**given))
+        parameters = training.TrainingRequest(training=recipe, path=str(options["math_text"] or ""))
+        result = job_runner.run_inline(training.TRAIN, project, parameters, progress)
         if (metrics := result["metrics"])["log_loss"] is not None:
             progress.log(
                 f"Validation log loss {metrics['log_loss']:.3f}; "

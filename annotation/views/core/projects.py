@@ -10,6 +10,7 @@ from annotation.domain.core import permissions, projects
 from annotation.domain.core.errors import Forbidden
 from annotation.domain.corpus import corrections, resplitting
 from annotation.domain.jobs import job_queue
+from annotation.domain.jobs.job_types import NoParameters
 from annotation.domain.labeling import batches, review, standing
 from annotation.domain.loop import overview
 from annotation.forms.core import NewProjectForm, SettingsForm
@@ -79,5 +80,5 @@ def settings(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.ADMIN, POST)
 def resplit(request: HttpRequest, member: Membership) -> HttpResponse:
-    job = resplitting.start(member)
+    job = resplitting.RESPLIT.enqueue(member.project, NoParameters(), member.user)
     return redirect("job", member.project.slug, job.pk)

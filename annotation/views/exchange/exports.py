@@ -11,8 +11,8 @@ from annotation.domain.corpus import annotations
 from annotation.domain.exchange import releases
 from annotation.domain.jobs import job_queue
 from annotation.forms.exchange import ExportForm, ReleaseForm
-from annotation.models import Job, Membership, Role
-from annotation.views.access import FORM, posted, refusals_on, requires
+from annotation.models import Membership, Role
+from annotation.views.access import FORM, posted, refusals_on, requires, set_up_again
 
 
 @requires(Role.ADMIN)
@@ -39,7 +39,8 @@ def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
 @requires(Role.ADMIN, FORM)
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    form = ReleaseForm(posted(request))
+    earlier = set_up_again(request, member, releases.RELEASE)
+    form = ReleaseForm(posted(request), {"name": earlier.get("name"), **earlier.get("options", {})})
     if form.is_valid():
         with refusals_on(form):
             return redirect(
@@ -47,7 +48,7 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
             )
     context = {
         "form": form,
-        "running": job_queue.running(project).filter(kind=Job.Kind.RELEASE),
+        "running": job_queue.running(project).filter(kind=releases.RELEASE.name),
         "releases": project.releases.defer("card").order_by("-pk"),
     }
     return render(request, "exchange/releases.html", context)

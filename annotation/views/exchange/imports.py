@@ -9,18 +9,21 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotation import downloads
 from annotation.domain.core import uploads
 from annotation.domain.exchange import fetching, importing, previewing
+from annotation.domain.exchange.previewing import PREVIEW_IMPORT
 from annotation.forms.exchange import FORMATS_IN, ImportForm, UploadForm
 from annotation.models import Job, Membership, Role
-from annotation.views.access import FORM, POST, posted, refusals_on, requires
+from annotation.views.access import FORM, POST, posted, refusals_on, requires, set_up_again
 from rewardmodel.formats.published import DATA_SETS
 
 
 @requires(Role.ADMIN, FORM)
 def upload(request: HttpRequest, member: Membership) -> HttpResponse:
+    earlier = set_up_again(request, member, importing.IMPORT, PREVIEW_IMPORT)
+    options = importing.Options(**earlier.get("options", {}))
     form = UploadForm(posted(request), request.FILES or None)
     if form.is_valid():
         with refusals_on(form):
-            job = importing.start_upload(member, form.cleaned_data["file"], importing.Options(), preview=True)
+            job = importing.start_upload(PREVIEW_IMPORT, member, form.cleaned_data["file"], options)
             return redirect("import-preview", member.project.slug, job.pk)
     imports = member.project.imports.filter(published=True).order_by("-pk")[:20]
     return render(request, "exchange/import.html", {"form": form, "imports": imports, "data_sets": DATA_SETS})
@@ -28,15 +31,20 @@ def upload(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.ADMIN, FORM)
 def preview(request: HttpRequest, member: Membership, preview_id: int) -> HttpResponse:
-    job = get_object_or_404(member.project.jobs, pk=preview_id, kind=Job.Kind.PREVIEW_IMPORT)
+    job = get_object_or_404(member.project.jobs, pk=preview_id, kind=PREVIEW_IMPORT.name)
     if job.state != Job.State.DONE:
         return render(request, "exchange/preview.html", {"job": job})
-    form = ImportForm(job.result, job.parameters["options"], posted(request))
+    form = ImportForm(
+        job.result,
+        (set_up_again(request, member, importing.IMPORT) or job.parameters)["options"],
+        posted(request),
+    )
     if form.is_valid():
         file = uploads.of(job)
         with refusals_on(form):
-            started = importing.start(member, file, form.settings(), "preview" in request.POST)
-            page = "import-preview" if started.kind == Job.Kind.PREVIEW_IMPORT else "job"
+            job_type = PREVIEW_IMPORT if "preview" in request.POST else importing.IMPORT
+            started = importing.start(job_type, member, file, form.settings())
+            page = "import-preview" if started.kind == PREVIEW_IMPORT.name else "job"
             return redirect(page, member.project.slug, started.pk)
     return render(request, "exchange/preview.html", {"job": job, "form": form, **_laid_out(job.result)})
 

@@ -6,20 +6,22 @@ from django.shortcuts import redirect, render
 from annotation.domain.generation import autolabeling
 from annotation.domain.jobs import job_queue
 from annotation.forms.generation import AutolabelForm
-from annotation.models import Job, Membership, Role
-from annotation.views.access import FORM, posted, refusals_on, requires
+from annotation.models import Membership, Role
+from annotation.views.access import FORM, posted, refusals_on, requires, set_up_again
 
 
 @requires(Role.RESEARCHER, FORM)
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    form = AutolabelForm(project, posted(request), request.GET.dict())
+    form = AutolabelForm(
+        project, posted(request), set_up_again(request, member, autolabeling.AUTOLABEL) or request.GET.dict()
+    )
     if form.is_valid():
         with refusals_on(form):
-            return redirect("job", project.slug, autolabeling.start(member, form.order()).pk)
+            return redirect("job", project.slug, autolabeling.start(member, form.chosen()).pk)
     context = {
         "form": form,
-        "running": job_queue.running(project).filter(kind=Job.Kind.AUTOLABEL),
+        "running": job_queue.running(project).filter(kind=autolabeling.AUTOLABEL.name),
         "rows": autolabeling.against_people(project),
     }
     return render(request, "generation/autolabel.html", context)

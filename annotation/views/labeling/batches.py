@@ -5,12 +5,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain.corpus import browsing, stored_scores
-from annotation.domain.labeling import batches, statistics
+from annotation.domain.labeling import batch_settings, batches, statistics
+from annotation.domain.loop import batch_selection
+from annotation.domain.loop.batch_selection import OPEN_BATCH, PREVIEW_BATCH
+from annotation.forms.batches import MODES, BatchForm
 from annotation.forms.filters import LabelFilter, SolutionFilter
-from annotation.forms.labeling import MODES, BatchForm
-from annotation.models import Job, Membership, Role, Slot
-from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires
-from rewardmodel.core.errors import Refusal
+from annotation.models import Membership, Role, Slot
+from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires, set_up_again
 from rewardmodel.core.records import Mode
 from rewardmodel.selection.strategies import Strategy
 
@@ -26,7 +27,9 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     model = stored_scores.default_model(project)
     within, filtered = None, request.GET.get("filtered")
-    if filtered == "labels":
+    if earlier := set_up_again(request, member, OPEN_BATCH, PREVIEW_BATCH):
+        within = earlier["within"]
+    elif filtered == "labels":
         within = {"labels": LabelFilter(project, request.GET).filters()}
     elif filtered is not None:
         within, filtered = SolutionFilter(project, request.GET).filters(), "solutions"
@@ -35,14 +38,14 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
         size = min(available, batches.default_size(project))
     else:
         available = browsing.solutions(project, within).count()
-        size = min(available, batches.MAX_SIZE)
+        size = min(available, batch_settings.MAX_SIZE)
     strategy = Strategy.CONVINCING_WRONG if model and within is None else Strategy.UNIFORM
-    initial = {"size": size, "strategy": strategy, "again": filtered == "labels"}
+    initial = {"size": size, "strategy": strategy, "again": filtered == "labels", **earlier}
     form = BatchForm(project, within, posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            kind = Job.Kind.PREVIEW_BATCH if "preview" in request.POST else Job.Kind.BATCH
-            return redirect("job", project.slug, batches.start(member, form.plan(), kind).pk)
+            job = batch_selection.start(member, form.plan(), preview="preview" in request.POST)
+            return redirect("job", project.slug, job.pk)
     context = {"form": form, "available": available, "filtered": filtered, "model": model}
     return render(request, "labeling/batches/create.html", context)
 
@@ -50,9 +53,7 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
 @requires(Role.RESEARCHER, POST)
 def open_previewed(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     job = get_object_or_404(member.project.jobs, pk=job_id)
-    if "plan" not in job.result:
-        raise Refusal("That job is not a finished preview.")
-    return redirect("job", member.project.slug, batches.start(member, batches.Plan(**job.result["plan"])).pk)
+    return redirect("job", member.project.slug, batch_selection.open_previewed(member, job).pk)
 
 
 @requires(Role.RESEARCHER)
@@ -64,7 +65,7 @@ def show(request: HttpRequest, member: Membership, generation: int) -> HttpRespo
     )
     context = {
         "batch": batch,
-        "mode": dict(MODES)[Mode(batch.mode)],
+        "mode": MODES[Mode(batch.mode)],
         "page": page_of(request, rows.order_by("rank")),
         "grades": dict(tasks.values_list("solution__grade").annotate(Count("pk"))),
         "agreement": statistics.batch_agreement(batch),

@@ -5,33 +5,44 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain.corpus import annotations
 from annotation.domain.labeling import batches
-from annotation.domain.learning import registry, scoring, snapshots, training
+from annotation.domain.learning import (
+    external_models,
+    pasted_solutions,
+    registry,
+    scoring,
+    snapshots,
+    training,
+)
+from annotation.domain.loop import retraining
+from annotation.forms.batches import NextBatchForm
 from annotation.forms.learning import AddModelForm, PasteForm, TrainForm
-from annotation.models import Job, Membership, Role, Solution
-from annotation.views.access import FORM, POST, posted, refusals_on, requires
+from annotation.models import Membership, Role, Solution
+from annotation.views.access import FORM, POST, posted, refusals_on, requires, row_id, set_up_again
 from rewardmodel.core.records import Kind, Split
-
-
-def _number(text: str | None) -> int:
-    return int(text[:18]) if text and text.isdecimal() else 0
 
 
 @requires(Role.RESEARCHER, FORM)
 def train(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    initial = {"base_model": training.default_base(project), "size": batches.default_size(project)}
-    if like := registry.trained(project).filter(pk=_number(request.GET.get("like"))).first():
-        initial |= like.job.parameters["training"] if like.job else like.training_settings
+    earlier = set_up_again(request, member, training.TRAIN, retraining.RETRAIN)
+    initial = earlier.get("training") or {"base_model": training.default_base(project)}
+    if like := registry.trained(project).filter(pk=row_id(request.GET.get("like"))).first():
+        initial = like.job.parameters["training"] if like.job else like.training_settings
     form = TrainForm(project, posted(request), request.FILES or None, initial=initial)
-    if form.is_valid():
+    only_train = "only" in request.POST
+    next_batch = earlier.get("batch") or batches.like_the_last(project).model_dump(mode="json")
+    batch_form = NextBatchForm(project, posted(request), initial=next_batch, use_required_attribute=False)
+    if form.is_valid() and (only_train or batch_form.is_valid()):
         with refusals_on(form):
-            plan = (
-                None if "only" in request.POST else batches.like_the_last(project, form.cleaned_data["size"])
-            )
-            job = training.start(project, form.settings(), plan, member.user, form.cleaned_data["math_text"])
+            recipe, math_text = form.settings(), form.cleaned_data["math_text"]
+            if only_train:
+                job = training.start(project, recipe, member.user, math_text)
+            else:
+                job = retraining.start(project, recipe, batch_form.settings().plan(), member.user, math_text)
             return redirect("job", project.slug, job.pk)
     context = {
         "form": form,
+        "batch_form": batch_form,
         "usable": annotations.settled(project).filter(solution__problem__split=Split.TRAIN).count(),
         "graded": snapshots.Supervision(project, Kind.ORM)
         .graded()
@@ -44,10 +55,12 @@ def train(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.RESEARCHER, FORM)
 def add(request: HttpRequest, member: Membership) -> HttpResponse:
-    form = AddModelForm(posted(request))
+    earlier = set_up_again(request, member, external_models.ADD_MODEL)
+    initial = {name: text.replace("\n", "\\n") for name, text in earlier.items()}
+    form = AddModelForm(posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            return redirect("job", member.project.slug, registry.start_adding(member, **form.cleaned_data).pk)
+            return redirect("job", member.project.slug, external_models.start(member, **form.cleaned_data).pk)
     return render(request, "learning/add.html", {"form": form})
 
 
@@ -55,18 +68,20 @@ def add(request: HttpRequest, member: Membership) -> HttpResponse:
 def paste(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     initial = {"model": request.GET.get("model") or project.promoted_model_id}
-    if earlier := project.jobs.filter(kind=Job.Kind.TRY, pk=_number(request.GET.get("again"))).first():
-        initial = {"model": earlier.parameters["model"], **earlier.parameters["solutions"][0]}
+    if earlier := set_up_again(request, member, pasted_solutions.SCORE_PASTED):
+        initial = {"model": earlier["model"], **earlier["solutions"][0]}
     form = PasteForm(project, posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
             model = registry.find(project, form.cleaned_data.pop("model"))
-            return redirect("job", project.slug, scoring.start_pasted(member, model, [form.cleaned_data]).pk)
+            return redirect(
+                "job", project.slug, pasted_solutions.start_pasted(member, model, [form.cleaned_data]).pk
+            )
     return render(request, "learning/try.html", {"form": form, "any": registry.runnable(project).exists()})
 
 
 @requires(Role.RESEARCHER, POST)
 def score(request: HttpRequest, member: Membership, model_id: int) -> HttpResponse:
     project, wanted = member.project, request.POST.get("solution")
-    solution = get_object_or_404(Solution.objects.of(project), pk=_number(wanted)) if wanted else None
+    solution = get_object_or_404(Solution.objects.of(project), pk=row_id(wanted)) if wanted else None
     return redirect("job", project.slug, scoring.start(member, registry.find(project, model_id), solution).pk)

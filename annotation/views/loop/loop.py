@@ -6,8 +6,8 @@ from django.shortcuts import redirect, render
 
 from annotation.domain.jobs import job_queue
 from annotation.domain.learning import registry
-from annotation.domain.loop import automation, batch_history
-from annotation.forms.loop import PolicyForm
+from annotation.domain.loop import batch_history, loop_policy
+from annotation.forms.batches import PolicyForm
 from annotation.models import Membership, Role
 from annotation.views.access import FORM, POST, posted, refusals_on, requires
 from annotation.views.learning import plots
@@ -16,14 +16,19 @@ from annotation.views.learning import plots
 @requires(Role.RESEARCHER, FORM)
 def show_loop(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    form = PolicyForm(posted(request), initial=project.policy)
+    form = PolicyForm(project, posted(request), initial=project.policy)
     if form.is_valid():
         with refusals_on(form):
-            automation.start(project, form.settings())
+            if "save" in request.POST:
+                loop_policy.save_policy(project, form.settings())
+                messages.success(request, "The policy is saved.")
+            else:
+                loop_policy.start_loop(project, form.settings())
             return redirect("loop", project.slug)
     rows = batch_history.generations(project)
     context = {
         "form": form,
+        "warning": loop_policy.loop_state(project)["warning"],
         "running": job_queue.running(project),
         "rows": rows,
         "paces": {row.batch.generation: round(row.errors_an_hour or 0) for row in rows[-20:]},
@@ -34,7 +39,7 @@ def show_loop(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.RESEARCHER, POST)
 def stop_loop(request: HttpRequest, member: Membership) -> HttpResponse:
-    automation.stop(member.project)
+    loop_policy.stop_loop(member.project)
     return redirect("loop", member.project.slug)
 
 

@@ -7,8 +7,8 @@ from annotation.domain.jobs import job_queue
 from annotation.domain.loop import studying
 from annotation.downloads import attachment
 from annotation.forms.loop import StudyForm
-from annotation.models import Job, Membership, Role
-from annotation.views.access import FORM, page_of, posted, refusals_on, requires
+from annotation.models import Membership, Role
+from annotation.views.access import FORM, page_of, posted, refusals_on, requires, set_up_again
 from rewardmodel.studies.catalog import DESCRIPTIONS
 
 TYPES = {"svg": "image/svg+xml", "csv": "text/csv; charset=utf-8", "json": "application/json"}
@@ -17,14 +17,15 @@ TYPES = {"svg": "image/svg+xml", "csv": "text/csv; charset=utf-8", "json": "appl
 @requires(Role.RESEARCHER, FORM)
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    form = StudyForm(project, posted(request), studying.has_test_samples(project))
+    usual = {"quick": True, "practice": not studying.has_test_samples(project)}
+    form = StudyForm(project, posted(request), set_up_again(request, member, studying.STUDY) or usual)
     if form.is_valid():
         with refusals_on(form):
             return redirect("job", project.slug, studying.start(member, form.settings()).pk)
     context = {
         "form": form,
         "descriptions": DESCRIPTIONS,
-        "running": job_queue.running(project).filter(kind=Job.Kind.STUDY),
+        "running": job_queue.running(project).filter(kind=studying.STUDY.name),
         "page": page_of(request, project.studies.defer("figure", "table").order_by("-pk")),
     }
     return render(request, "loop/studies/index.html", context)

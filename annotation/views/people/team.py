@@ -13,6 +13,7 @@ from annotation.domain.people import passwords, team
 from annotation.forms.people import InviteForm, RoleForm
 from annotation.models import Annotation, Membership, Role, User
 from annotation.views.access import FORM, POST, posted, requires
+from annotation.views.resending import secret_to_show, show_once
 from rewardmodel.core.errors import Refusal
 
 # Each is done to a member, by a user.
@@ -35,13 +36,14 @@ ACTIONS: dict[str, tuple[Callable[[Membership, User], None], str]] = {
 @requires(Role.ADMIN, FORM)
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    form, link = InviteForm(posted(request)), None
+    form = InviteForm(posted(request))
     if form.is_valid():
         token = team.invite(member, Role(form.cleaned_data["role"]), form.cleaned_data["note"])
-        form, link = InviteForm(), request.build_absolute_uri(reverse("join", args=[token]))
+        link = request.build_absolute_uri(reverse("join", args=[token]))
+        return show_once(request, reverse("team", args=[project.slug]), link)
     context = {
         "form": form,
-        "link": link,
+        "link": secret_to_show(request),
         "team": statistics.team_figures(project),
         "screening_is_on": standing.screening_is_on(project),
         "invitations": team.open_invitations().filter(project=project).order_by("-pk"),
@@ -57,9 +59,7 @@ def withdraw(request: HttpRequest, member: Membership, invitation_id: int) -> Ht
     return redirect("team", member.project.slug)
 
 
-def _page(
-    request: HttpRequest, admin: Membership, person: Membership, link: str | None = None
-) -> HttpResponse:
+def _page(request: HttpRequest, admin: Membership, person: Membership) -> HttpResponse:
     checked = person.annotations.filter(
         kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING], superseded=False
     )
@@ -73,7 +73,7 @@ def _page(
         "screening_is_on": standing.screening_is_on(admin.project),
         "barred": person.paused or standing.failed_screening(person) or standing.must_screen(person),
         "may_reset": permissions.may_reset_password(admin.user, person.user),
-        "link": link,
+        "link": secret_to_show(request),
     }
     return render(request, "people/team/member.html", context)
 
@@ -101,4 +101,5 @@ def member_page(request: HttpRequest, member: Membership, member_id: int) -> Htt
 def reset_password(request: HttpRequest, member: Membership, member_id: int) -> HttpResponse:
     person = get_object_or_404(member.project.members, pk=member_id)
     secret = passwords.reset_link(member, person)
-    return _page(request, member, person, request.build_absolute_uri(reverse("reset-password", args=secret)))
+    link = request.build_absolute_uri(reverse("reset-password", args=secret))
+    return show_once(request, reverse("member", args=[member.project.slug, person.pk]), link)

@@ -3,7 +3,7 @@ import pytest
 from annotation.domain.exchange import importing
 from annotation.domain.jobs import job_queue
 from annotation.domain.loop import overview
-from annotation.models import Annotation, Job, Problem, Solution
+from annotation.models import Annotation, Problem, Solution
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 from rewardmodel.formats.reading import Reader
@@ -67,7 +67,7 @@ def test_a_bad_line_stores_nothing_and_the_mended_file_stores_each_row_once(worl
 def test_an_import_that_dies_midway_shows_nothing_and_is_swept(world, tmp_path, monkeypatch):
     monkeypatch.setattr(importing, "CHUNK", 2)
     path = write_rows(tmp_path / "rows.jsonl", sums(5, ratings=[-1], score=1) * 2)
-    job = world.start(Job.Kind.IMPORT)
+    job = world.start("import")
 
     class Killed(Progress):
         def advance(self, stage, done=0, total=0):

@@ -4,7 +4,6 @@ import pytest
 
 from annotation.domain.generation import autolabeling
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.generators.settings import GeneratorSettings
 from tests.chat import reply
 from tests.world import sums
@@ -15,7 +14,7 @@ SLIP = sums(1, 1)[0] | {"steps": ["$1 + 2 = 3$", "$3 + 3 = 7$", "Fine.", "The an
 def autolabel(world, way, chat=None, **order):
     generator = chat and GeneratorSettings(generator_model="stand-in", generator_url=chat.url)
     autolabeling.start(
-        world.researcher, autolabeling.Order(AutolabelMethod(way), generator=generator, **order)
+        world.researcher, autolabeling.AutolabelSettings(method=way, generator=generator, **order)
     )
     return world.run_queued()[0]
 

@@ -3,13 +3,14 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from annotation.domain.corpus import grading
 from annotation.domain.jobs import job_queue
 from annotation.domain.runtime import job_runner
 from annotation.models import Job
 
 
 def queued(world, lane=Job.Lane.DATA):
-    return job_queue.enqueue(world.project, Job.Kind.GRADE, lane, {}, None)
+    return job_queue.enqueue(Job(project=world.project, kind="grade", lane=lane))
 
 
 def go_quiet():
@@ -77,13 +78,14 @@ def test_a_cancelled_job_stops_at_its_next_report(world):
 
 
 def test_a_researcher_cannot_cancel_an_admins_import(world):
-    job = world.start(Job.Kind.IMPORT)
+    job = world.start("import")
     assert world.client(world.researcher).post(world.url("cancel-job", job.pk)).status_code == 403
 
 
-def test_a_crash_is_recorded_with_its_cause(world):
+def test_a_crash_is_recorded_with_its_cause(world, monkeypatch):
+    monkeypatch.setattr(grading, "grade_pending", lambda attempt: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        job_runner.execute(job_queue.claim(queued(world).pk), handler=lambda attempt: 1 / 0)
+        job_runner.execute(job_queue.claim(queued(world).pk))
     assert Job.objects.values_list("state", "error").get() == (
         "failed",
         "ZeroDivisionError: division by zero",
@@ -104,4 +106,4 @@ def test_a_failed_job_gives_its_cause_as_text_and_a_way_on(world):
     job = world.project.jobs.create(kind="sample", lane="server", state="failed", error="no `<b>` here")
     page = world.client(world.researcher).get(world.url("job", job.pk)).text
     assert "No <code>&lt;b&gt;</code> here" in page
-    assert f'href="{world.url("sample")}">Set it up again' in page
+    assert f'href="{world.url("sample")}?again={job.pk}">Set it up again' in page

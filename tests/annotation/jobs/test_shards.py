@@ -6,6 +6,7 @@ import pytest
 
 from annotation.domain.jobs import job_queue, shards
 from annotation.domain.jobs.job_queue import Attempt, Superseded
+from annotation.domain.jobs.job_types import NoParameters
 from annotation.models import Job, Shard
 
 
@@ -23,12 +24,14 @@ def share(world, on_item, items="abcd"):
 
         yield do
 
+    work = shards.ShardedWork("score-shards", "Help to score", NoParameters, opener)
+
     def run_helper():
         helper = job_queue.claim(Job.objects.get(state="queued").pk)
-        job_queue.finish(helper, shards.help_with(opener)(Attempt(helper)))
+        job_queue.finish(helper, work.run(Attempt(helper), NoParameters()))
 
-    owner = Attempt(world.start(Job.Kind.SCORE, Job.Lane.MODEL))
-    shards.share(owner, Job.Kind.SCORE_SHARDS, opener, {}, [[item] for item in items], "Working", len(items))
+    owner = Attempt(world.start("score", Job.Lane.MODEL))
+    work.share(owner, NoParameters(), [[item] for item in items], "Working", len(items))
     assert not Shard.objects.exists()
     assert list(Job.objects.filter(state__in=job_queue.ACTIVE)) == [owner.job]
     return done

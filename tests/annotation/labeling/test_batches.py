@@ -4,7 +4,8 @@ import pytest
 
 from annotation.domain.corpus import corrections, splits
 from annotation.domain.labeling import batches
-from annotation.models import Job, Problem, Score
+from annotation.domain.labeling.batch_settings import BatchPlan
+from annotation.models import Problem, Score
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Split
 from tests.world import sums
@@ -109,7 +110,7 @@ def test_a_bad_filter_is_refused_rather_than_ignored(world):
 )
 def test_a_senseless_plan_is_refused(plan):
     with pytest.raises(Refusal):
-        batches.Plan(**{"size": 1, **plan})
+        BatchPlan(**{"size": 1, **plan})
 
 
 def test_only_untouched_solutions_are_split_again(world):
@@ -127,7 +128,7 @@ def test_only_untouched_solutions_are_split_again(world):
     )
     world.load([{"problem": "scored", "completion": text, "step_scores": [1, 1]}])
     world.configure(split_by="lines")
-    assert world.run(Job.Kind.RESPLIT) == {"changed": 2}
+    assert world.run("resplit") == {"changed": 2}
     solutions = world.solutions()
     assert [s.step_count for s in solutions] == [2, 2, 2, 1, 3, 3, 3, 2]
     assert [s.duplicate_of for s in solutions[4:7]] == [None, solutions[4], solutions[4]]

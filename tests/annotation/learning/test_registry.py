@@ -9,7 +9,7 @@ from transformers import AutoModelForTokenClassification
 
 from annotation.domain.labeling import batches
 from annotation.domain.learning import registry
-from annotation.models import Job
+from annotation.domain.learning.external_models import ExternalModel
 from rewardmodel import Scorer
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind
@@ -96,7 +96,7 @@ def test_a_stored_or_pasted_solution_is_shown_shaded_by_its_scores(world, model)
 
 def add(world, folder, marker=r"\n"):
     return registry.find(
-        world.project, world.run(Job.Kind.ADD_MODEL, **registry.naming(folder, marker))["model"]
+        world.project, world.run("add-model", **dict(ExternalModel.as_typed(folder, marker)))["model"]
     )
 
 
@@ -109,8 +109,8 @@ def test_someone_elses_prm_scores_selects_and_teaches(world, tmp_path):
     assert (world.project.promoted_model, add(world, folder, "")) == (theirs, theirs)
     assert world.batch(2).selector == theirs
 
-    teach = {"way": "teacher", "model": theirs.pk, "maker": str(theirs)}
-    assert [world.run(Job.Kind.AUTOLABEL, **teach)["labelled"] for _ in range(2)] == [4, 0]
+    teach = {"method": "teacher", "teacher": theirs.pk}
+    assert [world.run("autolabel", **teach)["labelled"] for _ in range(2)] == [4, 0]
     assert (len(world.export()), len(world.export(source="model")), len(world.training_data())) == (1, 4, 1)
     assert batches.pool(world.project).count() == 1
     # An untrained teacher is under 0.8 at once. The person's label stands.

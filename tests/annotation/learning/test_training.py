@@ -4,8 +4,9 @@ from django.core.management import load_command_class
 
 from annotation.domain.core.errors import Conflict
 from annotation.domain.jobs import job_queue
-from annotation.domain.labeling import batches
+from annotation.domain.labeling.batch_settings import BatchPlan
 from annotation.domain.learning import snapshots, training
+from annotation.domain.loop import retraining
 from annotation.models import Job, ModelVersion, Snapshot
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind, Split
@@ -16,7 +17,7 @@ QUICKLY = training.Recipe(base_model="tiny", epochs=1)
 
 
 def retrain(world, settings=QUICKLY):
-    training.start(world.project, settings, batches.Plan(3), None)
+    retraining.start(world.project, settings, BatchPlan(size=3), None)
     return world.run_queued()[0]
 
 
@@ -54,7 +55,7 @@ def test_no_usable_labels_is_a_refusal_and_not_a_model(world):
     page = world.client(world.researcher).post(world.url("train"), {"base_model": "tiny", "size": 5})
     assert "no usable labels" in page.text
     assert "2 unfinished" in page.text
-    assert not world.project.jobs.filter(kind=Job.Kind.RETRAIN).exists()
+    assert not world.project.jobs.filter(kind="retrain").exists()
 
 
 def test_a_retrain_trains_scores_the_pool_and_opens_the_batch_that_its_model_picks(world):
@@ -67,7 +68,7 @@ def test_a_retrain_trains_scores_the_pool_and_opens_the_batch_that_its_model_pic
     assert (batch.selector, batch.strategy) == (model, "convincing-wrong")
     top = model.scores.filter(solution__annotations=None).order_by("-score")[:3]
     assert [task.solution_id for task in batch.tasks.order_by("rank")] == [score.solution_id for score in top]
-    assert world.run(Job.Kind.SCORE)["scored"] == 0
+    assert world.run("score")["scored"] == 0
     assert all(len(row["step_scores"]) == 3 for row in world.export("solutions"))
 
 
@@ -83,7 +84,7 @@ def test_an_empty_pool_still_gives_a_model_and_an_earlier_one_can_come_back(worl
 def test_a_second_attempt_does_not_train_or_pick_again(world):
     world.load(sums(2, ratings=[1, -1]) + sums(9, 2))
     result = retrain(world)
-    world.project.jobs.filter(kind=Job.Kind.RETRAIN).update(state=Job.State.QUEUED)
+    world.project.jobs.filter(kind="retrain").update(state=Job.State.QUEUED)
     assert world.run_queued() == [result]
     assert (ModelVersion.objects.count(), world.project.batches.count()) == (1, 1)
 
@@ -97,7 +98,7 @@ def test_a_failed_training_leaves_the_promoted_model_and_no_folder(world, settin
     model = ModelVersion.objects.get(pk=retrain(world)["model"])
     folders = set(model.path.parent.iterdir())
     with pytest.raises(Refusal, match=advice):
-        world.run(Job.Kind.TRAIN, training={"base_model": "tiny", **settings})
+        world.run("train", training={"base_model": "tiny", **settings})
     assert advice in world.project.jobs.latest("pk").error
     world.project.refresh_from_db()
     assert (world.project.promoted_model, set(model.path.parent.iterdir())) == (model, folders)
@@ -105,9 +106,9 @@ def test_a_failed_training_leaves_the_promoted_model_and_no_folder(world, settin
 
 def test_pressing_retrain_twice_starts_one(world):
     world.load(sums(1, ratings=[-1]))
-    training.start(world.project, QUICKLY, batches.Plan(1), None)
+    retraining.start(world.project, QUICKLY, BatchPlan(size=1), None)
     with pytest.raises(Conflict):
-        training.start(world.project, QUICKLY, batches.Plan(1), None)
+        retraining.start(world.project, QUICKLY, BatchPlan(size=1), None)
 
 
 @pytest.mark.parametrize("base", ["/tmp", "../models", "tests", "a/b/c"])
@@ -125,7 +126,7 @@ def test_an_orm_learns_from_every_graded_sample_and_leaves_a_prm_promoted(world)
     prm, orm = world.train(), world.train(kind="orm")
     assert orm.snapshot.counts["left_out"] == {"on test problems": 1, "undecided": 1}
     assert world.project.promoted_model == prm
-    world.run(Job.Kind.SCORE, model=orm.pk)
+    world.run("score", model=orm.pk)
     assert {(0 < row.score < 1, row.step_scores) for row in orm.scores.all()} == {(True, None)}
 
 
@@ -192,7 +193,7 @@ def test_a_warm_start_goes_on_from_the_earlier_weights(world):
 
 def test_a_later_attempt_trains_on_the_first_ones_snapshot(world):
     world.load(sums(1, ratings=[-1]))
-    job = training.start(world.project, QUICKLY, None, None)
+    job = training.start(world.project, QUICKLY, None)
     attempt = job_queue.Attempt(job_queue.claim(job.pk))
     first = snapshots.freeze(attempt, snapshots.Supervision(world.project))
     job_queue.retry(attempt.job, "It was killed")

@@ -5,7 +5,8 @@ import pytest
 from annotation.domain.jobs import job_queue
 from annotation.domain.labeling import leasing
 from annotation.domain.learning import promotion, registry
-from annotation.domain.loop import automation, batch_history
+from annotation.domain.loop import automation, batch_history, loop_policy
+from annotation.domain.loop.loop_policy import Policy
 from annotation.models import Job, Lease
 from tests.world import problems, sums
 
@@ -29,7 +30,7 @@ def start(world):
         world.load(sums(1, 500, ratings=[-1]))
         world.train()
         world.load(sums(30))
-        automation.start(world.project, automation.Policy(**{"size": 5, **policy}))
+        loop_policy.start_loop(world.project, Policy(**{"size": 5, **policy}))
         assert tick(world) == ["batch"]
         world.run_queued()
 
@@ -45,12 +46,12 @@ def test_a_batch_that_is_nearly_done_starts_one_retrain_and_labelers_get_more_me
     retrain = job_queue.claim(Job.objects.get(kind="retrain").pk)
     assert tick(world) == tick(world) == ["retrain", "batch"]
     world.run_queued()
-    assert (tick(world), world.project.batches.get().tasks.count()) == (["retrain"], 13)
+    assert (tick(world), world.project.batches.get().tasks.count()) == (["retrain"], 10)
     job_queue.retry(retrain, "It is this test's turn")
     assert world.run_queued()[0]["generation"] == 2
 
 
-def test_quick_labelers_leave_the_next_batch_its_share_of_the_pool(world, start):
+def test_top_ups_at_most_double_a_batch(world, start):
     start()
     label(world, 4)
     assert tick(world) == ["retrain"]
@@ -60,7 +61,7 @@ def test_quick_labelers_leave_the_next_batch_its_share_of_the_pool(world, start)
             label(world, 1)
         tick(world)
         world.run_queued()
-    assert world.project.batches.get().tasks.count() == 25
+    assert world.project.batches.get().tasks.count() == 10
     job_queue.retry(retrain, "It is this test's turn")
     assert world.run_queued()[0]["size"] == 5
 
@@ -72,7 +73,7 @@ def test_retraining_after_so_many_labels_or_only_by_hand(world, start):
     label(world, 1)
     assert tick(world) == ["train"]
     world.run_queued()
-    automation.start(world.project, automation.Policy(size=5, retrain="manual"))
+    loop_policy.start_loop(world.project, Policy(size=5, retrain="manual"))
     while isinstance(world.take(world.labeler), Lease):
         label(world, 1)
     assert tick(world) == ["batch"]

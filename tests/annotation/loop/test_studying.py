@@ -48,7 +48,7 @@ def test_a_study_from_the_page_is_shared_with_another_worker_and_shown(world, mo
 
 
 def test_a_projects_material_keeps_the_splits_apart_and_has_the_teachers_labels(world):
-    job = world.start(Job.Kind.STUDY)
+    job = world.start("study")
     material = Material.load(
         studying._material(job_queue.Attempt(job), studying.Experiment(name="supervision"))
     )

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.test import Client
 from django.urls import URLResolver, get_resolver, reverse
 
-from annotation.domain.exchange import importing, releases
+from annotation.domain.exchange import importing, previewing, releases
 from annotation.domain.people import team, tokens
 from annotation.models import Role
 from tests.world import sums
@@ -37,6 +37,7 @@ RULES = {
     "problems solutions solution labels train add-model compare-models try model roll-back download-model "
     "score evaluate evaluation evaluation-json evaluation-csv api-models api-model api-promote "
     "api-roll-back api-download-model api-score api-evaluations api-evaluation api-job api-cancel-job "
+    "run-again "
     "sample loop stop-loop pin machines open-previewed api-sample api-loop studies study study-file "
     "api-status api-problems api-solutions api-solution api-labels api-batches api-preview-batch api-batch "
     "api-close-batch api-reopen-batch api-retrain api-autolabel api-studies api-study api-jobs",
@@ -77,7 +78,9 @@ def furnish(world):
         "solution_id": question.solution_id,
         "model_id": model.pk,
         "job_id": world.project.jobs.get(kind="batch").pk,
-        "preview_id": importing.start_upload(world.admin, ContentFile("", "a"), importing.Options(), True).pk,
+        "preview_id": importing.start_upload(
+            previewing.PREVIEW_IMPORT, world.admin, ContentFile("", "a"), importing.Options()
+        ).pk,
         "import_id": skipping["import"],
         "study_id": world.project.studies.create(name="transfer", report={}).pk,
         "member_id": world.teammate.pk,

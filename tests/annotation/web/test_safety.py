@@ -10,10 +10,10 @@ from django.test import Client
 from annotation.domain.core import storage
 from annotation.domain.core.errors import Conflict
 from annotation.domain.exchange import releases
-from annotation.domain.jobs import job_queue, worker_status
+from annotation.domain.jobs import worker_status
 from annotation.domain.labeling import review
-from annotation.domain.learning import registry, training
-from annotation.models import Job, Worker
+from annotation.domain.learning import external_models, registry, training
+from annotation.models import Worker
 from rewardmodel.core.errors import Refusal
 from tests.world import PASSWORD, sums
 
@@ -87,8 +87,8 @@ def test_the_audit_log_says_who_did_what_in_its_own_project(world, elsewhere):
 @pytest.mark.parametrize(
     "start",
     [
-        lambda world: registry.start_adding(world.researcher, "private/model", ""),
-        lambda world: training.start(world.project, training.Recipe(base_model="private/model"), None, None),
+        lambda world: external_models.start(world.researcher, "private/model", ""),
+        lambda world: training.start(world.project, training.Recipe(base_model="private/model"), None),
     ],
 )
 def test_a_hub_name_that_is_a_folder_only_on_the_worker_is_not_read(world, monkeypatch, tmp_path, start):
@@ -115,8 +115,8 @@ def test_a_model_that_is_damaged_in_the_storage_never_gets_a_folder(settings, tm
 
 
 def test_the_jobs_page_counts_what_waits_and_says_when_no_worker_is_alive(world, elsewhere):
-    job = job_queue.enqueue(world.project, Job.Kind.TRAIN, Job.Lane.MODEL, {}, None)
-    job_queue.enqueue(elsewhere.project, Job.Kind.TRAIN, Job.Lane.MODEL, {}, None)
+    job = training.TRAIN.enqueue(world.project, training.TrainingRequest(training={}))
+    training.TRAIN.enqueue(elsewhere.project, training.TrainingRequest(training={}))
     client = world.client(world.researcher)
 
     def warnings():

@@ -3,7 +3,8 @@ from collections import Counter
 import pytest
 
 from rewardmodel.scoring.scores import Reduce, uncertainty
-from rewardmodel.selection.strategies import Candidate, Reason, Strategy, select, with_validation
+from rewardmodel.selection.picks import Candidate, Reason
+from rewardmodel.selection.strategies import Strategy, select, with_validation
 
 
 def pool(grades):

@@ -10,7 +10,7 @@ FORMAT = 1
 MANIFEST = "manifest.json"
 APPS = ("annotation", "knox")
 # About the moment, and not the work.
-LEFT_OUT = ("worker", "user_groups", "user_user_permissions")
+LEFT_OUT = ("worker", "sentform", "user_groups", "user_user_permissions")
 
 
 class Table(BaseModel):

@@ -1,0 +1,77 @@
+"""Where a model's scores come from. Each origin of a model has one class here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar, Protocol
+
+from django.conf import settings
+
+from annotation.domain.core import storage
+from annotation.models import Job, ModelVersion, Project
+from rewardmodel.core.errors import Refusal
+from rewardmodel.scoring.scorers import SolutionScorer
+
+
+class ScoreSource(Protocol):
+    lane: ClassVar[Job.Lane]
+    """Where the jobs that use it run."""
+
+    def load(self) -> SolutionScorer:
+        """Get ready to score. It is called on a worker, and never in the web process."""
+
+
+@dataclass(frozen=True)
+class LocalModel:
+    """Weights that a worker loads with torch."""
+
+    model: ModelVersion
+    lane: ClassVar[Job.Lane] = Job.Lane.MODEL
+
+    def load(self) -> SolutionScorer:
+        from rewardmodel.network.scoring import Scorer  # torch stays out of the web process
+
+        model = self.model
+        return Scorer(
+            fetched(model),
+            step_marker=model.step_marker or None,
+            trust_remote_code=model.location in settings.TRUST_REMOTE_CODE,
+            splitter=model.project.splitter,
+            precision=settings.SCORING_PRECISION or None,
+            workspace=workspace(model.project),
+        )
+
+
+@dataclass(frozen=True)
+class ImportedScores:
+    """Scores that came in a file. Jobs only read the stored ones, so they need not wait behind training."""
+
+    model: ModelVersion
+    lane: ClassVar[Job.Lane] = Job.Lane.DATA
+
+    def load(self) -> SolutionScorer:
+        raise Refusal(CANNOT_SCORE)
+
+
+CANNOT_SCORE = "Imported scores are no model, so they cannot score new solutions."
+_BY_ORIGIN: dict[str, Callable[[ModelVersion], ScoreSource]] = {
+    ModelVersion.Origin.TRAINED: LocalModel,
+    ModelVersion.Origin.EXTERNAL: LocalModel,
+    ModelVersion.Origin.IMPORTED: ImportedScores,
+}
+
+
+def of(model: ModelVersion) -> ScoreSource:
+    return _BY_ORIGIN[model.origin](model)
+
+
+def workspace(project: Project) -> Path:
+    """The project's folder for cached features and checkpoints. It is safe to delete."""
+    return settings.HOME / "workspace" / str(project.pk)
+
+
+def fetched(model: ModelVersion) -> str:
+    """Bring the model's files to this machine, and return where transformers can load it from."""
+    if model.origin == ModelVersion.Origin.TRAINED:
+        storage.fetched_folder(model.folder, model.files, model)
+    return model.location

@@ -1,0 +1,53 @@
+"""Every kind of job that the domain declares, and what a member may do with a job."""
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from annotation import domain
+from annotation.domain.core import permissions
+from annotation.domain.core.errors import Conflict, Forbidden
+from annotation.domain.jobs import job_queue
+from annotation.domain.jobs.job_types import JobType
+from annotation.models import Job, Membership
+
+
+@cache
+def job_types() -> dict[str, JobType[Any]]:
+    """Find the declarations by their names, so that there is no list to keep up."""
+    modules = pkgutil.walk_packages(domain.__path__, f"{domain.__name__}.")
+    constants = (value for module in modules for value in vars(import_module(module.name)).values())
+    return {value.name: value for value in constants if isinstance(value, JobType)}
+
+
+def type_of(job: Job) -> JobType[Any]:
+    return job_types()[job.kind]
+
+
+def may_control(member: Membership, job: Job) -> bool:
+    """Whether the member may cancel the job, or run it again."""
+    return permissions.has_role(member, type_of(job).role)
+
+
+def _require_control(member: Membership, job: Job) -> None:
+    if not may_control(member, job):
+        raise Forbidden("Only an admin can cancel or repeat a job that only an admin can start.")
+
+
+def cancel(member: Membership, job: Job) -> None:
+    _require_control(member, job)
+    job_queue.cancel(job)
+
+
+def can_run_again(job: Job) -> bool:
+    """A kind of job with a form goes through that form again, which checks what may be asked for."""
+    return job.unfinished and job.lane != Job.Lane.OPEN and not type_of(job).form
+
+
+def run_again(member: Membership, job: Job) -> Job:
+    _require_control(member, job)
+    if not can_run_again(job):
+        raise Conflict("Only a job that failed or was cancelled, and has no form, can be run again.")
+    job_type = type_of(job)
+    return job_type.enqueue(job.project, job_type.parameters_of(job), member.user)

@@ -1,0 +1,33 @@
+"""Results that a template cannot show as they are stored, laid out for the job's page."""
+
+from typing import Any
+
+from annotation.domain.learning.pasted_solutions import SCORE_PASTED
+from annotation.domain.loop.batch_selection import PREVIEW_BATCH
+from annotation.models import Job, Solution
+from annotation.views.corpus import comparison
+from annotation.views.learning import plots
+
+# Of the solutions that were sent to be scored. The API gives all.
+SHOWN = 10
+
+
+def _pasted_scores(job: Job) -> dict[str, Any]:
+    pairs = zip(job.parameters["solutions"][:SHOWN], job.result["solutions"], strict=False)
+    return {
+        "pasted": [
+            (given["problem"], result, comparison.rows(result["steps"], [], result["step_scores"]))
+            for given, result in pairs
+        ]
+    }
+
+
+def _batch_preview(job: Job) -> dict[str, Any]:
+    picks = job.result["picks"]
+    solutions = Solution.objects.select_related("problem").in_bulk([pick["solution"] for pick in picks])
+    return {"preview": plots.survey(job.result) | {"picks": [(p, solutions[p["solution"]]) for p in picks]}}
+
+
+def context(job: Job) -> dict[str, Any]:
+    lay_out = {SCORE_PASTED.name: _pasted_scores, PREVIEW_BATCH.name: _batch_preview}.get(job.kind)
+    return lay_out(job) if lay_out else {}

@@ -1,0 +1,18 @@
+"""The interface of anything that scores solutions, so that its callers need not import torch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from rewardmodel.core.records import Kind
+from rewardmodel.scoring.scores import ScoredSolution
+
+
+class SolutionScorer(Protocol):
+    @property
+    def kind(self) -> Kind: ...
+
+    @property
+    def max_tokens(self) -> int: ...
+
+    def stream(self, solutions: Iterable[tuple[str, str | Sequence[str]]]) -> Iterator[ScoredSolution]:
+        """Score pairs of a problem and its solution, which is raw text or a list of steps, in order."""
