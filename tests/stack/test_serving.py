@@ -21,7 +21,8 @@ for i in range({}):
     print(tokens.new(user))
 """
 START_BATCH = """
-from annotation.domain.loop.batch_selection import BatchPlan, start
+from annotation.domain.labeling.batch_settings import BatchPlan
+from annotation.domain.loop.batch_selection import start
 member = Membership(project=Project.objects.get(), user=User.objects.create_user("r"))
 start(member, BatchPlan(size=1, strategy="uniform"))
 """

@@ -7,7 +7,7 @@ from django.db.models import Q
 from annotation.domain.core import projects
 from annotation.domain.corpus import availability
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link, NoParameters
+from annotation.domain.jobs.job_types import JobType, Link, NoParameters, Result
 from annotation.models import (
     Job,
     Project,
@@ -17,7 +17,6 @@ from annotation.models.fields import in_chunks
 from rewardmodel.core.records import Grade
 from rewardmodel.grading import Grader
 from rewardmodel.selection.picks import Reason
-from rewardmodel.studies.trials import Result
 
 
 def grade(solutions: Sequence[Solution], grader: Grader) -> None:

@@ -5,7 +5,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from annotation.domain.core import projects
 from annotation.domain.corpus import availability, corpus
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link, NoParameters
+from annotation.domain.jobs.job_types import JobType, Link, NoParameters, Result
 from annotation.models import (
     Job,
     ModelVersion,
@@ -16,7 +16,6 @@ from annotation.models import (
 )
 from annotation.models.fields import in_chunks
 from rewardmodel.core.validation import MAX_STEPS
-from rewardmodel.studies.trials import Result
 
 
 def splittable(project: Project) -> QuerySet[Solution]:

@@ -7,10 +7,9 @@ from pydantic import BaseModel
 
 from annotation.domain.exchange import importing
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType
+from annotation.domain.jobs.job_types import JobType, Result
 from annotation.models import Job, Membership, Role
 from rewardmodel.formats import published
-from rewardmodel.studies.trials import Result
 
 
 class FetchRequest(BaseModel):

@@ -24,7 +24,7 @@ from annotation.domain.corpus import grading, stored_scores
 from annotation.domain.exchange.staging import Stager, StatedProblem
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.models import (
     Annotation,
     Import,
@@ -48,7 +48,6 @@ from rewardmodel.formats.keys import parse_mapping
 from rewardmodel.formats.reading import Format, Reader
 from rewardmodel.formats.rejects import Rejects
 from rewardmodel.grading import Grader
-from rewardmodel.studies.trials import Result
 
 CHUNK = 400
 

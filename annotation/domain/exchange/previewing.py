@@ -5,7 +5,7 @@ from typing import Any
 
 from annotation.domain.exchange.importing import ImportRequest
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType
+from annotation.domain.jobs.job_types import JobType, Result
 from annotation.models import Job, Problem, Project, Role
 from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.records import Split
@@ -13,7 +13,6 @@ from rewardmodel.core.validation import digest
 from rewardmodel.formats.containers.rows import Row
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
-from rewardmodel.studies.trials import Result
 
 SHOWN_FAULTS, SHOWN_ROWS, SHOWN_STEPS, SHOWN_LENGTH = 10, 3, 15, 3000
 LONGEST_COLUMN = 15

@@ -23,7 +23,7 @@ from annotation.domain.core.errors import Conflict, NotFound
 from annotation.domain.corpus import annotations
 from annotation.domain.exchange import exporting
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.labeling import statistics
 from annotation.models import Annotation, Job, Membership, Project, Release, Role, User
 from rewardmodel.core.errors import Refusal
@@ -34,7 +34,6 @@ from rewardmodel.formats import data_card, prm800k, writing
 from rewardmodel.formats.data_card import Facts, Part
 from rewardmodel.formats.entries import Judged, Record
 from rewardmodel.labels.agreement import agreement
-from rewardmodel.studies.trials import Result
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,79}", re.ASCII)
 LISTED_GENERATORS = 30

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from annotation.domain.corpus import annotations, availability
 from annotation.domain.generation import generators
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, score_sources, scoring
 from annotation.models import Annotation, Job, Membership, Project, Solution
 from annotation.models.fields import in_chunks
@@ -24,7 +24,6 @@ from rewardmodel.labelers.code import Sandbox
 from rewardmodel.labelers.rollouts import ROLLOUTS
 from rewardmodel.labels.agreement import machine_agreement
 from rewardmodel.labels.labels import label_from_ratings
-from rewardmodel.studies.trials import Result
 
 WITH_A_GENERATOR = (AutolabelMethod.ROLLOUTS, AutolabelMethod.JUDGE)
 MAX_ROLLOUTS = 256

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 
 from annotation.domain.generation import generators
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType
+from annotation.domain.jobs.job_types import JobType, Result
 from annotation.domain.labeling import leasing, offers
 from annotation.models import Job, Lease
 from rewardmodel.core.errors import Refusal
@@ -18,7 +18,6 @@ from rewardmodel.core.records import Mode
 from rewardmodel.core.validation import MAX_STEPS, digest, validated
 from rewardmodel.generators import prompts
 from rewardmodel.labels.submissions import MAX_CANDIDATES, Offer
-from rewardmodel.studies.trials import Result
 
 SECONDS = 60.0
 MOST_REQUESTS = 100

@@ -11,7 +11,7 @@ from annotation.domain.corpus import corpus, duplicates, grading
 from annotation.domain.generation import generators
 from annotation.domain.jobs import job_queue, shards
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.models import Job, Problem, Project, Sampling, Solution, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Split
@@ -21,7 +21,6 @@ from rewardmodel.generators import prompts
 from rewardmodel.generators.interface import Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.grading import Grader
-from rewardmodel.studies.trials import Result
 from rewardmodel.text.answers import final_answer
 
 SHARD_SAMPLES = 256

@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 
 from annotation.domain.corpus import annotations, corpus
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, scoring
 from annotation.domain.learning.scoring import ModelChoice
 from annotation.models import Annotation, Evaluation, Job, Membership, ModelVersion, Project, Score, Solution
@@ -17,7 +17,6 @@ from rewardmodel.core.records import Grade, Kind, Mode, Rating, Split
 from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.grading.plain import vote_key
 from rewardmodel.scoring.scores import Reduce
-from rewardmodel.studies.trials import Result
 
 SUBJECT_KEYS = ("subject", "type", "category")
 DATA_SET_KEYS = ("data_set", "dataset")

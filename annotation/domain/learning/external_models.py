@@ -6,11 +6,10 @@ from typing import Self
 from pydantic import BaseModel
 
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, score_sources
 from annotation.models import Job, Membership, ModelVersion, Project
 from rewardmodel.core.validation import storable
-from rewardmodel.studies.trials import Result
 
 
 class ExternalModel(BaseModel):

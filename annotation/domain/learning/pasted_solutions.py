@@ -6,12 +6,11 @@ from typing import Any
 from pydantic import BaseModel, Field, model_validator
 
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, score_sources, scoring
 from annotation.domain.learning.scoring import ModelChoice
 from annotation.models import Job, Membership, ModelVersion
 from rewardmodel.core.validation import MAX_STEPS, Text, validated
-from rewardmodel.studies.trials import Result
 
 MAX_PASTED = 1000
 

@@ -10,12 +10,11 @@ from pydantic import BaseModel
 from annotation.domain.corpus import annotations, availability, stored_scores
 from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, score_sources
 from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution
 from annotation.models.fields import in_chunks
 from rewardmodel.scoring.scores import ScoredSolution, uncertainty
-from rewardmodel.studies.trials import Result
 
 CHUNK = 64
 SHARD = 512

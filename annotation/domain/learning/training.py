@@ -11,12 +11,11 @@ from pydantic import BaseModel, Field
 from annotation.domain.core import storage, uploads
 from annotation.domain.corpus import annotations
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import promotion, registry, score_sources, snapshots
 from annotation.models import Annotation, Job, ModelVersion, Problem, Project, Solution, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Kind, Split
-from rewardmodel.studies.trials import Result
 from rewardmodel.training import mathtext
 from rewardmodel.training.settings import TINY, TrainingSettings
 

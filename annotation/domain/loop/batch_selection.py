@@ -9,7 +9,7 @@ from annotation.domain.core import projects
 from annotation.domain.corpus import stored_scores
 from annotation.domain.generation import generators
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.labeling import batches
 from annotation.domain.labeling.batch_settings import BatchPlan, BatchSettings
 from annotation.domain.labeling.batches import NothingToPick
@@ -21,7 +21,6 @@ from rewardmodel.core.records import Mode, Split
 from rewardmodel.selection import strategies
 from rewardmodel.selection.picks import Pick, Pool, Ranking, Reason, Selection
 from rewardmodel.selection.strategies import Signal, Strategy
-from rewardmodel.studies.trials import Result
 
 PREVIEWED = 50
 

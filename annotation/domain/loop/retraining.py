@@ -10,14 +10,13 @@ from annotation.domain.core import projects, uploads
 from annotation.domain.core.errors import Conflict
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.labeling import batches
 from annotation.domain.labeling.batch_settings import BatchPlan
 from annotation.domain.learning import scoring, training
 from annotation.domain.learning.training import Recipe, TrainingRequest
 from annotation.domain.loop import batch_selection
 from annotation.models import Job, Project, User
-from rewardmodel.studies.trials import Result
 
 
 class RetrainingRequest(TrainingRequest):

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from annotation.domain.corpus import annotations, availability, corpus, stored_scores
 from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link
+from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import evaluating, registry, score_sources, scoring, training
 from annotation.models import Job, Membership, ModelVersion, Project, Solution, Study
 from annotation.models.fields import in_chunks
@@ -26,7 +26,6 @@ from rewardmodel.core.settings import Settings, setting
 from rewardmodel.labelers import Ratings, teacher
 from rewardmodel.studies.catalog import Name
 from rewardmodel.studies.material import Item, Material, write_whole
-from rewardmodel.studies.trials import Result
 from rewardmodel.training.settings import TINY, TrainingSettings
 
 # For a quick study and a full one: the solutions that may be picked, and the most that one model learns from.

@@ -7,7 +7,7 @@ from django.conf import settings
 from annotation.domain.core import projects
 from annotation.domain.exchange import importing
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, NoParameters
+from annotation.domain.jobs.job_types import JobType, NoParameters, Result
 from annotation.domain.labeling.batch_settings import BatchPlan
 from annotation.domain.learning import training
 from annotation.domain.loop import batch_selection, retraining
@@ -18,7 +18,6 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.generators import practice
-from rewardmodel.studies.trials import Result
 
 NAME = "Demo"
 BATCH_SIZE = 10

@@ -18,12 +18,11 @@ from django.utils import timezone
 from annotation.domain.core import uploads
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt, Superseded
-from annotation.domain.jobs.job_types import JobType, Parameters
+from annotation.domain.jobs.job_types import JobType, Parameters, Result
 from annotation.domain.runtime import job_catalog
 from annotation.models import Job, Project, Upload
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
-from rewardmodel.studies.trials import Result
 
 HEARTBEAT_SECONDS = 1.0
 OUTAGE = (OperationalError, InterfaceError)
