@@ -1,13 +1,16 @@
 """Finding the first wrong step, scored as ProcessBench does."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import product
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, logit
 
 from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.evaluation.intervals import interval
@@ -16,7 +19,15 @@ from rewardmodel.scoring.scores import predicted_error
 DEFAULT_THRESHOLD = 0.5
 LONGEST_RULE = 20
 
+MAX_THRESHOLDS = 500
+SOLUTIONS_TO_SMOOTH = 20
+SMOOTHING = 0.5
+LEAST_SCORE = 1e-6
+# The shares flagged in validation and test are far apart when their gap exceeds both of these.
+LARGE_SHIFT, SHIFT_STANDARD_ERRORS = 0.15, 2.5
+
 Counts = NDArray[np.int64]
+Scores = NDArray[np.float64]
 
 
 def f1(flawed: Any, clean: Any) -> Any:
@@ -25,28 +36,77 @@ def f1(flawed: Any, clean: Any) -> Any:
 
 
 def has_both(labelled: Sequence[EvaluatedSolution]) -> bool:
+    """Whether there are both flawed and clean solutions, without which there is no F1."""
     return len({solution.first_error is None for solution in labelled}) == 2
 
 
 def choose_threshold(validation: Sequence[EvaluatedSolution]) -> float:
-    """The one with the highest F1. Of several, the middle one."""
-    # A solution's first error is found for thresholds above `low`, up to and including `high`.
+    """Return the threshold with the highest first-error F1 on `validation`, after smoothing.
+
+    F1 is a jagged function of the threshold, and its highest spike is mostly luck. So each score is blurred
+    with a logistic kernel on its log-odds, which finds the middle of the range of good thresholds.
+    """
+    # A solution's verdict is right for thresholds above `low`, up to and including `high`.
     bounds = []
     for solution in validation:
         scores, error = solution.step_scores or (), solution.first_error
         bounds.append((-1.0 if error is None else scores[error], min(scores[:error], default=2.0)))
     low, high = np.array(bounds).T
+    flawed = low >= 0
     edges = np.unique(np.clip([0, 1, *low, *high], 0, 1))
     thresholds = (edges[:-1] + edges[1:]) / 2
+    thresholds = thresholds[:: len(thresholds) // MAX_THRESHOLDS + 1]
 
-    def accuracy(part: NDArray[np.bool_]) -> NDArray[np.float64]:
-        findable = part & (low < high)
-        above, past = (np.searchsorted(np.sort(bound[findable]), thresholds) for bound in (low, high))
-        return (above - past) / part.sum()
-
-    values = f1(accuracy(low >= 0), accuracy(low < 0))
+    bandwidth = _bandwidth(np.where(flawed, np.minimum(low, high), high))
+    if bandwidth:
+        above, past = (
+            expit((logit(thresholds) - _log_odds(bound)[:, None]) / bandwidth) for bound in (low, high)
+        )
+        hits = np.maximum(above - past, 0)
+    else:
+        hits = (low[:, None] < thresholds) & (thresholds <= high[:, None])
+    values = f1(hits[flawed].mean(0), hits[~flawed].mean(0))
     best = thresholds[values == values.max()]
     return float(best[len(best) // 2])
+
+
+def _bandwidth(lowest_scores: Scores) -> float:
+    """A kernel's width in log-odds, after Silverman's rule. It is 0 with too few scores to tell."""
+    if len(lowest_scores) < SOLUTIONS_TO_SMOOTH:
+        return 0.0
+    odds = _log_odds(np.clip(lowest_scores, 0, 1))
+    first, third = np.percentile(odds, [25, 75])
+    return float(SMOOTHING * min(odds.std(), (third - first) / 1.34) * len(odds) ** -0.2)
+
+
+def _log_odds(bounds: Scores) -> Scores:
+    """The logit of each score, kept finite. A bound outside 0 to 1 stands for none, and becomes infinite."""
+    finite = logit(np.clip(bounds, LEAST_SCORE, 1 - LEAST_SCORE))
+    return np.select([bounds < 0, bounds > 1], [-np.inf, np.inf], finite)
+
+
+def flagged_shares(
+    validation: Sequence[EvaluatedSolution], test: Sequence[EvaluatedSolution], threshold: float
+) -> dict[str, Any]:
+    """The share of solutions with a step under the threshold in each split, and a warning if they differ.
+
+    A large gap means that the threshold may not suit the test solutions. One that chance explains is ignored.
+    """
+    flags = [
+        [predicted_error(solution.step_scores or (), threshold) is not None for solution in part]
+        for part in (validation, test)
+    ]
+    expected, found, pooled = fmean(flags[0]), fmean(flags[1]), fmean(flags[0] + flags[1])
+    standard_error = math.sqrt(pooled * (1 - pooled) * (1 / len(validation) + 1 / len(test)))
+    warning = None
+    if abs(found - expected) > max(LARGE_SHIFT, SHIFT_STANDARD_ERRORS * standard_error):
+        warning = (
+            f"The threshold flags {found:.0%} of the test solutions, but {expected:.0%} of the validation "
+            "solutions on which it was chosen. Unless their error rates differ that much, it does not carry "
+            "over, and the F1 understates the model. Label validation solutions from the same generators and "
+            "kinds of problem as the test's."
+        )
+    return {"validation": expected, "test": found, "warning": warning}
 
 
 def measure(labelled: Sequence[EvaluatedSolution], threshold: float) -> dict[str, Any]:

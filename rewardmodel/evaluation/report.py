@@ -58,16 +58,17 @@ def _first_error(
 ) -> Report:
     positions, ratings, scores = zip(*(step for s in labelled for step in s.rated_steps()), strict=True)
     known = [step for solution in tuning for step in solution.rated_steps()]
-    unread = steps.by_position([step[0] for step in known], [step[1] for step in known], positions)
+    position_baseline = steps.by_position([step[0] for step in known], [step[1] for step in known], positions)
     comparable = bool(tuning) and first_error.has_both(labelled)
     return {
         **first_error.measure(labelled, threshold),
         "threshold": threshold,
         "threshold_solutions": len(tuning),
+        "flagged": first_error.flagged_shares(tuning, labelled, threshold) if tuning else None,
         "baselines": first_error.baselines(tuning, labelled) if comparable else {},
         "steps": len(ratings),
         "step_auc": steps.auc([rating is not Rating.NEGATIVE for rating in ratings], scores),
-        "baseline_step_auc": steps.rating_auc(ratings, unread),
+        "baseline_step_auc": steps.rating_auc(ratings, position_baseline),
     }
 
 

@@ -30,6 +30,7 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
         for row in _figures("first_error", first_error):
             yield (*row, *(first_error["interval"] or ())) if row[3] == "f1" else row
         yield from _figures("first_error", first_error["baselines"], "baseline_f1")
+        yield from _figures("first_error", first_error.get("flagged"), "flagged")
     if calibration := report.get("calibration"):
         yield from _figures("calibration", calibration)
         for when in ("before", "after"):

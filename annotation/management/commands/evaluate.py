@@ -55,5 +55,7 @@ def _summary(report: dict[str, Any]) -> Iterator[str]:
         chosen = "chosen on validation labels" if found["threshold_solutions"] else "the default"
         yield f"First-error F1 {points(found['f1'])}{baselines}."
         yield f"Its threshold is {found['threshold']:.3f}, {chosen}."
+        if found["flagged"] and found["flagged"]["warning"]:
+            yield f"Warning: {found['flagged']['warning']}"
         yield f"Step AUC {decimal(found['step_auc'])}, and {decimal(found['baseline_step_auc'])} by position."
     yield f"The whole report is evaluation {report['evaluation']}, on the model's page."
