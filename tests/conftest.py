@@ -1,3 +1,4 @@
+import random
 import shutil
 from functools import partial
 
@@ -6,6 +7,7 @@ from django.core.cache import cache
 from django.db import connections
 from playwright.sync_api import sync_playwright
 
+from annotation.domain.labeling import gold_tasks
 from tests.chat import ChatServer
 from tests.needs import missing
 from tests.world import World
@@ -15,6 +17,11 @@ from tests.world import World
 def _fresh_rate_limits():
     """They are counted by the user's id, which the next test's user has too."""
     cache.clear()
+
+
+@pytest.fixture(autouse=True)
+def _seeded_gold(monkeypatch):
+    monkeypatch.setattr(gold_tasks, "chance", random.Random(0))
 
 
 @pytest.fixture

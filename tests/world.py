@@ -156,6 +156,9 @@ class World:
         self.load(sums(n, start))
         return [gold.save(s, first_errors, "Because.", Gold.Use(use)) for s in self.solutions()[-n:]]
 
+    def gold_is_next(self, member):
+        self.project.members.filter(pk=member.pk).update(gold_countdown=0)
+
     def take(self, member):
         return leasing.take(member)
 

@@ -4,6 +4,7 @@ from django import forms
 
 from annotation.domain.core.projects import MAX_NAME
 from annotation.models import Project
+from annotation.models.projects import MAX_GOLD_PERCENT
 from rewardmodel.core.errors import Refusal
 from rewardmodel.text.steps import SplitBy, Splitter
 
@@ -18,7 +19,7 @@ class SettingsForm(forms.ModelForm):
         "Splitting into steps": ["split_by", "separator", "min_step_length", "rate_thinking"],
         "Grading": ["grades_answers"],
         "Labeling": ["allow_first_error_jump", "lease_minutes"],
-        "Quality": ["screening_size", "pass_percent", "gold_per_batch", "gold_before_pause"],
+        "Quality": ["screening_size", "pass_percent", "gold_percent", "gold_before_pause"],
     }
 
     separator = forms.CharField(
@@ -38,7 +39,7 @@ class SettingsForm(forms.ModelForm):
             "lease_minutes",
             "screening_size",
             "pass_percent",
-            "gold_per_batch",
+            "gold_percent",
             "gold_before_pause",
         ]
         labels = {
@@ -49,7 +50,7 @@ class SettingsForm(forms.ModelForm):
             "lease_minutes": "Minutes that an idle labeler keeps a task",
             "screening_size": "Screening questions",
             "pass_percent": "Agreement with gold needed, in percent",
-            "gold_per_batch": "Hidden gold questions a batch",
+            "gold_percent": "Hidden gold, in percent of a labeler's tasks",
             "gold_before_pause": "Gold answers before anyone is paused",
         }
         help_texts = {
@@ -61,8 +62,15 @@ class SettingsForm(forms.ModelForm):
             "before it positive.",
             "screening_size": "Screening starts once the project has this many screening questions.",
             "pass_percent": "To pass the screening, and to stay above on hidden gold.",
-            "gold_per_batch": "For each labeler, and never more than one for each real task.",
+            "gold_percent": "They come at random, and nobody gets a question twice. 0 turns them off.",
         }
+
+    def __init__(self, data: Any = None, *args: Any, **kwargs: Any) -> None:
+        # The first release counted questions a batch, and a batch held 100 solutions by default.
+        if data and "gold_percent" not in data and str(data.get("gold_per_batch")).isdecimal():
+            data = data.copy()
+            data["gold_percent"] = min(int(data["gold_per_batch"][:9]), MAX_GOLD_PERCENT)
+        super().__init__(data, *args, **kwargs)
 
     def sections(self) -> list[tuple[str, list[forms.BoundField]]]:
         return [(title, [self[name] for name in names]) for title, names in self.SECTIONS.items()]

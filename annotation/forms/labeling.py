@@ -26,13 +26,14 @@ class GoldForm(forms.Form):
 
 
 class RulingForm(forms.Form):
-    seen = forms.IntegerField(widget=forms.HiddenInput)
+    seen = forms.IntegerField(widget=forms.HiddenInput, min_value=0)
     accept = forms.IntegerField(required=False)
     reject = forms.BooleanField(required=False)
+    overrule = forms.BooleanField(required=False)
     note = forms.CharField(label="Note on the ruling", required=False, max_length=5000)
 
     def clean(self) -> dict[str, Any]:
-        if bool(self.cleaned_data.get("accept")) == self.cleaned_data.get("reject"):
+        if sum(bool(self.cleaned_data.get(name)) for name in ("accept", "reject", "overrule")) != 1:
             raise forms.ValidationError("Accept one label, or reject them all.")
         return self.cleaned_data
 

@@ -34,8 +34,6 @@ class Batch(models.Model):
     overlap = models.PositiveIntegerField(default=1)
     # Empty means everyone.
     assignees = models.ManyToManyField(Membership, related_name="+")
-    # How many tasks each labeler can expect; hidden gold is spread over that many.
-    share = models.PositiveIntegerField()
     note = models.TextField(blank=True)
     closed = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
@@ -50,7 +48,7 @@ class Batch(models.Model):
 
 
 class Task(models.Model):
-    """A solution to label. A task with `gold` is made on demand for one labeler, and has no slot."""
+    """A solution to label. A task with `gold` is made on demand for one labeler, and fills no slot."""
 
     batch = models.ForeignKey(Batch, models.PROTECT, null=True, related_name="tasks")
     problem = models.ForeignKey(Problem, models.PROTECT, related_name="tasks")
@@ -170,6 +168,7 @@ class Annotation(models.Model):
     # What the label says, for queries.
     finish_reason = models.CharField(max_length=20, choices=choices(FinishReason))
     first_error = models.PositiveIntegerField(null=True)
+    # This and `first_error` store the label's `Verdict`, on which labels are compared.
     errors_digest = models.CharField(max_length=32)
     flagged = models.BooleanField()
     positives = models.PositiveIntegerField()
@@ -216,6 +215,8 @@ class Annotation(models.Model):
                 "positives neutrals negatives seconds gold_agrees",
                 Q(lease__isnull=False),
             ),
+            index("annotation_reports", "member", Q(finish_reason="bad_problem")),
+            index("annotation_upheld", "solution", Q(standing="upheld")),
             index(
                 "annotation_to_review",
                 "project source standing",

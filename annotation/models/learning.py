@@ -20,6 +20,8 @@ class Snapshot(models.Model):
     file = models.FileField(max_length=255)
     sha256 = models.CharField(max_length=64)
     counts = JSONTextField()
+    # People's labels that existed and were not trained on. Any that comes to count is new to the model.
+    omitted = models.ManyToManyField("Annotation", related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

@@ -9,6 +9,8 @@ from django.db import models
 from annotation.models.fields import JSONTextField, choices
 from rewardmodel.text.steps import SplitBy, Splitter
 
+MAX_GOLD_PERCENT = 50
+
 
 class User(AbstractUser):
     # The only name of a labeler that leaves in an export.
@@ -37,7 +39,7 @@ class Project(models.Model):
     name = models.CharField(max_length=80)
     is_practice = models.BooleanField(default=False)
     created_at = models.DateTimeField(auto_now_add=True)
-    # Seeds what must not be guessed: where gold falls, and pseudonyms in releases.
+    # Seeds what must not be guessed: the pseudonyms in releases.
     salt = models.UUIDField(default=uuid.uuid4, editable=False)
     promoted_model = models.ForeignKey("ModelVersion", models.SET_NULL, null=True, related_name="+")
     promotion_pinned = models.BooleanField(default=False)
@@ -61,7 +63,7 @@ class Project(models.Model):
 
     screening_size = models.PositiveIntegerField(default=30, validators=_between(1, 1000))
     pass_percent = models.PositiveIntegerField(default=75, validators=_between(0, 100))
-    gold_per_batch = models.PositiveIntegerField(default=10, validators=_between(0, 1000))
+    gold_percent = models.PositiveIntegerField(default=10, validators=_between(0, MAX_GOLD_PERCENT))
     gold_before_pause = models.PositiveIntegerField(default=10, validators=_between(1, 1000))
 
     def __str__(self) -> str:
@@ -86,6 +88,10 @@ class Membership(models.Model):
     took_tutorial = models.BooleanField(default=False)
     screening = models.CharField(max_length=20, choices=Screening, default=Screening.PENDING)
     paused = models.BooleanField(default=False)
+    # Such a pause ends if a gold question is corrected in the labeler's favour. An admin's pause does not.
+    paused_by_gold = models.BooleanField(default=False)
+    # Real tasks to go before their next hidden gold one. Null while there is no gold for them.
+    gold_countdown = models.PositiveIntegerField(null=True)
     # Gold answers from before an admin let someone go on do not pause them again.
     resumed_at = models.DateTimeField(null=True)
     labels_excluded = models.BooleanField(default=False)

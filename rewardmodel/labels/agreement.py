@@ -4,8 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple, Self
 
-from rewardmodel.core.records import Rating, first_error
+from rewardmodel.core.records import Mode, Rating
+from rewardmodel.core.validation import digest
 from rewardmodel.labels.labels import Label
 
 # The model gives a step less than a 5% chance of being on the side that the labeler put it.
@@ -48,24 +50,47 @@ def krippendorff_alpha(units: Iterable[Sequence[int]]) -> float | None:
     return 1 - (pairable - 1) * observed / expected if expected else None
 
 
+class Verdict(NamedTuple):
+    """What labels of one solution are compared on. Positive against neutral is no conflict."""
+
+    first_error: int | None
+    errors_digest: str
+    """Stands for the places of all of its errors. It is empty unless every step was to be rated."""
+
+    @classmethod
+    def of(cls, errors: Sequence[int], mode: Mode) -> Self:
+        """From the places of a label's negative steps."""
+        return cls(errors[0] if errors else None, digest(errors) if mode is Mode.EVERY_STEP else "")
+
+    def conflicts_with(self, other: Self) -> bool:
+        digests = {self.errors_digest, other.errors_digest} - {""}
+        return self.first_error != other.first_error or len(digests) > 1
+
+
 @dataclass(frozen=True)
 class Agreement:
     pairs: int
     first_error: float | None
     """The share of pairs of labels that put the first error at the same step, or both find none."""
     alpha: float | None
+    without_conflict: float | None
+    """The share of pairs that agree on the first error and, having both rated every step, on the others."""
 
 
-def agreement(tasks: Iterable[Sequence[Label]]) -> Agreement:
+def _share(marks: Sequence[bool]) -> float | None:
+    return sum(marks) / len(marks) if marks else None
+
+
+def agreement(tasks: Iterable[Sequence[tuple[Label, Mode]]]) -> Agreement:
     """Agreement among the finished labels of each task."""
-    matches: list[bool] = []
+    pairs: list[tuple[Verdict, Verdict]] = []
     units: list[list[int]] = []
     for labels in tasks:
-        finished = [label for label in labels if label.finished]
-        matches += [a == b for a, b in combinations([first_error(x.ratings()) for x in finished], 2)]
+        finished = [(label, mode) for label, mode in labels if label.finished]
+        pairs += combinations([Verdict.of(label.tally().errors, mode) for label, mode in finished], 2)
         # A unit is one text after one prefix, so that phase-1 paths that part are not compared.
         given: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for label in finished:
+        for label, _ in finished:
             prefix: tuple[str, ...] = ()
             for step in label.path():
                 for completion in (step.taken, *step.others):
@@ -73,8 +98,12 @@ def agreement(tasks: Iterable[Sequence[Label]]) -> Agreement:
                         given[(*prefix, completion.text)].append(completion.rating)
                 prefix += (step.taken.text,)
         units += given.values()
-    share = sum(matches) / len(matches) if matches else None
-    return Agreement(len(matches), share, krippendorff_alpha(units))
+    return Agreement(
+        pairs=len(pairs),
+        first_error=_share([a.first_error == b.first_error for a, b in pairs]),
+        alpha=krippendorff_alpha(units),
+        without_conflict=_share([not a.conflicts_with(b) for a, b in pairs]),
+    )
 
 
 def dispute(ratings: Sequence[Rating | None], step_scores: Sequence[float]) -> float:
@@ -101,16 +130,12 @@ class MachineAgreement:
 
 def machine_agreement(verdicts: Sequence[tuple[bool, int | None, int | None]]) -> MachineAgreement:
     """Each verdict is whether the machine decided, its first error, and the person's."""
-
-    def share(marks: list[bool]) -> float | None:
-        return sum(marks) / len(marks) if marks else None
-
     return MachineAgreement(
         compared=len(verdicts),
         decided=sum(decided for decided, _, _ in verdicts),
-        same=share([ours == theirs for decided, ours, theirs in verdicts if decided]),
-        precision=share(
+        same=_share([ours == theirs for decided, ours, theirs in verdicts if decided]),
+        precision=_share(
             [theirs is not None and ours >= theirs for _, ours, theirs in verdicts if ours is not None]
         ),
-        recall=share([ours == theirs for _, ours, theirs in verdicts if theirs is not None]),
+        recall=_share([ours == theirs for _, ours, theirs in verdicts if theirs is not None]),
     )

@@ -150,7 +150,7 @@ def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(world, visit, con
     world.project.slots.update(state="closed")
     world.load([{"problem": "p", "steps": ["a", step]} for step in "bc"])
     world.batch(mode="phase-1", strategy="uniform")
-    world.configure(gold_per_batch=0)
+    world.configure(gold_percent=0)
     page = visit(world.teammate, world.url("home"), **context)
     found += faults(page)
     page.goto(world.url("label"))

@@ -49,6 +49,12 @@ def lock(project: Project) -> None:
     Project.objects.select_for_update(no_key=True).only("pk").get(pk=project.pk)
 
 
+def lock_with_members(project: Project) -> None:
+    """Also hold off the project's labelers, since each of their requests first locks their own row."""
+    lock(project)
+    list(project.members.select_for_update(no_key=True).order_by("pk").values_list("pk"))
+
+
 @contextmanager
 def for_an_import(name: str) -> Iterator[Project]:
     """A project that is made for it goes again if nothing is imported."""

@@ -1,6 +1,6 @@
 """Making annotations, and which of them count for what."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import Any
 
@@ -11,17 +11,24 @@ from django.utils import timezone
 from annotation.models import Annotation, Membership, Problem, Project, Solution, Task, bulk
 from annotation.models.fields import in_chunks
 from rewardmodel.core.records import FinishReason, Mode, Trajectory
-from rewardmodel.core.validation import digest
 from rewardmodel.formats import prm800k
 from rewardmodel.labels import labels
+from rewardmodel.labels.agreement import Verdict
 from rewardmodel.labels.labels import Label, Tally
 from rewardmodel.labels.submissions import MAX_TIME, Submission
 from rewardmodel.selection.picks import Reason
 
 FINISHED = Q(finish_reason__in=[FinishReason.SOLUTION, FinishReason.FOUND_ERROR])
-QUALITY_CONTROL = Q(kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING])
+QUALITY_CONTROL_KINDS = (Annotation.Kind.GOLD, Annotation.Kind.SCREENING)
+QUALITY_CONTROL = Q(kind__in=QUALITY_CONTROL_KINDS)
+UPHELD = Q(standing=Annotation.Standing.UPHELD)
 # Subqueries here and below: they find few rows once, where a join would look one up for each label.
-BY_EXCLUDED = Q(member__in=Membership.objects.filter(labels_excluded=True))
+# A label that a reviewer accepted is the reviewer's word too, so it outlasts its labeler's exclusion.
+BY_EXCLUDED = Q(member__in=Membership.objects.filter(labels_excluded=True)) & ~UPHELD
+ON_BAD_PROBLEM = Q(solution__in=Solution.objects.filter(problem__in=Problem.objects.filter(retired=True)))
+_RULED = Annotation.objects.filter(UPHELD, FINISHED, ~QUALITY_CONTROL, superseded=False)
+# A ruling speaks for its solution alone, whatever labels come after it.
+AFTER_A_RULING = Q(solution__in=_RULED.exclude(origin__published=False).values("solution")) & ~UPHELD
 
 # Why a label teaches a model nothing, in the order in which the reasons are counted.
 LEFT_OUT = {
@@ -30,10 +37,9 @@ LEFT_OUT = {
     "by excluded labelers": BY_EXCLUDED,
     "late": Q(counted=False),
     "set aside by a ruling": Q(standing=Annotation.Standing.SET_ASIDE),
-    "on bad problems": Q(
-        solution__in=Solution.objects.filter(problem__in=Problem.objects.filter(retired=True))
-    ),
+    "on bad problems": ON_BAD_PROBLEM,
     "unfinished": ~FINISHED,
+    "made after a ruling": AFTER_A_RULING,
 }
 
 
@@ -47,11 +53,12 @@ def build(label: Label, **fields: Any) -> Annotation:
 
 
 def from_tally(tally: Tally, **fields: Any) -> Annotation:
+    verdict = Verdict.of(tally.errors, Mode(fields["mode"]))
     return bulk.unsaved(
         Annotation,
         finish_reason=tally.finish_reason,
-        first_error=tally.errors[0] if tally.errors else None,
-        errors_digest=digest(tally.errors),
+        first_error=verdict.first_error,
+        errors_digest=verdict.errors_digest,
         flagged=tally.flagged,
         positives=tally.positives,
         neutrals=tally.neutrals,
@@ -85,8 +92,11 @@ def current(project: Project) -> QuerySet[Annotation]:
 
 def usable(project: Project) -> QuerySet[Annotation]:
     """Labels that may teach a model, once any conflict between them is settled."""
-    rows = current(project)
-    for reason in LEFT_OUT.values():
+    return _without(current(project), LEFT_OUT.values())
+
+
+def _without(rows: QuerySet[Annotation], reasons: Iterable[Q]) -> QuerySet[Annotation]:
+    for reason in reasons:
         rows = rows.exclude(reason)
     return rows
 
@@ -100,24 +110,34 @@ def reported_problems(project_id: int, member_id: int) -> QuerySet[Annotation, A
 
 
 def labelled_twice(project: Project) -> QuerySet[Annotation, Any]:
-    """Ids of solutions."""
+    """Ids of the solutions that have more than one label."""
     counted = Annotation.objects.filter(project=project).values("solution").annotate(labels=Count("pk"))
     return counted.filter(labels__gt=1).values("solution")
 
 
-def conflicts(project: Project) -> QuerySet[Annotation, Any]:
-    """Ids of solutions whose labels differ on the first error or, having rated every step, on any."""
+def _differing(project: Project, rows: QuerySet[Annotation]) -> QuerySet[Annotation, Any]:
+    """Ids of the solutions on which `rows` hold different values of some part of their stored `Verdict`."""
     return (
-        usable(project)
-        .filter(solution__in=labelled_twice(project))
+        rows.filter(solution__in=labelled_twice(project))
         .values("solution")
         .annotate(
             first=Count(Coalesce("first_error", Value(-1)), distinct=True),
-            later=Count("errors_digest", distinct=True, filter=Q(mode=Mode.EVERY_STEP)),
+            later=Count("errors_digest", distinct=True, filter=~Q(errors_digest="")),
         )
         .filter(Q(first__gt=1) | Q(later__gt=1))
         .values("solution")
     )
+
+
+def conflicts(project: Project) -> QuerySet[Annotation, Any]:
+    """Ids of the solutions that stay out of training, as their labels conflict and no ruling settles it."""
+    return _differing(project, usable(project))
+
+
+def disagreements(project: Project) -> QuerySet[Annotation, Any]:
+    """Ids of the solutions in conflict, and of those on which a later label differs from the ruling."""
+    reasons = (reason for reason in LEFT_OUT.values() if reason is not AFTER_A_RULING)
+    return _differing(project, _without(current(project), reasons))
 
 
 def settled(project: Project) -> QuerySet[Annotation]:

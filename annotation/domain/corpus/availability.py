@@ -1,8 +1,12 @@
 """Which solutions can be labelled, and which of them are still free to pick or to change."""
 
+from typing import Any
+
+from django.db import transaction
 from django.db.models import BigIntegerField, Exists, OuterRef, Q, QuerySet
 from django.db.models.functions import Coalesce
 
+from annotation.domain.corpus import annotations, corpus
 from annotation.models import (
     Annotation,
     Gold,
@@ -23,7 +27,7 @@ def labelable(project: Project) -> QuerySet[Solution]:
 
 
 def untouched(solutions: QuerySet[Solution], machines_too: bool = False) -> QuerySet[Solution]:
-    """Those that were never labelled, put in a batch or made gold, nor any sample identical to them.
+    """Keep the solutions that, like all their duplicates, were never labelled, batched or made gold.
 
     A machine's label leaves a solution open to people, unless `machines_too`.
     """
@@ -32,20 +36,40 @@ def untouched(solutions: QuerySet[Solution], machines_too: bool = False) -> Quer
         if machines_too
         else Annotation.objects.exclude(source=Annotation.Source.MODEL)
     )
-    for rows in (labels, Task.objects.all(), Gold.objects.all()):
-        solutions = solutions.filter(
-            ~Exists(
-                rows.filter(
-                    solution=Coalesce(
-                        OuterRef("duplicate_of"), OuterRef("pk"), output_field=BigIntegerField()
-                    )
-                )
-            )
-        )
-    return solutions
+    return _without(solutions, labels, Task.objects.all(), Gold.objects.all())
+
+
+def unlabelled(project: Project, solutions: QuerySet[Solution]) -> QuerySet[Solution]:
+    """Keep the solutions that are `untouched`, or that nobody but excluded labelers has labelled."""
+    if not project.members.filter(labels_excluded=True).exists():
+        return untouched(solutions)
+    void = annotations.current(project).filter(annotations.BY_EXCLUDED, slot__isnull=False)
+    slots_that_count = Slot.objects.filter(task=OuterRef("pk")).exclude(pk__in=void.values("slot"))
+    # A late label is no reason to keep a solution out. The one that filled its slot may be.
+    labels = Annotation.objects.exclude(source=Annotation.Source.MODEL).exclude(counted=False, origin=None)
+    # The path that an excluded labeler chose in phase 1 is their work too.
+    solutions = solutions.exclude(generator=corpus.PHASE_1_GENERATOR, origin=None)
+    tasks = Task.objects.filter(Exists(slots_that_count))
+    return _without(solutions, labels.exclude(annotations.BY_EXCLUDED), tasks, Gold.objects.all())
+
+
+def _without(solutions: QuerySet[Solution], *tables: QuerySet[Any]) -> QuerySet[Solution]:
+    original = Coalesce(OuterRef("duplicate_of"), OuterRef("pk"), output_field=BigIntegerField())
+    return solutions.filter(*(~Exists(rows.filter(solution=original)) for rows in tables))
+
+
+def set_slot_state(slots: QuerySet[Slot], state: Slot.State) -> None:
+    """Give a state to those of `slots` that are neither filled nor withdrawn.
+
+    One UPDATE would lock its rows in any order, and could deadlock with a submit, which locks a task's slots
+    in the order of their ids. So they are locked in that order first.
+    """
+    unfilled = slots.filter(state__in=[Slot.State.OPEN, Slot.State.CLOSED])
+    locked = unfilled.order_by("pk").select_for_update(no_key=True, of=["self"])
+    with transaction.atomic():
+        Slot.objects.filter(pk__in=locked.values("pk")).update(state=state)
 
 
 def withdraw_slots(which: Q) -> None:
-    """For good: reopening their batch does not bring them back."""
-    unfilled = Slot.objects.filter(which, state__in=[Slot.State.OPEN, Slot.State.CLOSED])
-    unfilled.update(state=Slot.State.WITHDRAWN)
+    """Withdraw slots for good, so that reopening their batch does not bring them back."""
+    set_slot_state(Slot.objects.filter(which), Slot.State.WITHDRAWN)

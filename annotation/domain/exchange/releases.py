@@ -27,7 +27,7 @@ from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.labeling import statistics
 from annotation.models import Annotation, Job, Membership, Project, Release, Role, User
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Split
+from rewardmodel.core.records import Mode, Split
 from rewardmodel.core.settings import setting
 from rewardmodel.core.validation import storable
 from rewardmodel.formats import data_card, prm800k, writing
@@ -204,7 +204,7 @@ def _facts(
         ratings=statistics.rating_mix(labels),
         labelers=named.values("member", "labeler").distinct().count(),
         quality_control=labels.filter(annotations.QUALITY_CONTROL).count(),
-        agreement=agreement([row.label for row in group] for group in groups),
+        agreement=agreement([(row.label, Mode(row.mode)) for row in group] for group in groups),
         sources=[(name or "Made in this project", by, count) for name, by, count in sources],
         generators=dict(generators[:LISTED_GENERATORS]),
         credits=[*filter(None, map(str.strip, options.credit.splitlines())), *sorted(set(credits))],

@@ -1,6 +1,7 @@
 """Opening and closing batches."""
 
-import math
+import random
+from collections.abc import Mapping
 
 from django.db import transaction
 from django.db.models import Exists, Max, OuterRef, Q, QuerySet
@@ -23,7 +24,7 @@ class NothingToPick(Refusal):
 
 def pool(project: Project, split: Split = Split.TRAIN) -> QuerySet[Solution]:
     """The solutions that a batch may pick without being asked for them."""
-    return availability.untouched(availability.labelable(project).filter(problem__split=split))
+    return availability.unlabelled(project, availability.labelable(project).filter(problem__split=split))
 
 
 def eligible(project: Project, plan: BatchPlan) -> QuerySet[Solution]:
@@ -34,7 +35,7 @@ def eligible(project: Project, plan: BatchPlan) -> QuerySet[Solution]:
         Q(pk__in=matching.values("pk")) | Q(pk__in=matching.values("duplicate_of"))
     )
     if not plan.again:
-        return availability.untouched(wanted)
+        return availability.unlabelled(project, wanted)
     waiting = Slot.objects.filter(task__solution=OuterRef("pk"), state=Slot.State.OPEN)
     return wanted.filter(~Exists(waiting)).exclude(gold__active=True)
 
@@ -49,12 +50,20 @@ def labelers(project: Project) -> int:
 
 
 def labels_spent(project: Project) -> int:
-    """Those that were made, and those that open batches still want."""
+    """Count the labels that were made, and those that open batches still want."""
     return project.slots.filter(state__in=[Slot.State.OPEN, Slot.State.FILLED]).count()
 
 
-def store(batch: Batch, plan: BatchPlan, picks: list[Pick]) -> int:
-    """Make tasks of the picks, in a new batch or at the end of an open one. Returns how many."""
+def candidates(batch: Batch, picks: list[Pick]) -> dict[int, offers.Paths]:
+    """Find the picks' candidate steps. It reads every sample of their problems, so hold no lock meanwhile."""
+    return offers.find_paths(batch, {pick.candidate.solution: pick.candidate.problem for pick in picks})
+
+
+def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, offers.Paths]) -> int:
+    """Make tasks of the picks, in a new batch or at the end of an open one, and return how many.
+
+    `found` is what `candidates` returned for them.
+    """
     project = batch.project
     projects.lock(project)
     if batch.pk and Batch.objects.filter(pk=batch.pk, closed=True).exists():
@@ -64,17 +73,17 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick]) -> int:
     if batch.pk is None:
         if not picks:
             raise NothingToPick("The label budget is spent.")
-        people = max(len(plan.assignees) or labelers(project), plan.overlap)
-        batch.share = math.ceil(len(picks) * plan.overlap / people)
         batch.generation = (project.batches.aggregate(last=Max("generation"))["last"] or 0) + 1
         batch.save()
         batch.assignees.set(project.members.filter(user__username__in=plan.assignees))
-    ranked, added = batch.tasks.aggregate(last=Max("rank", default=0))["last"], 0
+    ranked = batch.tasks.aggregate(last=Max("rank", default=0))["last"]
+    task_ids: list[int] = []
     for start in range(0, len(picks), CHUNK):
         chunk = picks[start : start + CHUNK]
         # Another batch may have opened since the picks were made.
         picked = availability.labelable(project).filter(pk__in=[pick.candidate.solution for pick in chunk])
-        free = set((picked if plan.again else availability.untouched(picked)).values_list("pk", flat=True))
+        free = picked if plan.again else availability.unlabelled(project, picked)
+        digests = dict(free.values_list("pk", "steps_digest"))
         tasks = [
             bulk.unsaved(
                 Task,
@@ -86,14 +95,23 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick]) -> int:
                 score=None if reason in (Reason.VALIDATION, Reason.UNIFORM) else candidate.score,
             )
             for rank, (candidate, reason) in enumerate(chunk, start=ranked + start + 1)
-            if candidate.solution in free
+            if candidate.solution in digests
         ]
-        offers.freeze_paths(batch, tasks)
+        offers.freeze_paths(batch, tasks, found, digests)
         bulk.insert(tasks)
-        of = {"project_id": project.pk, "batch_id": batch.pk}
-        bulk.insert([bulk.unsaved(Slot, task_id=t.pk, **of) for t in tasks for _ in range(batch.overlap)])
-        added += len(tasks)
-    return added
+        task_ids += [task.pk for task in tasks]
+    _add_slots(batch, task_ids)
+    return len(task_ids)
+
+
+def _add_slots(batch: Batch, task_ids: list[int]) -> None:
+    """Queue the tasks. A model's picks are shuffled, since their order would tell labelers what it thinks."""
+    if batch.selector_id:
+        random.Random(f"order:{batch.seed}:{batch.generation}").shuffle(task_ids)
+    of = {"project_id": batch.project_id, "batch_id": batch.pk}
+    for start in range(0, len(task_ids), CHUNK):
+        chunk = task_ids[start : start + CHUNK]
+        bulk.insert([bulk.unsaved(Slot, task_id=pk, **of) for pk in chunk for _ in range(batch.overlap)])
 
 
 @transaction.atomic
@@ -102,8 +120,7 @@ def set_closed(batch: Batch, closed: bool) -> None:
     projects.lock(batch.project)
     batch.closed = closed
     batch.save(update_fields=["closed"])
-    slots = batch.slots.filter(state__in=[Slot.State.OPEN, Slot.State.CLOSED])
-    slots.update(state=Slot.State.CLOSED if closed else Slot.State.OPEN)
+    availability.set_slot_state(batch.slots.all(), Slot.State.CLOSED if closed else Slot.State.OPEN)
 
 
 def latest(project: Project) -> Batch | None:
@@ -111,13 +128,13 @@ def latest(project: Project) -> Batch | None:
 
 
 def default_size(project: Project) -> int:
-    """As many as were last asked for."""
+    """Return the size of the last batch, without its validation picks."""
     last = latest(project)
     return (last and last.tasks.filter(gold=None).exclude(reason=Reason.VALIDATION).count()) or DEFAULT_SIZE
 
 
 def like_the_last(project: Project) -> BatchPlan:
-    """For the batch that a retrain opens, so that people go on labeling in the way that they were."""
+    """Plan the batch that a retrain opens like the last one, so that people go on labeling as they were."""
     last, size = latest(project), default_size(project)
     if last is None:
         return BatchPlan(size=size)

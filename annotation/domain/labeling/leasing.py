@@ -1,4 +1,8 @@
-"""Handing tasks to labelers, so that no two hold the same slot."""
+"""Handing tasks to labelers, so that no two hold the same slot.
+
+A hidden gold task holds the slot of the real task that it stands in for, and gives it back unfilled. So it
+expires, and goes with a closed batch, exactly as a real one does.
+"""
 
 import math
 from dataclasses import dataclass
@@ -12,7 +16,7 @@ from django.utils import timezone
 
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.domain.corpus import annotations
-from annotation.domain.labeling import gold, instructions, standing
+from annotation.domain.labeling import gold_tasks, instructions, standing
 from annotation.models import Batch, Lease, Membership, Slot, Task, prepared
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.validation import validated
@@ -50,7 +54,7 @@ def lock_member(member: Membership) -> None:
         lambda pk: (
             Membership.objects.select_for_update(no_key=True)
             .filter(pk=pk)
-            .values("active", "role", "paused", "screening", "resumed_at")
+            .values("active", "role", "paused", "paused_by_gold", "screening", "resumed_at", "gold_countdown")
         ),
         member.pk,
     )
@@ -99,8 +103,12 @@ def take(member: Membership, keep_lost: bool = False) -> Lease | NoTask:
     [task] = prepared.every(
         lambda pk: Task.objects.select_related("batch", "problem", "solution").filter(pk=pk), slot.task_id
     )
-    if task.batch and (gold_task := gold.due_task(member, task.batch)):
-        return _lease(member, gold_task, None)
+    if task.batch and gold_tasks.count_down(member):
+        # Earlier gold is judged only now, as a pause right after an answer would give that task away.
+        standing.judge_gold(member)
+        if member.paused:
+            return NoTask(Why.PAUSED)
+        task = gold_tasks.hidden_task(member, task.batch) or task
     Slot.objects.filter(pk=slot.pk).update(holder=member, held_until=now + _duration(member))
     return _lease(member, task, slot)
 
@@ -164,11 +172,14 @@ def _lease(member: Membership, task: Task, slot: Slot | None) -> Lease:
 
 def end(lease: Lease, state: Lease.State) -> None:
     """Take the task out of the labeler's hands, and free any slot that they still hold."""
-    lease.state = state
+    was_in_hand, lease.state = lease.state == Lease.State.ACTIVE, state
     lease.save(update_fields=["state", "draft", "fingerprint"])
-    if lease.slot_id and state != Lease.State.SUBMITTED:
+    submitted, is_gold = state == Lease.State.SUBMITTED, lease.task.gold_id is not None
+    if was_in_hand and lease.slot_id and (is_gold or not submitted):
         held = Slot.objects.filter(pk=lease.slot_id, holder=lease.member_id, state=Slot.State.OPEN)
         held.update(holder=None, held_until=None)
+    if is_gold and not submitted:
+        gold_tasks.ask_again_soon(lease.member)
 
 
 def release(member: Membership) -> None:

@@ -2,14 +2,21 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
+from typing import NamedTuple
 
-from annotation.models import Batch, Lease, Solution, Task
+from annotation.domain.corpus import availability
+from annotation.models import Batch, Lease, Task
 from rewardmodel.core.records import Mode
 from rewardmodel.labels.submissions import MAX_CANDIDATES, Offer
 
 MAX_PATHS = 16
+# A query reads few problems, since each may have thousands of samples.
+PROBLEMS_A_QUERY = 50
 
 
 @dataclass(frozen=True)
@@ -31,33 +38,85 @@ def question(lease: Lease) -> Question:
     )
 
 
-def freeze_paths(batch: Batch, tasks: Sequence[Task]) -> None:
-    """Copy into each task the solutions that give its candidates, which may be split again later."""
-    if batch.mode != Mode.PHASE_1 and not batch.alternatives:
+class Paths(NamedTuple):
+    steps_digest: str
+    """The digest of the task's own solution, which may be split again before the task is stored."""
+    paths: list[list[str]]
+
+
+def offers_candidates(batch: Batch) -> bool:
+    return batch.mode == Mode.PHASE_1 or batch.alternatives
+
+
+def find_paths(batch: Batch, problems: Mapping[int, int]) -> dict[int, Paths]:
+    """For each solution, the solutions that give its task candidates. `problems` maps it to its problem."""
+    if not offers_candidates(batch):
+        return {}
+    found = {}
+    rows = availability.labelable(batch.project).order_by("problem", "pk")
+    ids = sorted(set(problems.values()))
+    for start in range(0, len(ids), PROBLEMS_A_QUERY):
+        samples = rows.filter(problem__in=ids[start : start + PROBLEMS_A_QUERY])
+        for _, group in groupby(samples.values_list("problem", "pk", "steps_digest", "steps"), itemgetter(0)):
+            siblings = list(group)
+            tree = _PrefixTree([steps for *_, steps in siblings])
+            for _, solution_id, steps_digest, steps in siblings:
+                if solution_id in problems:
+                    chance = random.Random(f"{batch.seed}:{solution_id}")
+                    found[solution_id] = Paths(steps_digest, _paths(Mode(batch.mode), steps, tree, chance))
+    return found
+
+
+class _PrefixTree:
+    """The solutions that begin in one way, grouped by their next step when that is first asked for."""
+
+    def __init__(self, solutions: list[list[str]], depth: int = 0) -> None:
+        self.solutions, self.depth = solutions, depth
+
+    @cached_property
+    def branches(self) -> dict[str, "_PrefixTree"]:
+        by_step = defaultdict(list)
+        for steps in self.solutions:
+            if len(steps) > self.depth:
+                by_step[steps[self.depth]].append(steps)
+        return {step: _PrefixTree(group, self.depth + 1) for step, group in by_step.items()}
+
+
+def _paths(mode: Mode, own: list[str], tree: _PrefixTree, chance: random.Random) -> list[list[str]]:
+    levels = [tree]
+    for step in own:
+        if len(levels[-1].solutions) == 1:
+            break
+        levels.append(levels[-1].branches[step])
+    # Those that stay with the picked solution longest give it candidates at the most steps.
+    paths, taken = [own], {id(own)}
+    for level in reversed(levels):
+        for steps in chance.sample(level.solutions, min(len(level.solutions), MAX_PATHS)):
+            if id(steps) not in taken and len(paths) < MAX_PATHS:
+                taken.add(id(steps))
+                paths.append(steps if mode is Mode.PHASE_1 else steps[: level.depth + 1])
+        if len(paths) == MAX_PATHS:
+            break
+    if mode is Mode.PHASE_1:
+        # The picked solution is always on offer, but not always first.
+        paths.insert(chance.randrange(min(len(paths), MAX_CANDIDATES)), paths.pop(0))
+    return paths
+
+
+def freeze_paths(
+    batch: Batch, tasks: Sequence[Task], found: Mapping[int, Paths], digests: Mapping[int, str]
+) -> None:
+    """Copy into each task the solutions that give its candidates, which may be split again later.
+
+    `found` was looked up earlier. A solution whose steps have since changed, by `digests`, is looked up anew.
+    """
+    if not offers_candidates(batch):
         return
-    solutions = Solution.objects.of(batch.project).filter(
-        duplicate_of=None, step_count__gt=0, truncated=False
-    )
-    by_problem: dict[int, dict[int, list[str]]] = defaultdict(dict)
-    rows = solutions.filter(problem__in={task.problem_id for task in tasks}).order_by("pk")
-    for problem_id, solution_id, steps in rows.values_list("problem", "pk", "steps"):
-        by_problem[problem_id][solution_id] = steps
+    stale = {
+        task.solution_id: task.problem_id
+        for task in tasks
+        if task.solution_id not in found or found[task.solution_id].steps_digest != digests[task.solution_id]
+    }
+    anew = find_paths(batch, stale)
     for task in tasks:
-        own = by_problem[task.problem_id][task.solution_id]
-        others = [steps for pk, steps in by_problem[task.problem_id].items() if pk != task.solution_id]
-        chance = random.Random(f"{batch.seed}:{task.solution_id}")
-        chance.shuffle(others)
-        # Those that stay with the picked solution longest give it candidates at the most steps.
-        others.sort(key=lambda steps: -_shared(own, steps))
-        others = others[: MAX_PATHS - 1]
-        if batch.mode == Mode.PHASE_1:
-            # Always on offer, but not always first.
-            others.insert(chance.randrange(min(len(others) + 1, MAX_CANDIDATES)), own)
-            task.paths = others
-        else:
-            task.paths = [own, *(steps[: _shared(own, steps) + 1] for steps in others)]
-
-
-def _shared(ours: Sequence[str], theirs: Sequence[str]) -> int:
-    differing = (i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
-    return next(differing, min(len(ours), len(theirs)))
+        task.paths = (anew if task.solution_id in stale else found)[task.solution_id].paths

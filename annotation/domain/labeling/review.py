@@ -6,11 +6,11 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Max, Q, QuerySet
 
-from annotation.domain.core import audit
+from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import Conflict
 from annotation.domain.corpus import annotations, availability
-from annotation.domain.labeling import offers
-from annotation.models import Annotation, Membership, Problem, Project, Review, Solution
+from annotation.domain.labeling import offers, standing
+from annotation.models import Annotation, Lease, Membership, Problem, Project, Review, Solution
 from rewardmodel.core.records import FinishReason, Mode
 from rewardmodel.core.validation import validated
 from rewardmodel.labels.agreement import STRONG_DISPUTE
@@ -24,25 +24,32 @@ class Cause(StrEnum):
     DISPUTE = "disputes"
 
 
+FLAGGED = Q(flagged=True)
+REPORTED = Q(finish_reason=FinishReason.BAD_PROBLEM)
+
+
 def reviewable(project: Project) -> QuerySet[Annotation]:
+    """People's labels. A gold answer is among them only if it was given here, with a flag or a report."""
     by_people = annotations.current(project).exclude(source=Annotation.Source.MODEL)
-    return by_people.filter(kind__in=[Annotation.Kind.WORK, Annotation.Kind.RULING])
+    return by_people.filter(~annotations.QUALITY_CONTROL | Q(FLAGGED | REPORTED, lease__isnull=False))
 
 
 def queue(project: Project, cause: Cause) -> QuerySet[Solution]:
     """Solutions that wait for a ruling, oldest first; disputes, strongest first."""
     solutions = Solution.objects.select_related("problem").order_by("pk")
     if cause is Cause.CONFLICT:
-        return solutions.filter(pk__in=annotations.conflicts(project))
+        return solutions.filter(pk__in=annotations.disagreements(project))
     waiting = reviewable(project).filter(
         standing=Annotation.Standing.UNREVIEWED, source=Annotation.Source.HUMAN
     )
     waiting = waiting.exclude(annotations.BY_EXCLUDED)
     if cause is Cause.DISPUTE:
-        disputed = waiting.filter(annotations.FINISHED, dispute__gte=STRONG_DISPUTE)
+        disputed = waiting.filter(
+            annotations.FINISHED, ~annotations.QUALITY_CONTROL, dispute__gte=STRONG_DISPUTE
+        )
         strongest = solutions.filter(annotations__in=disputed).alias(strength=Max("annotations__dispute"))
         return strongest.order_by("-strength", "pk")
-    raised = Q(flagged=True) if cause is Cause.FLAG else Q(finish_reason=FinishReason.BAD_PROBLEM)
+    raised = FLAGGED if cause is Cause.FLAG else REPORTED
     return solutions.filter(pk__in=waiting.filter(raised).values("solution"))
 
 
@@ -68,6 +75,9 @@ def accept(reviewer: Membership, solution: Solution, label_id: int, seen: int, n
     upheld = next((label for label in labels if label.pk == label_id), None)
     if upheld is None:
         raise Conflict("That label is not one of this solution's. It may have been corrected.")
+    if upheld.kind in annotations.QUALITY_CONTROL_KINDS:
+        # A gold answer never trains a model, so it cannot take the place of a label that does.
+        labels = [label for label in labels if label.kind in annotations.QUALITY_CONTROL_KINDS]
     _rule(reviewer, solution, Review.Decision.ACCEPT, labels, upheld, note)
 
 
@@ -77,7 +87,7 @@ def reject(reviewer: Membership, solution: Solution, seen: int, note: str = "") 
 
 
 @transaction.atomic
-def overrule(reviewer: Membership, solution: Solution, seen: int, data: Any) -> None:
+def overrule(reviewer: Membership, solution: Solution, seen: int, data: Any, note: str = "") -> None:
     submission = validated(Submission, data)
     offer = question(solution).offer
     label = offer.label(submission)
@@ -87,12 +97,14 @@ def overrule(reviewer: Membership, solution: Solution, seen: int, data: Any) -> 
     )
     ruling.generation = labels[-1].generation if labels else None
     ruling.save()
-    _rule(reviewer, solution, Review.Decision.OVERRULE, labels, ruling, ruling.comment)
+    note = " ".join(filter(None, [note, ruling.comment]))
+    _rule(reviewer, solution, Review.Decision.OVERRULE, labels, ruling, note)
 
 
 def _lock(solution: Solution, seen: int) -> list[Annotation]:
-    rows = reviewable(solution.project).filter(solution=solution).order_by("pk")
-    labels = list(rows.select_for_update(no_key=True, of=["self"]))
+    """Hold off submits and corrections, and return the labels that the ruling is about."""
+    projects.lock_with_members(solution.project)
+    labels = list(reviewable(solution.project).filter(solution=solution).order_by("pk"))
     if latest_label(solution) != seen:
         raise Conflict("This solution's labels changed while you were looking. Look at them again.")
     return labels
@@ -115,11 +127,10 @@ def _rule(
     if upheld:
         # A late label counts once a reviewer has chosen it.
         Annotation.objects.filter(pk=upheld.pk).update(standing=Annotation.Standing.UPHELD, counted=True)
-    bad = Annotation.objects.filter(
-        solution__problem=solution.problem_id,
-        finish_reason=FinishReason.BAD_PROBLEM,
-        standing=Annotation.Standing.UPHELD,
-    ).exists()
-    Problem.objects.filter(pk=solution.problem_id).update(retired=bad)
+    reports = annotations.current(reviewer.project).filter(REPORTED, solution__problem=solution.problem_id)
+    bad = reports.filter(annotations.UPHELD).exists()
+    if Problem.objects.filter(pk=solution.problem_id).exclude(retired=bad).update(retired=bad):
+        gold_tasks = Lease.objects.filter(task__problem=solution.problem_id, task__gold__isnull=False)
+        standing.judge_again(gold_tasks, reviewer.user)
     if bad:
         availability.withdraw_slots(Q(task__problem=solution.problem_id))

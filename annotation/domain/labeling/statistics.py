@@ -1,18 +1,20 @@
 """The figures behind the dashboard and a labeler's own page."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from itertools import chain
 from typing import Any
 
-from django.db.models import Count, F, Q, QuerySet, Sum
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Sum
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 
 from annotation.domain.corpus import annotations
+from annotation.domain.labeling import standing
 from annotation.models import Annotation, Batch, Membership, Project, Slot
 from annotation.models.fields import in_chunks
+from rewardmodel.core.records import Mode
 from rewardmodel.labels.agreement import Agreement, agreement
 from rewardmodel.labels.labels import Label
 
@@ -53,9 +55,9 @@ class Completion:
     filled: int
     open: int
     time_left: timedelta | None
-    """On the calendar, at the rate of the past week."""
+    """The calendar time that the open slots will take, at the rate of the past week."""
     work_left: timedelta | None
-    """In labelers' time on task."""
+    """The time on task that the open slots will take, summed over labelers."""
 
     @property
     def total(self) -> int:
@@ -84,6 +86,8 @@ class Figures:
     timed_steps: int = 0
     gold_answered: int = 0
     gold_agreed: int = 0
+    gold_passed_over: int = 0
+    """Hidden gold tasks that were skipped, given up or reported."""
     screening_answered: int = 0
     screening_agreed: int = 0
 
@@ -96,37 +100,46 @@ class Figures:
         return self.gold_agreed / self.gold_answered if self.gold_answered else None
 
 
-def _figures(labels: QuerySet[Annotation], gold_until: datetime | None = None) -> dict[int, Figures]:
+def _figures(labels: QuerySet[Annotation], gold: QuerySet[Annotation]) -> dict[int, Figures]:
+    """Each member's work from `labels`, and their hidden gold from the answers among `gold`."""
     steps = F("positives") + F("neutrals") + F("negatives")
-    gold = Q(kind=Annotation.Kind.GOLD) & (Q(created_at__lt=gold_until) if gold_until else Q())
-    screening = Q(kind=Annotation.Kind.SCREENING)
-    rows: Any = labels.values("member").annotate(
-        tasks=Count("pk"),
-        steps=Sum(steps),
-        timed_steps=Sum(steps, filter=Q(seconds__gt=0), default=0),
-        time=Sum("seconds"),
-        gold_answered=Count("gold_agrees", filter=gold),
-        gold_agreed=Count("pk", filter=gold & Q(gold_agrees=True)),
-        screening_answered=Count("pk", filter=screening),
-        screening_agreed=Count("pk", filter=screening & Q(gold_agrees=True)),
-    )
-    figures = {}
-    for row in rows:
-        member, seconds = row.pop("member"), row.pop("time")
-        figures[member] = Figures(seconds=seconds, **row)
-    return figures
+    agreed = Count("pk", filter=Q(gold_agrees=True))
+    parts: list[Any] = [
+        labels.values("member").annotate(
+            tasks=Count("pk"),
+            steps=Sum(steps),
+            timed_steps=Sum(steps, filter=Q(seconds__gt=0), default=0),
+            time=Sum("seconds"),
+        ),
+        gold.filter(standing.FAIR, kind=Annotation.Kind.GOLD)
+        .values("member")
+        .annotate(gold_answered=Count("gold_agrees"), gold_agreed=agreed),
+        labels.filter(standing.FAIR, kind=Annotation.Kind.SCREENING)
+        .values("member")
+        .annotate(screening_answered=Count("pk"), screening_agreed=agreed),
+    ]
+    found: dict[int, dict[str, Any]] = defaultdict(dict)
+    for row in chain(*parts):
+        found[row.pop("member")].update(row)
+    return {member: Figures(seconds=row.pop("time", 0), **row) for member, row in found.items()}
 
 
 def team_figures(project: Project) -> list[tuple[Membership, Figures]]:
-    figures = _figures(made_here(project))
-    members = project.members.select_related("user").order_by("-active", "user__username")
-    return [(member, figures.get(member.pk, Figures())) for member in members]
+    labels = made_here(project)
+    figures = _figures(labels, labels)
+    passed_over = dict(standing.passed_over(project).values_list("member").annotate(Count("pk")))
+    return [
+        (member, replace(figures.get(member.pk, Figures()), gold_passed_over=passed_over.get(member.pk, 0)))
+        for member in project.members.select_related("user").order_by("-active", "user__username")
+    ]
 
 
 def own_figures(member: Membership) -> Figures:
-    """Gold accuracy stops at last midnight: a figure that moved after a task would give that task away."""
+    """Hidden gold is as it stood last midnight: a figure that moved with an answer would give it away."""
+    earlier = member.annotations.filter(created_at__lt=_midnight(timezone.localdate()))
+    corrected = earlier.filter(lease=OuterRef("lease"), pk__gt=OuterRef("pk"))
     own = made_here(member.project).filter(member=member)
-    return _figures(own, gold_until=_midnight(timezone.localdate())).get(member.pk, Figures())
+    return _figures(own, earlier.filter(~Exists(corrected))).get(member.pk, Figures())
 
 
 def with_progress(batches: QuerySet[Batch]) -> QuerySet[Batch]:
@@ -137,12 +150,12 @@ def with_progress(batches: QuerySet[Batch]) -> QuerySet[Batch]:
 
 
 def batch_agreement(batch: Batch) -> Agreement:
-    """Among the labels as they were given, whatever a reviewer later ruled."""
+    """Measure agreement among the labels as they were given, whatever a reviewer later ruled."""
     given = Annotation.objects.filter(slot__batch=batch, superseded=False).exclude(
         member__labels_excluded=True
     )
-    by_task: dict[int, list[Label]] = defaultdict(list)
+    by_task: dict[int, list[tuple[Label, Mode]]] = defaultdict(list)
     if batch.overlap > 1:
         for row in chain.from_iterable(in_chunks(given.select_related("slot"))):
-            by_task[row.slot.task_id if row.slot else 0].append(row.label)
+            by_task[row.slot.task_id if row.slot else 0].append((row.label, Mode(row.mode)))
     return agreement(by_task.values())

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from annotation.domain.core.errors import Conflict, Forbidden
 from annotation.domain.corpus import annotations, corpus, stored_scores
-from annotation.domain.labeling import leasing, offers, standing
+from annotation.domain.labeling import gold_tasks, leasing, offers, standing
 from annotation.models import Annotation, Lease, Slot, prepared
 from rewardmodel.core.records import Mode
 from rewardmodel.core.validation import validated
@@ -33,36 +33,35 @@ def submit(lease: Lease, data: Any) -> Receipt:
         if lease.fingerprint != submission.fingerprint():
             raise Conflict("This task was already submitted with different ratings, perhaps in another tab.")
         return Receipt(created=False, counted=lease.annotations.get(superseded=False).counted)
+    slot = _slot_to_fill(lease)
     annotation = _annotation(lease, submission)
-    if lease.slot_id:
-        annotation.slot = _fill_a_slot(lease)
-        annotation.counted = annotation.slot is not None
+    annotation.counted = slot is not None or lease.slot_id is None
+    if slot and not lease.task.gold_id:
+        annotation.slot = slot
+        Slot.objects.filter(pk=slot.pk).update(state=Slot.State.FILLED, holder=lease.member, held_until=None)
     return _store(lease, annotation, submission)
 
 
-def _fill_a_slot(lease: Lease) -> Slot | None:
+def _slot_to_fill(lease: Lease) -> Slot | None:
     """The slot that this labeler holds; after an expiry, a free one, or else their old one if unfilled."""
+    if lease.slot_id is None or (lease.state != Lease.State.ACTIVE and standing.barred(lease.member)):
+        return None
     now = timezone.now()
     unfilled = prepared.every(
-        lambda task: (
-            Slot.objects.filter(task=task)
+        lambda slot: (
+            Slot.objects.filter(task__in=Slot.objects.filter(pk=slot).values("task"))
             .exclude(state=Slot.State.FILLED)
             .order_by("pk")
             .select_for_update(no_key=True)
         ),
-        lease.task_id,
+        lease.slot_id,
     )
     choices = [
         *(slot for slot in unfilled if slot.holder_id == lease.member_id),
         *(slot for slot in unfilled if slot.held_until is None or slot.held_until <= now),
         *(slot for slot in unfilled if slot.pk == lease.slot_id),
     ]
-    if not choices:
-        return None
-    Slot.objects.filter(pk=choices[0].pk).update(
-        state=Slot.State.FILLED, holder=lease.member, held_until=None
-    )
-    return choices[0]
+    return choices[0] if choices else None
 
 
 def why_final(lease: Lease) -> str | None:
@@ -84,8 +83,8 @@ def correct(lease: Lease, data: Any) -> Receipt:
     """Replace a recent label with a new one. The old one stays stored."""
     submission = validated(Submission, data)
     leasing.lock_lease(lease)
-    # A ruling locks this row too, so one of the two sees the other.
-    earlier = lease.annotations.filter(superseded=False).select_for_update(no_key=True).first()
+    # A ruling locks the members too, so one of the two sees the other.
+    earlier = lease.annotations.filter(superseded=False).first()
     if (reason := why_final(lease)) or earlier is None:
         raise Forbidden(reason)
     if lease.fingerprint == submission.fingerprint():
@@ -125,6 +124,8 @@ def _store(lease: Lease, annotation: Annotation, submission: Submission) -> Rece
     annotation.save()
     lease.draft, lease.fingerprint = submission.model_dump(mode="json"), submission.fingerprint()
     leasing.end(lease, Lease.State.SUBMITTED)
-    if lease.task.gold_id:
-        standing.update(lease.member)
+    if annotation.kind == Annotation.Kind.SCREENING and standing.must_screen(lease.member):
+        standing.judge_screening(lease.member)
+    elif annotation.kind == Annotation.Kind.GOLD and annotation.gold_agrees is None:
+        gold_tasks.ask_again_soon(lease.member)
     return Receipt(created=True, counted=annotation.counted)

@@ -13,7 +13,7 @@ from django.db.models import Q, QuerySet
 from annotation.domain.core import projects, storage
 from annotation.domain.corpus import annotations, corpus
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.models import Annotation, Problem, Project, Snapshot, Solution
+from annotation.models import Annotation, Problem, Project, Snapshot, Solution, bulk
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Alternative, Example, Grade, Kind, Outcome, Rating, Split, Trajectory
@@ -126,6 +126,8 @@ def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
     excluded = supervision.left_out()
     pin(attempt, supervision.train_problems())
 
+    trained_on = annotations.settled(project).filter(solution__problem__split=Split.TRAIN)
+    held = set(trained_on.values_list("pk", flat=True))
     counts = {Split.TRAIN.value: 0, Split.VALIDATION.value: 0}
     with tempfile.TemporaryFile() as file:
         for problem, example in supervision.examples():
@@ -142,12 +144,29 @@ def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
     with attempt.writing():
         stated = {**counts, "left_out": excluded}
         snapshot = project.snapshots.create(job=attempt.job, file=name, sha256=sha256, counts=stated)
+        if supervision.kind is Kind.PRM:
+            _record_omitted(snapshot, held)
     attempt.log(
         f"{snapshot} holds {counts['train']:,} train and {counts['validation']:,} validation solutions."
     )
     if excluded:
         attempt.log(f"Left out: {_listed(excluded)}.")
     return snapshot
+
+
+def _record_omitted(snapshot: Snapshot, held: set[int]) -> None:
+    """Note the labels that a ruling, a lifted exclusion or the like may yet bring into training."""
+    labels = Annotation.objects.filter(annotations.FINISHED, project=snapshot.project, superseded=False)
+    labels = labels.exclude(annotations.QUALITY_CONTROL).exclude(source=Annotation.Source.MODEL)
+    omitted = set(labels.values_list("pk", flat=True)) - held
+    table = Snapshot.omitted.through
+    bulk.insert([bulk.unsaved(table, snapshot_id=snapshot.pk, annotation_id=pk) for pk in sorted(omitted)])
+
+
+def not_in(snapshot: Snapshot) -> Q:
+    """A filter for the labels that were made after the snapshot, or that did not count when it was taken."""
+    omitted = Snapshot.omitted.through.objects.filter(snapshot=snapshot)
+    return Q(created_at__gt=snapshot.created_at) | Q(pk__in=omitted.values("annotation"))
 
 
 def read(snapshot: Snapshot) -> dict[Split, list[Example]]:

@@ -65,7 +65,7 @@ def new_labels(project: Project) -> QuerySet[Annotation]:
     held_out = Problem.objects.filter(project=project, split__in=[Split.VALIDATION, Split.TEST])
     labels = annotations.settled(project).exclude(solution__in=Solution.objects.filter(problem__in=held_out))
     model = newest_prm(project)
-    return labels.filter(created_at__gt=model.snapshot.created_at) if model and model.snapshot else labels
+    return labels.filter(snapshots.not_in(model.snapshot)) if model and model.snapshot else labels
 
 
 class TrainingRequest(BaseModel):

@@ -71,14 +71,19 @@ def select_and_open(attempt: Attempt, plan: BatchPlan) -> Result:
     if batch is None:
         plan = _settled(attempt.job.project, plan)
         batch, picks = _select(attempt, plan)
-        with attempt.writing():
-            batches.store(batch, plan, picks)
+        _store(attempt, batch, plan, picks)
     result = _summary(batch, Counter(batch.tasks.filter(gold=None).values_list("reason", flat=True)))
     extra = f", and {result['validation']:,} from validation problems" if result["validation"] else ""
     attempt.log(f"Opened batch {batch.generation} with {result['size']:,} {batch.strategy} picks{extra}.")
     if batch.note:
         attempt.log(batch.note)
     return {"generation": batch.generation, **result}
+
+
+def _store(attempt: Attempt, batch: Batch, plan: BatchPlan, picks: list[Pick]) -> int:
+    found = batches.candidates(batch, picks)
+    with attempt.writing():
+        return batches.store(batch, plan, picks, found)
 
 
 def _preview(attempt: Attempt, plan: BatchPlan) -> Result:
@@ -112,8 +117,7 @@ def _top_up(attempt: Attempt, plan: BatchPlan) -> Result:
         picks = _select(attempt, plan)[1]
     except NothingToPick:
         picks = []
-    with attempt.writing():
-        added = batches.store(batch, plan, picks)
+    added = _store(attempt, batch, plan, picks)
     if added:
         attempt.log(f"Tasks added to batch {batch.generation}, while the next is prepared: {added:,}.")
     else:

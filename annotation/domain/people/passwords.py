@@ -10,12 +10,12 @@ from annotation.domain.core import audit, permissions
 from annotation.domain.core.errors import Forbidden
 from annotation.models import Membership, Role, User
 
-# None that look alike, since these are typed from a terminal.
+# No two of these characters look alike, since a password is copied from a terminal.
 _CHARACTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 
 
 class _Links(PasswordResetTokenGenerator):
-    """Whoever made a link has seen it. So it dies when its user's projects change, or the admins of those."""
+    """A reset link ends when its user's projects or their admins change, since its maker has seen it."""
 
     def _make_hash_value(self, user: Any, timestamp: int) -> str:
         projects = user.memberships.order_by("project").values_list("project", flat=True)
@@ -34,7 +34,7 @@ def generate(user: User) -> str:
 
 
 def reset_link(admin: Membership, member: Membership) -> list[str]:
-    """Its two secret parts."""
+    """Return the reset URL's uid and token."""
     if not permissions.may_reset_password(admin.user, member.user):
         raise Forbidden(f"{member} is also in a project that you do not run.")
     audit.record(admin.project, admin.user, audit.Kind.TEAM, f"Made a password reset link for {member}.")

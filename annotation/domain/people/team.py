@@ -25,7 +25,10 @@ def _record(project: Project, by: User | None, text: str) -> None:
 
 @transaction.atomic
 def add_user(name: str, project: Project, role: Role | None) -> tuple[Membership, str | None]:
-    """With their password if they are new. Without a role, a member keeps theirs and a newcomer labels."""
+    """Add a user to a project, and return the membership and, for a new user, their password.
+
+    Without a role, a member keeps theirs and a newcomer becomes a labeler.
+    """
     user, password = User.objects.filter(username=name).first(), None
     if user is None:
         user = User(username=name)
@@ -48,7 +51,7 @@ def _hash(token: str) -> str:
 
 @transaction.atomic
 def invite(admin: Membership, role: Role, note: str = "") -> str:
-    """The secret for a link that works once."""
+    """Make an invitation, and return the token for its link, which works once."""
     token = secrets.token_urlsafe(24)
     expires_at = timezone.now() + INVITATION_LIFE
     admin.project.invitations.create(
@@ -112,13 +115,16 @@ def change(
         tokens.of(member.user).delete()
         User.objects.filter(pk=member.user_id).update(sign_outs=F("sign_outs") + 1)
     if not member.active or member.role != Role.ADMIN:
-        # Or they could let themselves back in.
+        # Otherwise they could use one of their own invitations to get back in.
         withdraw(project.invitations.filter(created_by=member.user_id))
 
 
 @transaction.atomic
 def exclude_labels(member: Membership, excluded: bool, by: User | None = None) -> None:
-    """Keep someone's labels out of training and exports, or let them back. Nothing is deleted."""
+    """Keep someone's labels out of training and exports, or let them back. Nothing is deleted.
+
+    Those that a reviewer accepted stay in, and solutions that nobody else labelled return to the pool.
+    """
     member.labels_excluded = excluded
     member.save(update_fields=["labels_excluded"])
     _record(member.project, by, f"{'Excluded' if excluded else 'Counted again'} the labels of {member}.")
@@ -126,8 +132,8 @@ def exclude_labels(member: Membership, excluded: bool, by: User | None = None) -
 
 @transaction.atomic
 def pause(member: Membership, by: User | None = None) -> None:
-    member.paused = True
-    member.save(update_fields=["paused"])
+    member.paused, member.paused_by_gold = True, False
+    member.save(update_fields=["paused", "paused_by_gold"])
     _record(member.project, by, f"Paused {member}.")
 
 
@@ -136,6 +142,6 @@ def let_in(member: Membership, by: User | None = None) -> None:
     """An admin's decision to let someone work, though they were paused or did not pass the screening."""
     if member.screening == Membership.Screening.FAILED or standing.must_screen(member):
         member.screening = Membership.Screening.PASSED
-    member.paused, member.resumed_at = False, timezone.now()
-    member.save(update_fields=["screening", "paused", "resumed_at"])
+    member.paused, member.paused_by_gold, member.resumed_at = False, False, timezone.now()
+    member.save(update_fields=["screening", "paused", "paused_by_gold", "resumed_at"])
     _record(member.project, by, f"Let {member} label.")

@@ -10,7 +10,7 @@ from rewardmodel.core.validation import storable
 
 
 def new(user: User) -> str:
-    """This is the one time that it can be shown."""
+    """Make an API token and return it. Only its hash is stored, so it cannot be shown again."""
     return str(AuthToken.objects.create(user)[1])
 
 

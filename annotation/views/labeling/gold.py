@@ -1,14 +1,25 @@
 """Gold questions."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain.corpus import annotations
-from annotation.domain.labeling import gold, standing
+from annotation.domain.labeling import gold, gold_tasks, standing
 from annotation.forms.labeling import GoldForm
-from annotation.models import Gold, Membership, Role, Solution
+from annotation.models import Gold, Membership, Project, Role, Solution
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires
+
+
+@contextmanager
+def warning_if_screening_ends(request: HttpRequest, project: Project) -> Iterator[None]:
+    was_on = standing.screening_is_on(project)
+    yield
+    if was_on and not standing.screening_is_on(project):
+        messages.warning(request, "Screening is now off, for want of questions. Newcomers get real tasks.")
 
 
 @requires(Role.ADMIN)
@@ -17,9 +28,8 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
     rows = gold.with_answers(project).select_related("solution__problem").order_by("-active", "-pk")
     context = {
         "page": page_of(request, rows),
-        "screening": standing.screening_questions(project),
-        "screening_is_on": standing.screening_is_on(project),
-        "hidden": gold.in_use(project)[Gold.Use.HIDDEN],
+        "in_use": {use: gold_tasks.in_use(project)[use] for use in Gold.Use.values},
+        "screening_length": standing.screening_length(project),
     }
     return render(request, "labeling/gold/index.html", context)
 
@@ -49,17 +59,20 @@ def edit(request: HttpRequest, member: Membership, solution_id: int) -> HttpResp
     form = GoldForm(solution, posted(request), initial=_initial(member, solution))
     if form.is_valid():
         with refusals_on(form):
-            data = form.cleaned_data
-            gold.save(solution, data["first_errors"], data["explanation"], Gold.Use(data["use"]))
+            data, use = form.cleaned_data, Gold.Use(form.cleaned_data["use"])
+            with warning_if_screening_ends(request, member.project):
+                gold.save(solution, data["first_errors"], data["explanation"], use, member.user)
             messages.success(request, "The gold question is saved.")
             return redirect("gold", member.project.slug)
     ticked = {str(step) for step in form["first_errors"].value() or ()}
     steps = [(text, str(i) in ticked) for i, text in enumerate(solution.steps)]
-    return render(request, "labeling/gold/edit.html", {"form": form, "solution": solution, "steps": steps})
+    context = {"form": form, "solution": solution, "steps": steps, "unfit": gold.why_unfit(solution)}
+    return render(request, "labeling/gold/edit.html", context)
 
 
 @requires(Role.ADMIN, POST)
 def retire(request: HttpRequest, member: Membership, solution_id: int) -> HttpResponse:
-    gold.retire(get_object_or_404(member.project.gold, solution=solution_id))
+    with warning_if_screening_ends(request, member.project):
+        gold.retire(get_object_or_404(member.project.gold, solution=solution_id))
     messages.success(request, "The question is retired. Save it again to bring it back.")
     return redirect("gold", member.project.slug)

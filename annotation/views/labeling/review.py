@@ -14,7 +14,7 @@ from annotation.forms.labeling import RulingForm
 from annotation.models import Membership, Role, Solution
 from annotation.views.access import FORM, page_of, posted, refusals_on, requires
 from annotation.views.corpus import comparison
-from annotation.views.labeling import workbench
+from annotation.views.labeling import gold, workbench
 
 TITLES = {
     Cause.CONFLICT: "Conflicts",
@@ -46,8 +46,14 @@ def queue(request: HttpRequest, member: Membership) -> HttpResponse:
     )
 
 
+def _note_key(solution: Solution) -> str:
+    """Name the session's entry that keeps a reviewer's note while they rate the solution themselves."""
+    return f"ruling-note:{solution.pk}"
+
+
 def _ruled(request: HttpRequest, member: Membership, solution: Solution) -> str:
     """Say that the ruling is stored, and give the address of what to look at next."""
+    request.session.pop(_note_key(solution), None)
     messages.success(request, f"Your ruling on solution {solution.pk} is saved.")
     slug, cause = member.project.slug, _cause(request)
     if cause is None:
@@ -64,10 +70,14 @@ def _solution(member: Membership, solution_id: int) -> Solution:
 @requires(Role.ADMIN, FORM)
 def ruling(request: HttpRequest, member: Membership, solution_id: int) -> HttpResponse:
     project, solution = member.project, _solution(member, solution_id)
-    form = RulingForm(posted(request))
+    form = RulingForm(posted(request), initial={"note": request.session.get(_note_key(solution))})
     if form.is_valid():
-        with refusals_on(form):
-            data = form.cleaned_data
+        data = form.cleaned_data
+        if data["overrule"]:
+            request.session[_note_key(solution)] = data["note"]
+            args = [project.slug, solution.pk, data["seen"]]
+            return redirect(reverse("overrule", args=args, query=request.GET))
+        with refusals_on(form), gold.warning_if_screening_ends(request, project):
             if data["accept"]:
                 review.accept(member, solution, data["accept"], data["seen"], data["note"])
             else:
@@ -92,11 +102,13 @@ def ruling(request: HttpRequest, member: Membership, solution_id: int) -> HttpRe
 @requires(Role.ADMIN, FORM)
 def overrule(request: HttpRequest, member: Membership, solution_id: int, seen: int) -> HttpResponse:
     solution = _solution(member, solution_id)
+    note = request.session.get(_note_key(solution), "")
     if request.method == "POST":
-        review.overrule(member, solution, seen, workbench.answer(request))
+        with gold.warning_if_screening_ends(request, member.project):
+            review.overrule(member, solution, seen, workbench.answer(request), note)
         return HttpResponseClientRedirect(_ruled(request, member, solution))
     key = f"ruling:{member.pk}:{solution.pk}"
     context = workbench.context(
         review.question(solution), request.get_full_path(), key=key, button="Overrule"
     )
-    return render(request, "labeling/review/overrule.html", context | {"solution": solution})
+    return render(request, "labeling/review/overrule.html", context | {"solution": solution, "note": note})

@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from django.contrib import messages
+from django.db.models import Prefetch
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
 from annotation.domain.core import permissions
+from annotation.domain.corpus import annotations
 from annotation.domain.labeling import standing, statistics
 from annotation.domain.people import passwords, team
 from annotation.forms.people import InviteForm, RoleForm
@@ -22,7 +24,7 @@ ACTIONS: dict[str, tuple[Callable[[Membership, User], None], str]] = {
     "let-in": (team.let_in, "{} can label."),
     "exclude": (
         lambda who, by: team.exclude_labels(who, True, by),
-        "Labels by {} stay out of training and exports.",
+        "Labels by {} stay out of training and exports, apart from any that a reviewer accepted.",
     ),
     "include": (lambda who, by: team.exclude_labels(who, False, by), "Labels by {} count again."),
     "deactivate": (
@@ -60,9 +62,9 @@ def withdraw(request: HttpRequest, member: Membership, invitation_id: int) -> Ht
 
 
 def _page(request: HttpRequest, admin: Membership, person: Membership) -> HttpResponse:
-    checked = person.annotations.filter(
-        kind__in=[Annotation.Kind.GOLD, Annotation.Kind.SCREENING], superseded=False
-    )
+    checked = person.annotations.filter(annotations.QUALITY_CONTROL, standing.FAIR, superseded=False)
+    passed_over = standing.passed_over(admin.project).filter(member=person).order_by("-created_at")
+    answer = Prefetch("annotations", Annotation.objects.filter(superseded=False), to_attr="answers")
     context = {
         "person": person,
         "figures": dict(statistics.team_figures(admin.project))[person],
@@ -70,8 +72,9 @@ def _page(request: HttpRequest, admin: Membership, person: Membership) -> HttpRe
         "missed": checked.filter(gold_agrees=False)
         .select_related("lease__task__gold", "solution__problem")
         .order_by("-pk")[:50],
+        "passed_over": passed_over.select_related("task__problem").prefetch_related(answer)[:50],
         "screening_is_on": standing.screening_is_on(admin.project),
-        "barred": person.paused or standing.failed_screening(person) or standing.must_screen(person),
+        "barred": standing.barred(person),
         "may_reset": permissions.may_reset_password(admin.user, person.user),
         "link": secret_to_show(request),
     }

@@ -104,6 +104,7 @@ def test_filters_narrow_an_export(world):
     world.load(sums(2))
     world.load(sums(1, 5, ratings=[1]), split="test")
     world.make_gold(1, "hidden")
+    world.gold_is_next(world.labeler)
     world.batch(2)
     while isinstance(world.take(world.labeler), Lease):
         world.label(world.labeler)

@@ -98,7 +98,7 @@ def busy(world):
     world.load(sums(1, 5, ratings=[1, 0, -1], step_probabilities=[[0.1, 0.2, 0.7]] * 3, correct=False) * 2)
     world.load(sums(1, 6, ratings=[-1]), labels_by="judge")
     world.make_gold(1, "hidden", [1])
-    world.configure(gold_per_batch=0)
+    world.configure(gold_percent=0)
     world.load(sums(1, level=3))
     world.batch(mode="every-step", overlap=2, strategy="uniform", within={"q": "What is 0"})
     first = world.label(world.labeler, [1, 1, 1])

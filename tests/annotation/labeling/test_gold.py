@@ -1,14 +1,12 @@
-import re
-from datetime import timedelta
+"""Making gold questions, and screening with them."""
 
 import pytest
-from django.db.models import F
 
 from annotation.domain.core.errors import Forbidden
-from annotation.domain.labeling import gold, leasing, standing, statistics, submitting
+from annotation.domain.labeling import gold, leasing, standing, submitting
 from annotation.domain.labeling.leasing import Why
 from annotation.domain.people import team
-from annotation.models import Annotation, Gold, Lease
+from annotation.models import Annotation, Gold, Lease, Solution
 from rewardmodel.core.errors import Refusal
 from tests.world import sums
 
@@ -70,89 +68,52 @@ def test_screening_cannot_be_skipped_or_corrected_and_spares_researchers(world):
     assert world.label(world.researcher).kind == "work"
 
 
-def test_each_generation_gives_each_labeler_its_gold_spread_out_and_never_twice(world):
-    world.load(sums(40))
-    world.configure(gold_per_batch=4)
-    world.make_gold(10, "hidden", [1])
-    for _ in range(2):
-        world.batch(20, overlap=2)
+@pytest.mark.usefixtures("screening")
+def test_retiring_a_question_shortens_the_screening_and_only_the_last_turns_it_off(world):
+    client, [first, *others] = world.client(world.admin), Gold.objects.all()
+    client.post(world.url("retire-gold", first.solution_id))
+    kinds = [world.label(world.labeler, RIGHT).kind for _ in range(4)]
+    assert kinds == ["screening"] * 3 + ["work"]
+    pages = [client.post(world.url("retire-gold", other.solution_id), follow=True) for other in others]
+    assert ["Screening is now off" in page.text for page in pages] == [False, False, True]
+    assert world.label(world.teammate).kind == "work"
+
+
+@pytest.mark.usefixtures("screening")
+def test_correcting_a_question_judges_screening_again_unless_an_admin_has_decided(world):
     for member in (world.labeler, world.teammate):
-        labels = work_through(world, member)
-        assert len({label.solution_id for label in labels}) == len(labels) == 48
-        for generation in (1, 2):
-            kinds = [label.kind for label in labels if label.generation == generation]
-            real_before = [kinds[:i].count("work") for i, kind in enumerate(kinds) if kind == "gold"]
-            assert [count // 5 for count in real_before] == [0, 1, 2, 3]
-    assert len(world.training_data()) == 40
-    assert sum(record["is_quality_control_question"] for record in world.export()) == 16
+        answers = [world.label(member, ratings) for ratings in (RIGHT, RIGHT, WRONG, WRONG)]
+    team.let_in(world.teammate)
+    missed = world.labeler.annotations.filter(gold_agrees=False).first().solution
+
+    def results():
+        return [world.project.members.get(pk=who.pk).screening for who in (world.labeler, world.teammate)]
+
+    gold.save(missed, [], "It is sound after all.", Gold.Use.SCREENING)
+    assert results() == ["passed", "passed"]
+    for answer in answers:
+        gold.save(answer.solution, [0], "The first step is wrong.", Gold.Use.SCREENING)
+    assert results() == ["failed", "passed"]
 
 
-@pytest.mark.parametrize("plan", [{}, {"mode": "every-step"}, {"mode": "phase-1"}, {"alternatives": True}])
-def test_hidden_gold_looks_like_any_other_task(world, plan):
+def test_a_solution_that_cannot_be_labelled_is_not_made_gold_or_asked(world):
     world.load(sums(1))
-    world.make_gold(1, "hidden", [1], start=1)
-    world.batch(**plan)
-    client, api = world.client(world.labeler), world.api(world.labeler)
-    seen = {}
-    for _ in range(2):
-        task = api.next()
-        lease = Lease.objects.get(pk=task.json()["lease"])
-        page = client.get(world.url("label"), headers={"HX-Request": "true"})
-        receipt = api.submit(lease.pk, [1, 1, 1])
-        history = client.get(f"/leases/{lease.pk}/")
-        texts = (task.text, str(task.headers), page.text, receipt.text, history.text)
-        # The two solutions differ only in their numbers.
-        seen[bool(lease.task.gold_id)] = [
-            re.sub(r"[\w-]{32,}|\d+|now|a.second.ago", "", text) for text in texts
-        ]
-    assert seen[True] == seen[False]
-
-
-def test_a_labeler_below_the_bar_is_paused_until_let_in(world):
-    world.load(sums(20))
-    world.configure(gold_per_batch=20, gold_before_pause=3)
-    world.make_gold(8, "hidden", [1])
-    world.batch()
-    labels = work_through(world, world.labeler, WRONG)
-    assert [label.gold_agrees for label in labels if label.kind == "gold"] == [False] * 3
-    assert world.take(world.labeler).why is Why.PAUSED
-    team.let_in(world.labeler)
-    work_through(world, world.labeler, RIGHT)
-    assert world.take(world.labeler).why is Why.EMPTY
-
-
-def test_a_long_good_record_does_not_hide_a_slump(world):
-    world.load(sums(45))
-    world.configure(gold_per_batch=45)
-    world.make_gold(45, "hidden", [1])
-    world.batch(45)
-    answers = standing.gold_answers(world.labeler)
-    while answers.count() < 30:
-        world.label(world.labeler, RIGHT)
-    work_through(world, world.labeler, WRONG)
-    assert world.take(world.labeler).why is Why.PAUSED
-    # 22 of the last 30 are under the bar, while 30 of all 38 are over it.
-    assert answers.filter(gold_agrees=False).count() == 8
-
-
-def test_a_labeler_sees_their_gold_accuracy_only_the_next_day(world):
-    world.load(sums(1))
-    world.make_gold(1, "hidden", [1])
-    world.batch()
-    work_through(world, world.labeler)
-    assert (
-        statistics.own_figures(world.labeler).tasks,
-        statistics.own_figures(world.labeler).gold_accuracy,
-    ) == (2, None)
-    assert dict(statistics.team_figures(world.project))[world.labeler].gold_accuracy == 1
-    Annotation.objects.update(created_at=F("created_at") - timedelta(days=1))
-    assert statistics.own_figures(world.labeler).gold_accuracy == 1
+    [question] = world.make_gold(1, "hidden")
+    Solution.objects.filter(pk=question.solution_id).update(truncated=True)
+    world.batch(mode="phase-1")
+    world.gold_is_next(world.labeler)
+    assert world.take(world.labeler).task.gold is None
+    client, url = world.client(world.admin), world.url("edit-gold", question.solution_id)
+    assert "Cannot be asked" in client.get(world.url("gold")).text
+    page = client.post(url, {"first_errors": [1], "explanation": "e", "use": "hidden"})
+    assert ("cut off" in page.text, Gold.objects.get().first_errors) == (True, [])
 
 
 def test_mending_a_gold_answer_marks_earlier_answers_again(world):
     world.load(sums(1))
     [question] = world.make_gold(1, "hidden", [0])
     world.batch()
+    world.gold_is_next(world.labeler)
     answer = world.label(world.labeler, RIGHT)
     assert answer.gold_agrees is False
     gold.save(question.solution, [0, 1], "Either will do.", Gold.Use.HIDDEN)

@@ -1,4 +1,5 @@
 from datetime import timedelta
+from statistics import correlation
 
 import pytest
 from django.db import IntegrityError, transaction
@@ -35,11 +36,13 @@ def test_a_task_that_wants_two_labels_goes_to_two_people(world):
     assert world.take(world.admin).why is Why.HELD
 
 
-def test_tasks_come_in_rank_order_and_the_oldest_batch_first(world):
-    world.load([row | {"score": i} for i, row in enumerate(sums(4))])
+def test_the_oldest_batch_comes_first_and_not_in_the_order_of_its_scores(world):
+    world.load([row | {"score": i} for i, row in enumerate(sums(12))])
+    world.batch(10)
     world.batch(2)
-    world.batch(2)
-    assert [world.label(world.labeler).lease.task.score for _ in range(4)] == [3, 2, 1, 0]
+    served = [world.label(world.labeler).lease.task.score for _ in range(10)]
+    assert sorted(served) == list(range(2, 12))
+    assert abs(correlation(served, range(10))) < 0.7
 
 
 @pytest.mark.usefixtures("one_task")

@@ -1,10 +1,11 @@
 import pytest
 
 from annotation.domain.core.errors import Conflict, Forbidden
+from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.labeling import batches, review, statistics, submitting
 from annotation.domain.labeling.leasing import Why
 from annotation.domain.labeling.review import Cause
-from annotation.domain.learning import snapshots
+from annotation.domain.learning import snapshots, training
 from annotation.domain.people import team
 from annotation.models import Annotation
 from rewardmodel.core.errors import Refusal
@@ -55,14 +56,59 @@ def test_a_ruling_on_labels_that_have_changed_is_refused(world, conflict):
         review.reject(world.admin, right.solution, seen=right.pk)
 
 
-def test_a_ruled_label_is_final_and_a_new_dissent_reopens_the_conflict(world, conflict):
+def test_a_ruling_is_final_for_the_labeler_and_holds_while_a_new_dissent_waits(world, conflict):
     wrong, right = conflict
     review.accept(world.admin, right.solution, right.pk, seen=right.pk)
     with pytest.raises(Forbidden, match="ruled"):
         submitting.correct(wrong.lease, {"ratings": [-1]})
     world.batch(within={}, again=True)
-    world.label(world.researcher, [1])
+    dissent = world.label(world.researcher, [1])
     assert waiting(world) == {Cause.CONFLICT: 1}
+    assert [t.ratings for t in world.training_data()] == [(-1,)]
+    assert [r["label"]["finish_reason"] for r in world.export(resolved=True)] == ["found_error"]
+    review.accept(world.admin, right.solution, dissent.pk, seen=dissent.pk)
+    assert (waiting(world), [t.ratings for t in world.training_data()]) == ({}, [(1,)])
+
+
+def test_a_label_that_a_reviewer_accepted_outlasts_its_labelers_exclusion(world, conflict):
+    right = conflict[1]
+    review.accept(world.admin, right.solution, right.pk, seen=right.pk)
+    team.exclude_labels(world.teammate, True)
+    assert [t.ratings for t in world.training_data()] == [(-1,)]
+    assert (len(world.export(resolved=True)), batches.pool(world.project).count()) == (1, 0)
+
+
+@pytest.mark.parametrize("mode", ["phase-2", "phase-1"])
+def test_solutions_that_only_an_excluded_labeler_labelled_return_to_the_pool(world, mode):
+    world.load(sums(3))
+    world.batch(1, overlap=2)
+    world.batch(2, mode=mode)
+    world.label(world.teammate)
+    world.label(world.labeler)
+    alone = world.label(world.labeler, steps=[{"ratings": [-1]}]).lease.task.solution
+    world.label(world.teammate)
+    team.exclude_labels(world.labeler, True)
+    assert list(batches.pool(world.project)) == [alone]
+    team.exclude_labels(world.labeler, False)
+    assert not batches.pool(world.project).exists()
+    team.exclude_labels(world.labeler, True)
+    assert world.batch().tasks.get().solution == alone
+    assert not batches.pool(world.project).exists()
+
+
+def test_a_label_is_new_until_a_model_has_learnt_it_however_it_came_to_count(world, conflict):
+    right = conflict[1]
+    world.load(sums(1, ratings=[-1]) + sums(1, 1))
+    world.batch()
+    excluded = world.label(world.researcher)
+    team.exclude_labels(world.researcher, True)
+    snapshot = snapshots.freeze(Attempt(world.start("train", "model")), snapshots.Supervision(world.project))
+    world.project.model_versions.create(snapshot=snapshot)
+    assert not training.new_labels(world.project).exists()
+    review.accept(world.admin, right.solution, right.pk, seen=right.pk)
+    assert list(training.new_labels(world.project)) == [right]
+    team.exclude_labels(world.researcher, False)
+    assert set(training.new_labels(world.project)) == {right, excluded}
 
 
 def test_excluding_one_side_settles_a_conflict(world, conflict):
@@ -82,10 +128,17 @@ def test_positive_against_neutral_is_no_conflict_and_is_learned_once(world):
 
 def test_every_step_labels_conflict_on_later_steps_too(world):
     world.load(sums(1))
-    world.batch(overlap=2, mode="every-step")
+    batch = world.batch(overlap=2, mode="every-step")
     world.label(world.labeler, [-1, 1, 1])
     world.label(world.teammate, [-1, 1, -1])
     assert waiting(world) == {Cause.CONFLICT: 1}
+    found = statistics.batch_agreement(batch)
+    assert (found.first_error, found.without_conflict) == (1, 0)
+
+
+def test_a_label_that_stopped_at_the_first_error_says_nothing_about_later_steps(world):
+    world.load(sums(1, ratings=[-1, 1, -1]) + sums(1, ratings=[-1], labeler="another"))
+    assert (Annotation.objects.count(), waiting(world)) == (2, {})
 
 
 def test_a_flag_waits_until_it_is_ruled_on(world):
@@ -123,3 +176,14 @@ def test_labels_that_the_model_strongly_disputes_are_listed_strongest_first(worl
     solutions = world.solutions()
     assert list(review.queue(world.project, Cause.DISPUTE)) == [solutions[2], solutions[3], solutions[0]]
     assert len(world.training_data()) == Annotation.objects.count() == 4
+
+
+def test_a_note_that_was_typed_before_overruling_is_kept(world, conflict):
+    right, client = conflict[1], world.client(world.admin)
+    ruling = world.url("ruling", right.solution_id) + "?cause=conflicts"
+    overrule = client.post(ruling, {"overrule": "on", "seen": right.pk, "note": "Both missed it."}).url
+    assert overrule == world.url("overrule", right.solution_id, right.pk) + "?cause=conflicts"
+    assert all("Both missed it." in client.get(page).text for page in (overrule, ruling))
+    client.post(overrule, {"answer": '{"ratings": [0], "comment": "It adds nothing."}'})
+    assert right.solution.reviews.get().note == "Both missed it. It adds nothing."
+    assert client.get(ruling).context["form"]["note"].value() is None

@@ -65,7 +65,7 @@ def test_every_prepared_query_of_the_product_gives_the_orms_rows(world, elsewher
         place.project.instructions.create(
             version=place.project.pk, text="Rate each step.", author=place.admin.user
         )
-        place.configure(gold_per_batch=1)
+        place.configure(gold_percent=50)
         place.batch(4, overlap=2, strategy="convincing-wrong")
         for member in (place.labeler, place.teammate):
             api = place.api(member)

@@ -49,7 +49,8 @@ def test_alpha_by_hand():
 
 
 def test_agreement_ignores_unfinished_labels_and_steps_that_one_labeler_never_reached():
-    found = agreement([[label(1, -1), label(1, -1), label(1)], [label(-1), label(1, 1, 1, 1)]])
+    tasks = [[label(1, -1), label(1, -1), label(1)], [label(-1), label(1, 1, 1, 1)]]
+    found = agreement([(given, Mode.PHASE_2) for given in labels] for labels in tasks)
     assert (found.pairs, found.first_error) == (2, 0.5)
     assert found.alpha == pytest.approx(4 / 9)
 
