@@ -11,6 +11,13 @@ class Name(StrEnum):
     TRANSFER = "transfer"
 
 
+class Setting(StrEnum):
+    """How often the generator of the practice problems errs."""
+
+    FREQUENT_ERRORS = "frequent-errors"
+    RARE_ERRORS = "rare-errors"
+
+
 class Description(NamedTuple):
     title: str
     question: str

@@ -16,8 +16,6 @@ MODULUS = 12
 NUMBERS = range(2, MODULUS)
 WORDS = {"+": "add", "-": "subtract", "*": "multiply by"}
 OPERATIONS = {"+": operator.add, "-": operator.sub, "*": operator.mul}
-# In uneven text the rarest fact comes up this often for each time that the commonest does.
-RAREST = 4e-5
 
 
 class Family(NamedTuple):
@@ -45,15 +43,18 @@ class Chain(NamedTuple):
     answer: str
 
 
-def draw(family: Family, count: int, random: Random, taken: set[str], uneven: bool = False) -> list[Chain]:
+def draw(
+    family: Family, count: int, random: Random, taken: set[str], rarest: float | None = None
+) -> list[Chain]:
     """`count` problems whose texts are not in `taken`, to which they are added.
 
-    `uneven` ones use some facts far more than others, as real text does.
+    With `rarest`, facts have a long-tailed distribution, as in real text: the rarest comes up that often for
+    each time that the commonest does. Otherwise all are equally likely.
     """
     chains: list[Chain] = []
     while len(chains) < count:
         signs = random.choices(family.signs, k=random.choice(family.lengths))
-        chain = _chain(family, signs, random, uneven)
+        chain = _chain(family, signs, random, rarest)
         if chain.problem not in taken and family.needs in ("", *signs):
             taken.add(chain.problem)
             chains.append(chain)
@@ -61,15 +62,15 @@ def draw(family: Family, count: int, random: Random, taken: set[str], uneven: bo
 
 
 @cache
-def _frequencies(value: int, sign: str) -> list[float]:
-    return [RAREST ** Random(f"{value}{sign}{number}").random() for number in NUMBERS]
+def _frequencies(value: int, sign: str, rarest: float) -> list[float]:
+    return [rarest ** Random(f"{value}{sign}{number}").random() for number in NUMBERS]
 
 
-def _chain(family: Family, signs: Sequence[str], random: Random, uneven: bool) -> Chain:
+def _chain(family: Family, signs: Sequence[str], random: Random, rarest: float | None) -> Chain:
     value = random.randrange(MODULUS)
     problem, steps = f"Counting modulo twelve, start with {value}", []
     for sign in signs:
-        [number] = random.choices(NUMBERS, _frequencies(value, sign) if uneven else None)
+        [number] = random.choices(NUMBERS, _frequencies(value, sign, rarest) if rarest else None)
         result = OPERATIONS[sign](value, number) % MODULUS
         problem += f", {WORDS[sign]} {number}"
         steps.append(f"{value} {sign} {number} ≡ {result}")

@@ -1,4 +1,4 @@
-"""Material from nothing: a generator is trained and sampled, and then a base and a teacher are trained."""
+"""Synthetic data for the studies: train a generator and sample it, then train a base and a teacher."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,13 +18,15 @@ from rewardmodel.network.generation import LocalModel
 from rewardmodel.network.tiny import one_thread
 from rewardmodel.network.tiny_generator import train_generator
 from rewardmodel.studies import chains, trials
+from rewardmodel.studies.catalog import Setting
 from rewardmodel.studies.chains import FOREIGN, HOME, Chain
 from rewardmodel.studies.material import Item, Labels, Material, write_whole
 from rewardmodel.training.settings import Preset, TrainingSettings
 
 # Part of the folder's name. A change to anything in this module or in `chains` needs a new one.
 VERSION = 1
-WORKED = {HOME: 7000, FOREIGN[0]: 3000, FOREIGN[1]: 2000}
+# The generator's training solutions, and the relative frequency of their rarest fact.
+WORKED, RAREST = {HOME: 7000, FOREIGN[0]: 3000, FOREIGN[1]: 2000}, 4e-5
 GENERATOR = TrainingSettings(layers=3, batch_tokens=512, learning_rate=4e-3)
 # Hot enough to try several results where it is unsure, with top-p to keep it fluent where it is sure.
 SAMPLING: dict[str, Any] = {"temperature": 1.9, "top_p": 0.8, "max_tokens": 56, "concurrency": 256}
@@ -50,25 +52,37 @@ class Size(NamedTuple):
 QUICK = Size("quick", (400, 4), (400, 4), (60, 8), (100, 16), (40, 16), largest=320, passes=960)
 FULL = Size("full", (1500, 8), (1500, 4), (200, 16), (300, 32), (100, 32), largest=800, passes=3200)
 
+# The paper's setting. This generator has seen even the rarer facts a few times, so it seldom errs. A problem
+# has only one sound solution, so a pool of a hundred times the budget takes many problems, sampled once.
+RARE_WORKED, RARE_RAREST = 16_000, 1e-3
+RARE_QUICK = Size("quick", (8000, 1), (0, 0), (150, 8), (300, 8), (0, 0), largest=80, passes=960)
+RARE_FULL = Size("full", (40_000, 1), (0, 0), (500, 16), (1000, 16), (0, 0), largest=400, passes=3200)
 
-def prepare(workspace: Path, quick: bool, progress: Progress) -> Path:
-    """The material's file. What an earlier call made is used again."""
-    size, folder = QUICK if quick else FULL, workspace / f"practice-{VERSION}"
+
+def prepare(
+    workspace: Path, quick: bool, progress: Progress, setting: Setting = Setting.FREQUENT_ERRORS
+) -> Path:
+    """Return the path of the material's file, which is made only if no earlier call made it."""
+    if setting is Setting.RARE_ERRORS:
+        make, size, name = _with_rare_errors, RARE_QUICK if quick else RARE_FULL, f"practice-{setting}"
+    else:
+        make, size, name = _with_frequent_errors, QUICK if quick else FULL, "practice"
+    folder = workspace / f"{name}-{VERSION}"
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{size.name}.json"
     with FileLock(folder / "lock"), one_thread():
         if not path.exists():
-            write_whole(path, _material(folder, size, progress).model_dump_json())
+            write_whole(path, make(folder, size, progress).model_dump_json())
     return path
 
 
-def _material(folder: Path, size: Size, progress: Progress) -> Material:
+def _with_frequent_errors(folder: Path, size: Size, progress: Progress) -> Material:
     # Drawn at full size in any case, so that one generator serves both sizes and has seen none of them.
     random, taken = Random(0), set[str]()
     parts = ("test", "validation", "pool", "teacher")
     drawn = {part: chains.draw(HOME, getattr(FULL, part)[0], random, taken) for part in parts}
     foreign = [chains.draw(family, FULL.foreign[0], random, taken) for family in FOREIGN]
-    worked = [c for family, n in WORKED.items() for c in chains.draw(family, n, random, taken, uneven=True)]
+    worked = [c for family, n in WORKED.items() for c in chains.draw(family, n, random, taken, RAREST)]
     generator = _language_model(folder / "generator", worked, GENERATOR, GENERATOR_PIECES, progress)
 
     writer = LocalModel(GeneratorSettings(generator_model=generator, **SAMPLING))
@@ -98,6 +112,30 @@ def _material(folder: Path, size: Size, progress: Progress) -> Material:
         i._replace(taught=teacher.ratings(s.step_scores)) for i, s in zip(pool, scored, strict=True)
     ]
     return material
+
+
+def _with_rare_errors(folder: Path, size: Size, progress: Progress) -> Material:
+    """This serves only the study of active learning, so it has no teacher and no other kinds of problem."""
+    random, taken = Random(0), set[str]()
+    parts = ("test", "validation", "pool")
+    drawn = {part: chains.draw(HOME, getattr(RARE_FULL, part)[0], random, taken) for part in parts}
+    worked = chains.draw(HOME, RARE_WORKED, random, taken, RARE_RAREST)
+    generator = _language_model(folder / "generator", worked, GENERATOR, GENERATOR_PIECES, progress)
+
+    writer = LocalModel(GeneratorSettings(generator_model=generator, **SAMPLING))
+    items = {}
+    for part, problems in drawn.items():
+        count, samples = getattr(size, part)
+        items[part] = _sample(writer, problems[:count], samples, part, progress)
+    base = _language_model(folder / f"{size.name} base", items["pool"], BASE, BASE_PIECES, progress)
+    return Material(
+        source="Practice problems with rare errors, and simulated labels from an exact checker",
+        settings=BASE.but(base_model=base, preset=Preset.FULL),
+        largest=size.largest,
+        passes=size.passes,
+        foreign=[],
+        **items,
+    )
 
 
 def _language_model(

@@ -22,7 +22,7 @@ from rewardmodel.network.training import train
 from rewardmodel.scoring.scores import ScoredSolution
 from rewardmodel.studies.catalog import Scale
 from rewardmodel.studies.material import Item, Labels, Material
-from rewardmodel.training.settings import Preset
+from rewardmodel.training.settings import Precision, Preset
 
 FEWEST = 4
 # A run is named by plain values, and gives plain values, so that both can be stored and sent.
@@ -86,7 +86,9 @@ def trained(
     material: Material, items: Sequence[Item], labels: Labels, seed: int, rate: float
 ) -> Iterator[Scorer]:
     """`rate` is a multiple of the usual learning rate."""
-    settings = defaults.for_machine(material.settings, default_device())
+    # A small base gains no speed from bf16, and in float32 a GPU's results are comparable with a CPU's.
+    settings = material.settings.but(precision=Precision.FLOAT32) if material.passes else material.settings
+    settings = defaults.for_machine(settings, default_device())
     settings = settings.but(
         kind=labels.kind,
         seed=seed,
@@ -98,7 +100,7 @@ def trained(
     with TemporaryDirectory() as folder, one_thread() if material.passes else nullcontext():
         examples = list(map(labels.example, items))
         train(examples, folder, settings, workspace=workspace)
-        yield Scorer(folder, workspace=workspace)
+        yield Scorer(folder, precision=settings.precision, workspace=workspace)
 
 
 def score(scorer: Scorer, items: Sequence[Item]) -> list[ScoredSolution]:

@@ -19,7 +19,7 @@ def test_problems_are_new_sound_and_of_their_family():
     taken = set()
     home = chains.draw(chains.HOME, 300, Random(0), taken)
     foreign = [
-        chain for family in chains.FOREIGN for chain in chains.draw(family, 50, Random(0), taken, uneven=True)
+        chain for family in chains.FOREIGN for chain in chains.draw(family, 50, Random(0), taken, rarest=1e-4)
     ]
     assert len({chain.problem for chain in home + foreign}) == 400
     assert not any("subtract" in chain.problem or len(chain.steps) > 6 for chain in home)
