@@ -1,4 +1,4 @@
-"""Other ways to pick wrong answers, on validation problems: `python -m benchmarks.picking`.
+"""What each part of the strategy `informative` adds, on validation problems: `python -m benchmarks.picking`.
 
 It uses the practice problems that `stepmark study active-learning` keeps in STEPMARK_HOME.
 """
@@ -8,53 +8,44 @@ from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
 
 from benchmarks import argument_parser
-from rewardmodel import Progress, TrainingSettings
+from rewardmodel import Progress, ScoredSolution, TrainingSettings
 from rewardmodel.core.records import Grade
 from rewardmodel.generators.practice import practice_problems
-from rewardmodel.selection.picks import Candidate
+from rewardmodel.selection import informative
 from rewardmodel.studies import active_learning, efficiency, practice, runner
-from rewardmodel.studies.catalog import Name
+from rewardmodel.studies.active_learning import Scores
+from rewardmodel.studies.catalog import Name, Setting
 from rewardmodel.studies.material import Item, Material
+from rewardmodel.studies.measures import Measure
 from rewardmodel.studies.trials import Run
 
-WRONG = {"strategy": "convincing-wrong"}
+INFORMATIVE = {"strategy": "informative", "retrain": True}
 VARIANTS = {
     "uniform": {"strategy": "uniform"},
-    "80% wrong, as in the paper": WRONG,
-    "one of each problem": WRONG | {"picking": {"per_problem": 1}},
-    "each with a new step": WRONG | {"new_steps": True},
-    "50% wrong": WRONG | {"picking": {"share": 0.5}},
-    "by the lowest step": WRONG | {"reduce": "min"},
-    "a selector with 800 free labels": WRONG | {"selector_size": 800},
-    "half uniform": {"strategy": "half-uniform"},
-    "20% lowest-scoring right answers": WRONG | {"doubted": 0.2},
-    "50% lowest-scoring right answers": WRONG | {"doubted": 0.5},
+    "informative": INFORMATIVE,
+    "without a model": {"strategy": "informative", "without": "scores"},
+    "without reference answers": INFORMATIVE | {"without": "grades"},
+    "without the uniform share": INFORMATIVE | {"uniform_share": 0.0},
 }
 
 
-class Remedies(active_learning.ActiveLearning):
-    """The ways to pick that the product has no option for."""
-
-    def pick(self, left: list[Candidate], count: int, run: Run, pool: Sequence[Item]) -> list[Candidate]:
-        best_first = sorted(left, key=lambda candidate: -candidate.score)
-        if run.get("new_steps"):
-            said, novel = set(), []
-            for candidate in best_first:
-                if not said.issuperset(steps := pool[candidate.solution].steps):
-                    said.update(steps)
-                    novel.append(candidate._replace(score=candidate.score + 1))
-            return super().pick(list({c.solution: c for c in (*left, *novel)}.values()), count, run, pool)
-        if "doubted" not in run:
-            return super().pick(left, count, run, pool)
-        wrong = [c for c in best_first if c.grade is Grade.WRONG][: round(count * (1 - run["doubted"]))]
-        rest = [c for c in reversed(best_first) if c.grade is Grade.CORRECT]
-        return [*wrong, *rest][:count]
+class Ablations(active_learning.ActiveLearning):
+    def pick(
+        self, pool: Sequence[Item], left: list[int], scores: Scores, known: list[Item], count: int, run: Run
+    ) -> list[int]:
+        if run.get("without") == "scores":
+            scores = dict.fromkeys(left, ScoredSolution([], [], 0))
+        if run.get("without") == "grades":
+            pool = [item._replace(grade=Grade.UNDECIDED) for item in pool]
+        with patch.object(informative, "UNIFORM_SHARE", run.get("uniform_share", informative.UNIFORM_SHARE)):
+            return super().pick(pool, left, scores, known, count, run)
 
 
 # Here, so that it holds in the worker processes too.
-runner.DESIGNS[Name.ACTIVE_LEARNING] = Remedies
+runner.DESIGNS[Name.ACTIVE_LEARNING] = Ablations
 
 
 def tiny_material(folder: Path) -> Path:
@@ -77,38 +68,42 @@ def tiny_material(folder: Path) -> Path:
     return path
 
 
-def compare(study: runner.Study, seeds: range, processes: int) -> None:
+def compare(study: runner.Study, processes: int) -> None:
     with runner.OnThisMachine(processes, Progress()) as performer:
         [rate] = study.tuned(performer)[0].values()
         runs = [
-            {"arm": arm, "seed": seed, "rate": rate, "on": "validation", **how}
-            for seed in seeds
+            {"arm": arm, "seed": seed, "rate": rate, "splits": ["validation"], **how}
+            for seed in range(study.design.scale.seeds)
             for arm, how in VARIANTS.items()
         ]
         results = study.results(runs, "", performer)
-    ratios = active_learning.efficiencies(results)
-    for arm, picks in active_learning.picks_by_arm(results).items():
-        ours = [result["rounds"] for result in results if result["arm"] == arm]
-        curve = [
-            round(100 * fmean(fmean(one["accuracies"]) for one in size), 1)
-            for size in zip(*ours, strict=True)
-        ]
-        fit = ratios.get(arm, {}).get("size", {})
-        print(arm, curve, efficiency.in_words(fit) if fit.get("interval") else "", picks, sep="; ")
+    for measure, arms in active_learning.efficiencies(results, "validation").items():
+        for arm in VARIANTS:
+            rounds = zip(*(result["rounds"] for result in results if result["arm"] == arm), strict=True)
+            curve = [
+                fmean(Measure(measure).of(one["validation"][measure]) for one in size) for size in rounds
+            ]
+            fits = [
+                f"{efficiency.in_words(fit)} in {cost}"
+                for cost, fit in arms.get(arm, {}).items()
+                if fit["interval"]
+            ]
+            print(measure, arm, [round(100 * value, 1) for value in curve], *fits, sep="; ")
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--setting", type=Setting, choices=list(Setting), default=Setting.FREQUENT_ERRORS)
+    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--processes", type=int, default=2)
     options = parser.parse_args()
     if options.tiny:
         with TemporaryDirectory() as folder:
-            compare(runner.Study("active-learning", tiny_material(Path(folder)), True), range(1), 1)
+            compare(runner.Study("active-learning", tiny_material(Path(folder)), True, seeds=1), 1)
     else:
-        material = practice.prepare(
-            Path(os.environ["STEPMARK_HOME"], "workspace", "studies"), False, Progress()
-        )
-        compare(runner.Study("active-learning", material, False), range(options.seeds), 2)
+        workspace = Path(os.environ["STEPMARK_HOME"], "workspace", "studies")
+        material = practice.prepare(workspace, False, Progress(), options.setting)
+        compare(runner.Study("active-learning", material, False, options.seeds), options.processes)
 
 
 if __name__ == "__main__":

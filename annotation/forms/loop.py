@@ -6,7 +6,7 @@ from annotation.domain.loop import studying
 from annotation.forms.described import DescribedForm
 from annotation.models import Project
 from rewardmodel.core.records import Kind
-from rewardmodel.studies.catalog import DESCRIPTIONS
+from rewardmodel.studies.catalog import DESCRIPTIONS, Setting
 
 
 class StudyForm(DescribedForm):
@@ -16,6 +16,7 @@ class StudyForm(DescribedForm):
     def __init__(self, project: Project, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=initial)
         self.choose("name", {name: about.title for name, about in DESCRIPTIONS.items()})
+        self.choose("practice_setting", {name: name.replace("-", " ").capitalize() for name in Setting})
         teachers = project.model_versions.filter(kind=Kind.PRM).order_by("-pk")
         self.fields["teacher"] = forms.ChoiceField(
             choices=[

@@ -1,28 +1,32 @@
-"""Ways to pick what is labelled, for the same budgets.
+"""The study of active learning: selection strategies compared at the same budgets.
 
 Every arm starts from the same uniform labels, which train the first selector and count in its budget.
 """
 
 from collections.abc import Sequence
+from random import Random
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
+from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation.candidates import grouped
 from rewardmodel.network.scoring import Scorer
-from rewardmodel.scoring.scores import Reduce, uncertainty
-from rewardmodel.selection import strategies
+from rewardmodel.scoring.scores import ScoredSolution, uncertainty
+from rewardmodel.selection import informative, strategies
 from rewardmodel.selection.picks import Candidate
 from rewardmodel.selection.strategies import Strategy
-from rewardmodel.studies import efficiency, panels, trials
+from rewardmodel.studies import efficiency, measures, panels, trials
 from rewardmodel.studies.material import Item, Labels
+from rewardmodel.studies.measures import Measure
 from rewardmodel.studies.trials import Design, Result, Run
 
-UNIFORM = "uniform"
+UNIFORM, INFORMATIVE = "uniform", "informative"
 ARMS: dict[str, dict[str, Any]] = {
     UNIFORM: {"strategy": Strategy.UNIFORM},
+    f"{INFORMATIVE}, retrained": {"strategy": INFORMATIVE, "retrain": True},
     **{
         f"{strategy}, {'retrained' if retrain else 'fixed'}": {"strategy": strategy, "retrain": retrain}
         for strategy in (Strategy.CONVINCING_WRONG, Strategy.UNCERTAINTY)
@@ -30,15 +34,29 @@ ARMS: dict[str, dict[str, Any]] = {
     },
     f"{Strategy.HALF_UNIFORM}, fixed": {"strategy": Strategy.HALF_UNIFORM},
 }
+SPLITS = ("validation", "test")
+# Each cost's name in a report, and its key in the result of a round.
+COSTS = {"solutions": "size", "steps": "steps"}
+# For each solution of a pool that the selector has scored, its scores by its index.
+Scores = dict[int, ScoredSolution]
 
 
 class ActiveLearning(Design):
+    tuning_seeds = 3
+
+    def require_test_data(self) -> None:
+        if not measures.possible(self.material.test):
+            raise Refusal(
+                "This study needs test problems with both right and wrong samples, or with labels on both "
+                "flawed and clean solutions. Import, sample or label more."
+            )
+
     def arms(self) -> list[Labels]:
         self.require_enough("labelled solutions, or a teacher")
         return [self._labels()]
 
     def _labels(self) -> Labels:
-        """The truth where all is known. Otherwise a teacher, which can label whatever is picked."""
+        """True labels if the whole pool has them, and otherwise a teacher's, which can label any pick."""
         pool = self.material.pool
         taught = any(item.taught for item in pool) and not all(item.truth for item in pool)
         return Labels.TAUGHT_STEPS if taught else Labels.TRUE_STEPS
@@ -47,81 +65,165 @@ class ActiveLearning(Design):
         return list(filter(self._labels().ratings, self.material.pool))
 
     def sizes(self) -> list[int]:
-        """With most of the pool picked, every way would pick the same."""
+        """The budgets stop at half of the pool, beyond which every strategy would pick much the same."""
         largest = min(self.material.largest, len(self.items()) // 2)
         return [largest >> halvings for halvings in reversed(range(self.scale.sizes))]
 
+    def tuning_measure(self) -> str | None:
+        """First-error F1 where there are labels for it, since it is less noisy than best-of-N."""
+        return next(reversed(measures.possible(self.validation())), None)
+
+    def validate(self, scorer: Scorer) -> float:
+        measure = measures.possible(self.validation())[-1]
+        return measure.of(self._measured(scorer, ["validation"])["validation"][measure])
+
     def runs(self, rates: dict[str, float]) -> list[Run]:
         return [
-            {"arm": arm, "seed": seed, "rate": rates[self._labels()], **how}
+            {"arm": arm, "seed": seed, "rate": rates[self._labels()], "splits": SPLITS, **how}
             for seed in range(self.scale.seeds)
             for arm, how in ARMS.items()
         ]
 
     def perform(self, run: Run) -> Result:
-        labels, seed, strategy = self._labels(), run["seed"], Strategy(run["strategy"])
-        held_out = getattr(self.material, run.get("on", "test"))
-        everything, start = self.drawn(len(self.items()), seed), self.sizes()[0] // 2
-        known, pool = everything[:start], sorted(everything[start:], key=lambda item: item.problem)
-        ranked, rounds = _ranked(pool, [0.0] * len(pool)), []
-        if strategy is not Strategy.UNIFORM:
-            lessons = everything[: run.get("selector_size", start)]
-            with trials.trained(self.material, lessons, labels, seed, run["rate"]) as scorer:
-                ranked = _ranked(pool, _merits(scorer, pool, run))
-        taken: set[int] = set()
-        for size in self.sizes():
-            left = [candidate for candidate in ranked if candidate.solution not in taken]
-            picks = self.pick(left, size - len(known), run, pool)
-            taken |= {candidate.solution for candidate in picks}
-            known += [pool[candidate.solution] for candidate in picks]
-            with trials.trained(self.material, known, labels, seed, run["rate"]) as scorer:
-                accuracies = self.accuracies(scorer, held_out)
-                if run.get("retrain") and size < self.sizes()[-1]:
-                    ranked = _ranked(pool, _merits(scorer, pool, run))
-            rounds.append({**run, "size": size, "steps": labels.steps(known), "accuracies": accuracies})
-        return {"rounds": rounds, "arm": run["arm"], "picks": _described(known[start:], labels)}
+        labels, seed, sizes = self._labels(), run["seed"], self.sizes()
+        everything, start = self.drawn(len(self.items()), seed), sizes[0] // 2
+        known, pool = everything[:start], everything[start:]
+        # The pool is in random order, and stays so.
+        left, scores, rounds = list(range(len(pool))), Scores(), []
+        if run["strategy"] != UNIFORM:
+            with self.trained(known, labels, seed, run["rate"]) as scorer:
+                scores = self._scores(scorer, pool, left, run)
+        for size in sizes:
+            picks = self.pick(pool, left, scores, known, size - len(known), run)
+            known += [pool[index] for index in picks]
+            left = sorted(set(left).difference(picks))
+            Random(f"{seed} {size}").shuffle(left)
+            with self.trained(known, labels, seed, run["rate"]) as scorer:
+                measured = self._measured(scorer, run["splits"])
+                if run.get("retrain") and size < sizes[-1]:
+                    scores = self._scores(scorer, pool, left, run)
+            rounds.append({"size": size, "steps": labels.steps(known), **measured})
+        return {"arm": run["arm"], "rounds": rounds, "picks": _described(known[start:], labels)}
 
-    def pick(self, left: list[Candidate], count: int, run: Run, pool: Sequence[Item]) -> list[Candidate]:
-        """A candidate's `solution` is its index in `pool`."""
-        strategy, how = Strategy(run["strategy"]), run.get("picking", {})
-        return [pick.candidate for pick in strategies.select(left, strategy, count, seed=run["seed"], **how)]
+    def _scores(self, scorer: Scorer, pool: Sequence[Item], left: list[int], run: Run) -> Scores:
+        """Score the solutions that the strategy will read, with those of one problem together."""
+        if run["strategy"] == INFORMATIVE:
+            left = left[: informative.shortlist_size(self.sizes()[-1])]
+        indices = sorted(left, key=lambda index: pool[index].problem)
+        return dict(zip(indices, trials.score(scorer, [pool[index] for index in indices]), strict=True))
+
+    def pick(
+        self, pool: Sequence[Item], left: list[int], scores: Scores, known: list[Item], count: int, run: Run
+    ) -> list[int]:
+        """Choose `count` of `left`, which are indices into `pool` in random order."""
+        problems = {problem: number for number, problem in enumerate(dict.fromkeys(i.problem for i in pool))}
+        if run["strategy"] != INFORMATIVE:
+            candidates = (
+                Candidate(i, problems[pool[i].problem], pool[i].grade, _merit(scores.get(i), run))
+                for i in left
+            )
+            picks = strategies.select(candidates, Strategy(run["strategy"]), count, seed=run["seed"])
+            return [pick.candidate.solution for pick in picks]
+        shortlist = [
+            informative.PoolSolution(
+                i, problems[pool[i].problem], pool[i].grade, pool[i].steps, scores[i].step_scores
+            )
+            for i in left
+            if i in scores
+        ]
+        # As in a real batch, a share is picked uniformly first.
+        uniform = shortlist[: round(count * informative.UNIFORM_SHARE)]
+        labels = self._labels()
+        rated = [
+            informative.RatedStep(step, rating)
+            for item in known
+            for step, rating in zip(item.steps, labels.ratings(item) or (), strict=False)
+            if rating is not None
+        ]
+        chosen = informative.pick(
+            shortlist, count - len(uniform), rated=rated, in_batch=uniform, seed=run["seed"]
+        )
+        return [solution.id for solution in uniform] + [pick.id for pick in chosen]
+
+    def _measured(self, scorer: Scorer, splits: Sequence[str]) -> dict[str, dict[str, measures.Rows]]:
+        """Measure a model on each split, at the threshold that suits it on validation problems."""
+        parts = {split: getattr(self.material, split) for split in ("validation", *splits)}
+        scored = {split: trials.candidates(part, trials.score(scorer, part)) for split, part in parts.items()}
+        threshold = measures.threshold(scored["validation"])
+        return {
+            split: {m: measures.rows(m, scored[split], threshold) for m in measures.possible(parts[split])}
+            for split in splits
+        }
 
     def read(self, results: list[Result]) -> dict[str, Any]:
-        rounds = [one for result in results for one in result["rounds"]]
-        figure = panels.by_cost(rounds, self.largest_n(), trials.baselines(self.material.test))
-        ratios = efficiencies(results)
-        findings = [
-            f"With {self.sizes()[-1]:,} solutions: "
-            + "; ".join(f"{arm} {figure[0].last(arm)}" for arm in figure[0].arms)
-            + ".",
-            *(
-                f"Against uniform picks, {arm} is {efficiency.in_words(costs['size'])} as efficient in "
-                f"solutions, and {efficiency.in_words(costs['steps'])} in steps."
-                if costs["size"]["interval"] and costs["steps"]["interval"]
-                else f"The efficiency of {arm} cannot be fitted: accuracy does not clearly rise with labels."
-                for arm, costs in ratios.items()
-            ),
-            efficiency.METHOD,
-        ]
-        named = {arm: {"solutions": costs["size"], "steps": costs["steps"]} for arm, costs in ratios.items()}
-        return {"panels": figure, "findings": findings, "efficiency": named, "picks": picks_by_arm(results)}
+        material, measured = self.material, measures.possible(self.material.test)
+        titles = {Measure.BEST_OF_N: f"Best-of-{self.largest_n()}", Measure.FIRST_ERROR: "First-error F1"}
+        ratios = {split: efficiencies(results, split) for split in SPLITS}
+        figure, findings = [], []
+        for measure in measured:
+            points = [
+                panels.Measured(result["arm"], one["size"], one["steps"], measure.of(one["test"][measure]))
+                for result in results
+                for one in result["rounds"]
+            ]
+            baselines = measures.baselines(measure, material.validation, material.test)
+            y_name = panels.ACCURACY if measure is Measure.BEST_OF_N else "F1, %"
+            figure += panels.by_cost(points, titles[measure], baselines, y_name)
+            findings += [
+                f"{titles[measure]} with {self.sizes()[-1]:,} solutions: "
+                + "; ".join(f"{arm} {figure[-1].last(arm)}" for arm in figure[-1].arms)
+                + ".",
+                *_verdicts(titles[measure], ratios["test"][measure]),
+            ]
+        if Measure.BEST_OF_N not in measured:
+            findings.append(
+                "Best-of-N is left out, since too few test problems have samples to choose among."
+            )
+        if Measure.FIRST_ERROR not in measured:
+            findings.append("First-error F1 is left out. It needs labels on flawed and clean test solutions.")
+        return {
+            "panels": figure,
+            "findings": [*findings, efficiency.METHOD],
+            "measures": {measure.value: titles[measure] for measure in measured},
+            "efficiency": ratios["test"][measured[0]],
+            "efficiency_by_split": ratios,
+            "picks": picks_by_arm(results),
+        }
 
 
-def efficiencies(results: Sequence[Result]) -> dict[str, dict[str, Any]]:
-    """Of each arm against uniform picks, by each cost."""
+def efficiencies(results: Sequence[Result], split: str) -> dict[str, dict[str, dict[str, Any]]]:
+    """Fit the label efficiency against uniform picks, for each measure, arm and cost."""
     arms = grouped(results, lambda result: result["arm"])
 
-    def table(arm: str, key: str) -> Any:
-        return np.array([[[one[key] for one in seed["rounds"]] for seed in arms[a]] for a in (UNIFORM, arm)])
+    def fit(measure: Measure, arm: str) -> dict[str, Any]:
+        rounds = [[seed["rounds"] for seed in arms[name]] for name in (UNIFORM, arm)]
+        rows = np.array([[[one[split][measure] for one in seed] for seed in seeds] for seeds in rounds])
+        costs = {
+            cost: np.array([[[one[key] for one in seed] for seed in seeds] for seeds in rounds])
+            for cost, key in COSTS.items()
+        }
+        return {cost: efficiency.efficiency(spent, rows, measure.of_means) for cost, spent in costs.items()}
 
     return {
-        arm: {
-            cost: efficiency.efficiency(table(arm, cost), table(arm, "accuracies"))
-            for cost in ("size", "steps")
-        }
-        for arm in arms
-        if arm != UNIFORM
+        measure: {arm: fit(Measure(measure), arm) for arm in arms if arm != UNIFORM}
+        for measure in results[0]["rounds"][0][split]
     }
+
+
+def _verdicts(title: str, ratios: dict[str, dict[str, Any]]) -> list[str]:
+    """Say which arms need fewer labels than uniform picks, and which need more."""
+    fitted = {arm: costs for arm, costs in ratios.items() if all(c["interval"] for c in costs.values())}
+    if not fitted:
+        return [f"{title} does not clearly rise with more labels, so no label efficiency can be fitted."]
+    sentences = [
+        f"{arm} is {efficiency.in_words(costs['solutions'])} as efficient as uniform picks in solutions, "
+        f"and {efficiency.in_words(costs['steps'])} in steps read."
+        for arm, costs in fitted.items()
+        if costs["solutions"]["interval"][0] > 1
+    ] or ["no strategy is shown to need fewer labels than uniform picks."]
+    if worse := [arm for arm, costs in fitted.items() if costs["solutions"]["interval"][1] < 1]:
+        sentences[-1] += f" These need more labels than uniform picks: {'; '.join(worse)}."
+    return [f"{title}: {sentence}" for sentence in sentences]
 
 
 def picks_by_arm(results: Sequence[Result]) -> dict[str, dict[str, float]]:
@@ -131,26 +233,16 @@ def picks_by_arm(results: Sequence[Result]) -> dict[str, dict[str, float]]:
     }
 
 
-def _merits(scorer: Scorer, pool: Sequence[Item], run: Run) -> list[float]:
-    """A solution that is too long to score comes last."""
-    uncertain, reduce = run["strategy"] == Strategy.UNCERTAINTY, Reduce(run.get("reduce", Reduce.PRODUCT))
-    return [
-        -1.0
-        if s.score is None
-        else uncertainty(s.step_scores, s.spread)
-        if uncertain
-        else reduce(s.step_scores)
-        for s in trials.score(scorer, pool)
-    ]
-
-
-def _ranked(pool: Sequence[Item], merits: Sequence[float]) -> list[Candidate]:
-    problems = {problem: number for number, problem in enumerate(dict.fromkeys(i.problem for i in pool))}
-    return [Candidate(i, problems[item.problem], item.grade, merits[i]) for i, item in enumerate(pool)]
+def _merit(scored: ScoredSolution | None, run: Run) -> float:
+    """What a strategy ranks a solution by. One that has no score comes last."""
+    if scored is None or scored.score is None:
+        return -1.0
+    uncertain = run["strategy"] == Strategy.UNCERTAINTY
+    return uncertainty(scored.step_scores, scored.spread) if uncertain else scored.score
 
 
 def _described(picks: Sequence[Item], labels: Labels) -> dict[str, float]:
-    """What was picked, to explain a result: how many are right or flawed, and how much they repeat."""
+    """Count the picks that are right, flawed or repeats of an error, which helps to explain a result."""
     rated = [(item.steps, labels.ratings(item) or []) for item in picks]
     errors = [steps[ratings.index(Rating.NEGATIVE)] for steps, ratings in rated if Rating.NEGATIVE in ratings]
     return {

@@ -41,7 +41,7 @@ class BestOfN(Design):
         items, sets = self.drawn(self.sizes()[-1], run["seed"]), self.test_sets()
         scores = []
         for arm in self.arms():
-            with trials.trained(self.material, items, arm, run["seed"], run["rates"][arm]) as scorer:
+            with self.trained(items, arm, run["seed"], run["rates"][arm]) as scorer:
                 scores.append({name: trials.score(scorer, part) for name, part in sets.items()})
         prm, orm = scores
         reports = {

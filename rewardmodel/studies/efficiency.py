@@ -1,6 +1,7 @@
-"""How many times fewer labels one way of picking needs than another."""
+"""Label efficiency: how many times fewer labels one strategy needs than another."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,34 +10,39 @@ from numpy.typing import NDArray
 from rewardmodel.evaluation.intervals import RESAMPLES
 
 METHOD = (
-    "Accuracy is fitted by least squares as two parallel lines in the logarithm of the cost. The ratio is "
-    "how many times more the uniform line spends for the same accuracy. Its 95% interval is from resampling "
-    "seeds and test problems together."
+    "Each measure is fitted by least squares as two parallel lines in the logarithm of the cost. The ratio "
+    "is how many times more the uniform line spends for the same result. Its 95% interval is from "
+    "resampling seeds and problems together."
 )
 
 
-def ratio(costs: NDArray[Any], accuracies: NDArray[Any]) -> float:
-    """Both are by arm, seed and budget, with the baseline first. NaN where more labels do not help."""
-    x, y = np.log(costs).reshape(2, -1), accuracies.reshape(2, -1)
-    dx, dy = x - x.mean(1, keepdims=True), y - y.mean(1, keepdims=True)
-    slope = (dx * dy).sum() / (dx * dx).sum()
+def ratio(costs: NDArray[Any], values: NDArray[Any]) -> float:
+    """Both arrays are by arm, seed and budget, with the baseline first. NaN where more labels do not help."""
+    x, y = np.log(costs).reshape(2, -1), values.reshape(2, -1)
+    x_means, y_means = x.mean(1), y.mean(1)
+    dx, dy = x - x_means[:, None], y - y_means[:, None]
+    slope = np.vdot(dx, dy) / np.vdot(dx, dx)
     if slope < 1e-9:
         return math.nan
-    shift = (y[1].mean() - y[0].mean()) / slope - (x[1].mean() - x[0].mean())
-    return math.exp(np.clip(shift, -20, 20))
+    shift = (y_means[1] - y_means[0]) / slope - (x_means[1] - x_means[0])
+    return math.exp(min(max(shift, -20), 20))
 
 
-def efficiency(costs: NDArray[Any], accuracies: NDArray[Any]) -> dict[str, Any]:
-    """`accuracies` has a last axis of problems. What cannot be told from these runs is None."""
-    random, (_, seeds, _, problems) = np.random.default_rng(0), accuracies.shape
-    draws = []
-    for _ in range(RESAMPLES):
-        chosen, weights = (
-            random.integers(seeds, size=seeds),
-            random.multinomial(problems, [1 / problems] * problems),
-        )
-        draws.append(ratio(costs[:, chosen], accuracies[:, chosen] @ weights / problems))
-    value = ratio(costs, accuracies.mean(-1))
+def efficiency(
+    costs: NDArray[Any], rows: NDArray[Any], measure: Callable[[NDArray[Any]], Any]
+) -> dict[str, Any]:
+    """Return the ratio and its bootstrap interval. Either is None if these runs cannot tell it.
+
+    `rows` is by arm, seed, budget, problem and column. `measure` takes the means over problems.
+    """
+    random, (_, seeds, _, problems, _) = np.random.default_rng(0), rows.shape
+    weights = random.multinomial(problems, [1 / problems] * problems, size=RESAMPLES) / problems
+    resampled = measure(np.tensordot(weights, rows, axes=(1, 3)))
+    draws = [
+        ratio(costs[:, chosen], values[:, chosen])
+        for chosen, values in zip(random.integers(seeds, size=(RESAMPLES, seeds)), resampled, strict=True)
+    ]
+    value = ratio(costs, measure(rows.mean(3)))
     sloped = not math.isnan(value) and np.isnan(draws).mean() < 0.025
     return {
         "ratio": None if math.isnan(value) else value,

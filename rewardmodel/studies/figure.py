@@ -9,17 +9,24 @@ import numpy as np
 from matplotlib import rc_context, ticker
 from matplotlib.figure import Figure
 
-from rewardmodel.studies.panels import Panel
+from rewardmodel.studies.panels import TRIVIAL_RULE, Panel
 
-# Okabe and Ito's colours, which the colour-blind can tell apart.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-MARKERS = "osD^vP"
-BASELINES = {"Oracle": ":", "Exact checker": ":", "Majority vote": "--", "Random pick": "-."}
+# Okabe and Ito's colours, which the colour-blind can tell apart, with brown in place of their pale yellow.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6d31")
+MARKERS = "osD^vPX"
+BASELINES = {
+    "Oracle": ":",
+    "Exact checker": ":",
+    "Majority vote": "--",
+    "Random pick": "-.",
+    TRIVIAL_RULE: "--",
+}
 GREYS = {
     "Oracle": "#c4c4c4",
     "Exact checker": "#222222",
     "Majority vote": "#555555",
     "Random pick": "#999999",
+    TRIVIAL_RULE: "#999999",
 }
 STYLE = {
     "svg.fonttype": "none",
@@ -37,13 +44,15 @@ def to_svg(panels: Sequence[Panel], caption: str) -> str:
     styles |= {arm: (grey, "") for arm, grey in GREYS.items()}
     text = io.StringIO()
     with rc_context(STYLE):  # type: ignore[arg-type]
-        figure = Figure(figsize=(9.5, 4.3), layout="constrained")
+        rows = 2 if len(panels) == 4 else 1
+        figure = Figure(figsize=(9.5, 1.1 + 3.2 * rows), layout="constrained")
+        grid = figure.subplots(rows, len(panels) // rows, squeeze=False)
         legend: dict[str, Any] = {}
-        for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        for axes, panel in zip(grid.flat, panels, strict=True):
             (_lines if panel.shape == "lines" else _bars)(axes, panel, styles)
             for name, value in panel.baselines.items():
                 axes.axhline(100 * value, color=GREYS[name], linestyle=BASELINES[name], label=name)
-            axes.set(title=panel.title, xlabel=panel.x_name, ylabel="Right answers, %", axisbelow=True)
+            axes.set(title=panel.title, xlabel=panel.x_name, ylabel=panel.y_name, axisbelow=True)
             axes.grid(axis="y", color="#eeeeee")
             handles, labels = axes.get_legend_handles_labels()
             legend = dict(zip(labels, handles, strict=True)) | legend

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
@@ -10,6 +10,17 @@ from rewardmodel.evaluation.candidates import grouped
 from rewardmodel.formats.cells import csv_lines
 
 COLUMNS = ("panel", "arm", "x_name", "x", "mean", "lowest", "highest", "seeds")
+ACCURACY = "Right answers, %"
+TRIVIAL_RULE = "Best rule that reads no text"
+
+
+class Measured(NamedTuple):
+    """One trained model: the solutions and steps that it learnt from, and how well it did."""
+
+    arm: str
+    size: int
+    steps: int
+    value: float
 
 
 class Point(BaseModel):
@@ -25,15 +36,16 @@ class Point(BaseModel):
 class Panel(BaseModel):
     title: str
     x_name: str
+    y_name: str = ACCURACY
     shape: Literal["lines", "bars"]
     arms: dict[str, list[Point]]
     baselines: dict[str, float] = {}
 
     def last(self, arm: str) -> str:
-        """In per cent, with the range over seeds if there is any."""
+        """Give an arm's last value in per cent, with its range over seeds if they differ."""
         point = self.arms[arm][-1]
         spread = f" ({100 * point.lowest:.1f} to {100 * point.highest:.1f})"
-        return f"{100 * point.mean:.1f}{spread * (point.highest > point.lowest)}"
+        return f"{100 * point.mean:.1f}{spread if point.highest > point.lowest else ''}"
 
 
 def point(x: float | str, values: Sequence[float]) -> Point:
@@ -41,24 +53,26 @@ def point(x: float | str, values: Sequence[float]) -> Point:
 
 
 def by_arm(rows: Iterable[tuple[str, Any, float]]) -> dict[str, list[Point]]:
-    """From an arm, an x and a value for each seed."""
+    """Group rows of an arm, an x and one seed's value into each arm's points."""
     return {
         arm: [point(x, [row[2] for row in seeds]) for x, seeds in grouped(ours, lambda row: row[1]).items()]
         for arm, ours in grouped(rows, lambda row: row[0]).items()
     }
 
 
-def by_cost(results: Sequence[dict[str, Any]], n: int, baselines: dict[str, float]) -> list[Panel]:
-    """The same results against each of two costs. An arm that reads no steps is only in the first."""
-    sets = grouped(results, lambda result: (result["arm"], result["size"]))
-    steps = {key: round(fmean(result["steps"] for result in seeds)) for key, seeds in sets.items()}
-    rows = [(r["arm"], r["size"], fmean(r["accuracies"])) for r in results]
+def by_cost(
+    models: Sequence[Measured], title: str, baselines: dict[str, float], y_name: str = ACCURACY
+) -> list[Panel]:
+    """Plot the same results against each of two costs. An arm that reads no steps is only in the first."""
+    sets = grouped(models, lambda model: (model.arm, model.size))
+    steps = {key: round(fmean(model.steps for model in seeds)) for key, seeds in sets.items()}
+    rows = [(model.arm, model.size, model.value) for model in models]
     costs = {
         "Solutions labelled": rows,
         "Steps labelled": [(arm, steps[arm, size], value) for arm, size, value in rows if steps[arm, size]],
     }
     return [
-        Panel(title=f"Best-of-{n}", x_name=name, shape="lines", arms=by_arm(rows), baselines=baselines)
+        Panel(title=title, x_name=name, y_name=y_name, shape="lines", arms=by_arm(rows), baselines=baselines)
         for name, rows in costs.items()
     ]
 

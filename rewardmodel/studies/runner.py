@@ -15,7 +15,8 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.subprocesses import end_with_parent
 from rewardmodel.core.validation import digest
-from rewardmodel.studies import catalog, figure, panels, trials
+from rewardmodel.evaluation.candidates import grouped
+from rewardmodel.studies import catalog, figure, panels
 from rewardmodel.studies.active_learning import ActiveLearning
 from rewardmodel.studies.best_of_n import BestOfN, Transfer
 from rewardmodel.studies.catalog import Name
@@ -37,18 +38,19 @@ Performer = Callable[["Study", list[Run], str], None]
 
 
 class Study:
-    def __init__(self, name: str, material_file: str | Path, quick: bool) -> None:
+    def __init__(self, name: str, material_file: str | Path, quick: bool, seeds: int | None = None) -> None:
         self.name, self.path, self.quick = Name(name), Path(material_file), quick
-        self.design = DESIGNS[self.name](Material.load(self.path), catalog.QUICK if quick else catalog.FULL)
+        scale = catalog.QUICK if quick else catalog.FULL
+        self.design = DESIGNS[self.name](Material.load(self.path), scale._replace(seeds=seeds or scale.seeds))
         with self.path.open("rb") as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
         self._folder = self.path.parent / f"runs-{digest(FORMAT, content, self.design.scale)}"
         self._folder.mkdir(exist_ok=True)
 
     @property
-    def arguments(self) -> tuple[str, str, bool]:
-        """With which another process opens the same study."""
-        return self.name.value, str(self.path), self.quick
+    def arguments(self) -> tuple[str, str, bool, int]:
+        """The arguments with which another process opens the same study."""
+        return self.name.value, str(self.path), self.quick, self.design.scale.seeds
 
     def _file(self, run: Run) -> Path:
         # Two studies that tune alike share that work.
@@ -60,11 +62,10 @@ class Study:
             write_whole(self._file(run), json.dumps(result))
 
     def _tune(self, run: Run) -> Result:
-        design, material = self.design, self.design.material
-        # A seed that no measured run has.
-        items = design.drawn(run["size"], seed := design.scale.seeds)
-        with trials.trained(material, items, Labels(run["tunes"]), seed, run["rate"]) as scorer:
-            return {**run, "accuracy": fmean(design.accuracies(scorer, design.validation()))}
+        design = self.design
+        items = design.drawn(run["size"], run["seed"])
+        with design.trained(items, Labels(run["tunes"]), run["seed"], run["rate"]) as scorer:
+            return {**run, "accuracy": design.validate(scorer)}
 
     def results(self, runs: list[Run], stage: str, performer: Performer) -> list[Result]:
         if waiting := [run for run in runs if not self._file(run).exists()]:
@@ -72,15 +73,22 @@ class Study:
         return [json.loads(self._file(run).read_text()) for run in runs]
 
     def tuned(self, performer: Performer) -> tuple[dict[str, float], list[Result]]:
-        """Each arm's best multiple of the learning rate, and all that were tried."""
+        """Return each arm's best multiple of the learning rate, and the results of all that were tried."""
         design, arms = self.design, self.design.arms()
         among = digest([item[:2] for item in design.items()], len(design.validation()))
+        measure, size = design.tuning_measure(), design.sizes()[-2]
         tries = [
-            {"tunes": arm, "rate": rate, "size": design.sizes()[-2], "among": among}
+            {"tunes": arm, "rate": rate, "size": size, "among": among, "by": measure, "seed": seed}
             for arm in arms
-            for rate in design.scale.rates * trials.leave_a_choice(design.validation())
+            for rate in (design.scale.rates if measure else ())
+            # No measured run has these seeds.
+            for seed in range(design.scale.seeds, design.scale.seeds + design.tuning_seeds)
         ]
-        tried = self.results(tries, "Choosing learning rates on validation problems", performer)
+        results = self.results(tries, "Choosing learning rates on validation problems", performer)
+        tried = [
+            seeds[0] | {"accuracy": fmean(result["accuracy"] for result in seeds)}
+            for seeds in grouped(results, lambda result: (result["tunes"], result["rate"])).values()
+        ]
         # A tie goes to the usual rate.
         ranked = sorted(tried, key=lambda result: (result["accuracy"], result["rate"] == 1))
         best = {result["tunes"]: result["rate"] for result in ranked}
@@ -88,10 +96,7 @@ class Study:
 
     def report(self, performer: Performer) -> dict[str, Any]:
         design, material = self.design, self.design.material
-        if not trials.leave_a_choice(material.test):
-            raise Refusal(
-                "A study needs test problems with both right and wrong samples. Import or sample more."
-            )
+        design.require_test_data()
         rates, tried = self.tuned(performer)
         found = design.read(self.results(design.runs(rates), "Training and measuring", performer))
         base = material.settings.base_model
@@ -105,6 +110,7 @@ class Study:
             "training": material.settings.but(base_model=base and public_name(base)).model_dump(mode="json"),
             "solutions_read_in_a_run": material.passes,
             "learning_rate_multiples": rates,
+            "tuned_by": design.tuning_measure(),
             "tuning": [
                 {key: result[key] for key in ("tunes", "rate", "size", "accuracy")} for result in tried
             ],
@@ -122,7 +128,7 @@ def _counted(items: Sequence[Any]) -> dict[str, int]:
 
 
 def files(report: dict[str, Any]) -> dict[str, str]:
-    """The figure, the table, and the report with its settings, by their endings."""
+    """Return the figure, the table and the report, each under its file extension."""
     shown, settings = [panels.Panel(**panel) for panel in report["panels"]], report["settings"]
     caption = f"{settings['material']}. Mean and range of {settings['seeds']} seeds."
     return {
@@ -135,12 +141,12 @@ def files(report: dict[str, Any]) -> dict[str, str]:
 _opened = lru_cache(maxsize=1)(Study)
 
 
-def _perform(arguments: tuple[str, str, bool], run: Run) -> None:
+def _perform(arguments: tuple[str, str, bool, int], run: Run) -> None:
     _opened(*arguments).perform(run)
 
 
 class OnThisMachine:
-    """A performer, for a `with` block. With one process it needs no other."""
+    """A context manager that performs a study's runs in a pool of processes, or in this one."""
 
     def __init__(self, processes: int, progress: Progress) -> None:
         context, self._progress = multiprocessing.get_context("spawn"), progress

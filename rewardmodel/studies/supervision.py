@@ -1,6 +1,7 @@
 """Process labels against outcome labels on the same solutions, at growing sizes."""
 
 from collections import Counter
+from statistics import fmean
 from typing import Any
 
 from rewardmodel.core.errors import Refusal
@@ -18,7 +19,7 @@ class Supervision(Design):
         if not any(item.taught for item in self.material.pool):
             raise Refusal("This study needs a teacher. Train or add a PRM, or import step scores.")
         self.require_enough("graded solutions")
-        exact = [Labels.TRUE_STEPS] * all(item.truth for item in self.items())
+        exact = [Labels.TRUE_STEPS] if all(item.truth for item in self.items()) else []
         return [Labels.TAUGHT_STEPS, Labels.TAUGHT_OUTCOMES, Labels.ANSWERS, *exact]
 
     def runs(self, rates: dict[str, float]) -> list[Run]:
@@ -31,16 +32,17 @@ class Supervision(Design):
 
     def perform(self, run: Run) -> Result:
         arm, items = Labels(run["arm"]), self.drawn(run["size"], run["seed"])
-        with trials.trained(self.material, items, arm, run["seed"], run["rate"]) as scorer:
+        with self.trained(items, arm, run["seed"], run["rate"]) as scorer:
             accuracies = self.accuracies(scorer, self.material.test)
         return {**run, "steps": arm.steps(items), "accuracies": accuracies}
 
     def read(self, results: list[Result]) -> dict[str, Any]:
-        figure = panels.by_cost(results, self.largest_n(), trials.baselines(self.material.test))
+        points = [panels.Measured(r["arm"], r["size"], r["steps"], fmean(r["accuracies"])) for r in results]
+        figure = panels.by_cost(points, f"Best-of-{self.largest_n()}", trials.baselines(self.material.test))
         arms = figure[0].arms
         taught, *outcomes = (arms[arm] for arm in self.arms()[:3])
         wins = sum(all(ours.mean > theirs[i].mean for theirs in outcomes) for i, ours in enumerate(taught))
-        caught = self._false_positives()
+        caught, flattered = self._false_positives(), " It was trained on those labels, so this flatters it."
         findings = [
             f"With {self.sizes()[-1]:,} solutions: "
             + ", ".join(f"{arm.lower()} {figure[0].last(arm)}" for arm in arms)
@@ -49,7 +51,7 @@ class Supervision(Design):
             "Of {right_answers:,} right answers the teacher rejects {rejected:,}. It catches {caught:,} "
             "of the {known:,} known to have a wrong step, and rejects {sound_rejected:,} of the {sound:,} "
             "known to be sound.".format(**caught)
-            + " It was trained on those labels, so this flatters it." * self.material.teacher_knows_truth,
+            + (flattered if self.material.teacher_knows_truth else ""),
         ]
         return {"panels": figure, "findings": findings, "false_positives": caught}
 

@@ -4,11 +4,11 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from random import Random
 from statistics import fmean
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, ClassVar
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Rating
@@ -16,13 +16,14 @@ from rewardmodel.evaluation.best_of_n import Pool
 from rewardmodel.evaluation.candidates import EvaluatedSolution, grouped
 from rewardmodel.network import defaults
 from rewardmodel.network.model import default_device
+from rewardmodel.network.refitting import RefittableScorer
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.tiny import one_thread
 from rewardmodel.network.training import train
 from rewardmodel.scoring.scores import ScoredSolution
 from rewardmodel.studies.catalog import Scale
 from rewardmodel.studies.material import Item, Labels, Material
-from rewardmodel.training.settings import Precision, Preset
+from rewardmodel.training.settings import Precision, Preset, TrainingSettings
 
 FEWEST = 4
 # A run is named by plain values, and gives plain values, so that both can be stored and sent.
@@ -36,6 +37,9 @@ class Design:
 
     material: Material
     scale: Scale
+    tuning_seeds: ClassVar[int] = 1
+    # For the preset `quick`: the model of each kind of label, and the settings that it was trained with.
+    _refittable: dict[Labels, tuple[RefittableScorer, TrainingSettings]] = field(default_factory=dict)
 
     def items(self) -> list[Item]:
         """The solutions that every arm can learn from."""
@@ -64,6 +68,38 @@ class Design:
     def largest_n(self) -> int:
         return max(Counter(item.problem for item in self.material.test).values())
 
+    def require_test_data(self) -> None:
+        if not leave_a_choice(self.material.test):
+            raise Refusal(
+                "A study needs test problems with both right and wrong samples. Import or sample more."
+            )
+
+    def tuning_measure(self) -> str | None:
+        """Name what `validate` measures, or return None if the validation problems allow no tuning."""
+        return "best_of_n" if leave_a_choice(self.validation()) else None
+
+    def validate(self, scorer: Scorer) -> float:
+        return fmean(self.accuracies(scorer, self.validation()))
+
+    @contextmanager
+    def trained(self, items: Sequence[Item], labels: Labels, seed: int, rate: float) -> Iterator[Scorer]:
+        """Train a model for use within the block. Of a `quick` model, only the classifiers are new."""
+        settings = _settings(self.material, len(items), labels, seed, rate)
+        if settings.preset is not Preset.QUICK:
+            with trained(self.material, items, labels, seed, rate) as scorer:
+                yield scorer
+            return
+        examples, workspace = list(map(labels.example, items)), self.material.workspace
+        if labels in self._refittable:
+            model, filled = self._refittable[labels]
+            model.refit(examples, filled.but(seed=seed, learning_rate=settings.learning_rate))
+        else:
+            with TemporaryDirectory() as folder:
+                filled = train(examples, folder, settings, workspace=workspace).settings
+                model = RefittableScorer(folder, precision=settings.precision, workspace=workspace)
+            self._refittable[labels] = model, filled
+        yield model
+
     def require_enough(self, what: str) -> None:
         if self.sizes()[0] < FEWEST:
             raise Refusal(f"This study needs more {what}: there are {len(self.items()):,} on train problems.")
@@ -75,32 +111,39 @@ class Design:
 
     def accuracies(self, scorer: Scorer, items: Sequence[Item]) -> list[float]:
         """For each problem, the chance that the top-scoring of its samples is right."""
-        return [
-            pool.ranked([sample.score for sample in pool.samples], [len(pool.samples)])[0]
-            for pool in pools(candidates(items, score(scorer, items)))
-        ]
+        return best_of_n(candidates(items, score(scorer, items)))
+
+
+def best_of_n(samples: Sequence[EvaluatedSolution]) -> list[float]:
+    return [
+        pool.ranked([sample.score for sample in pool.samples], [len(pool.samples)])[0]
+        for pool in pools(samples)
+    ]
+
+
+def _settings(material: Material, size: int, labels: Labels, seed: int, rate: float) -> TrainingSettings:
+    """`rate` is a multiple of the usual learning rate."""
+    # A small base gains no speed from bf16, and in float32 a GPU's results are comparable with a CPU's.
+    settings = material.settings.but(precision=Precision.FLOAT32) if material.passes else material.settings
+    settings = defaults.for_machine(settings, default_device())
+    return settings.but(
+        kind=labels.kind,
+        seed=seed,
+        learning_rate=rate * defaults.learning_rate(settings),
+        epochs=math.ceil(material.passes / size) if material.passes else settings.epochs,
+    )
 
 
 @contextmanager
 def trained(
     material: Material, items: Sequence[Item], labels: Labels, seed: int, rate: float
 ) -> Iterator[Scorer]:
-    """`rate` is a multiple of the usual learning rate."""
-    # A small base gains no speed from bf16, and in float32 a GPU's results are comparable with a CPU's.
-    settings = material.settings.but(precision=Precision.FLOAT32) if material.passes else material.settings
-    settings = defaults.for_machine(settings, default_device())
-    settings = settings.but(
-        kind=labels.kind,
-        seed=seed,
-        learning_rate=rate * defaults.learning_rate(settings),
-        epochs=math.ceil(material.passes / len(items)) if material.passes else settings.epochs,
-    )
-    # Only for cached features. Two runs can be alike, and must not share a checkpoint.
-    workspace = material.workspace if settings.preset is Preset.QUICK else None
+    """Train a model from its base. It has no workspace, since two like runs must not share a checkpoint."""
+    settings = _settings(material, len(items), labels, seed, rate)
     with TemporaryDirectory() as folder, one_thread() if material.passes else nullcontext():
         examples = list(map(labels.example, items))
-        train(examples, folder, settings, workspace=workspace)
-        yield Scorer(folder, precision=settings.precision, workspace=workspace)
+        train(examples, folder, settings)
+        yield Scorer(folder, precision=settings.precision)
 
 
 def score(scorer: Scorer, items: Sequence[Item]) -> list[ScoredSolution]:
@@ -123,6 +166,7 @@ def candidates(
             step_scores=prm[index].step_scores if prm else None,
             strict_step_scores=[step.positive for step in prm[index].probabilities] if prm else None,
             orm_score=orm[index].score if orm else None,
+            ratings=item.truth,
         )
         for index, item in enumerate(items)
     ]

@@ -18,15 +18,15 @@ from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import evaluating, registry, score_sources, scoring, training
-from annotation.models import Job, Membership, ModelVersion, Project, Solution, Study
+from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Solution, Study
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Split, first_error
 from rewardmodel.core.settings import Settings, setting
 from rewardmodel.labelers import Ratings, teacher
-from rewardmodel.studies.catalog import Name
+from rewardmodel.studies.catalog import Name, Setting
 from rewardmodel.studies.material import Item, Material, write_whole
-from rewardmodel.training.settings import TINY, TrainingSettings
+from rewardmodel.training.settings import TINY, Pooling, TrainingSettings
 
 # For a quick study and a full one: the solutions that may be picked, and the most that one model learns from.
 POOL = {True: 2000, False: 20_000}
@@ -46,6 +46,21 @@ class Experiment(Settings, frozen=True):
     teacher: str | None = setting(
         None, "Teacher", "A PRM's id, or imported. Default: the promoted model.", max_length=30
     )
+    practice_setting: Setting = setting(
+        Setting.FREQUENT_ERRORS,
+        "Setting of the practice problems",
+        "Rare errors is the paper's own setting, for active learning: a generator that seldom errs, and a "
+        "pool a hundred times the budget.",
+    )
+    pooling: Pooling | None = setting(
+        None,
+        "Pooling",
+        "For a project's data. Rate a step from its last token, or from the mean over its tokens, which does "
+        "better on real solutions. Default: last.",
+    )
+    seeds: int | None = setting(
+        None, "Seeds", "More give narrower intervals. Default: 5, or 3 for a quick study.", ge=2, le=100
+    )
 
 
 class _SharedStudy(BaseModel):
@@ -55,7 +70,7 @@ class _SharedStudy(BaseModel):
 
 
 def workspace() -> Path:
-    """Practice problems, their models and finished runs. It is safe to delete."""
+    """Return the folder of practice problems, their models and finished runs. It is safe to delete."""
     return settings.HOME / "workspace" / "studies"
 
 
@@ -63,8 +78,14 @@ def has_test_samples(project: Project) -> bool:
     return _samples(project, Split.TEST).exclude(grade=Grade.UNDECIDED).exists()
 
 
-def check(project: Project, experiment: Experiment) -> None:
-    if not experiment.practice:
+def check(project: Project | None, experiment: Experiment) -> None:
+    """Refuse a study that cannot run. Only one on practice problems may have no project."""
+    if experiment.practice_setting is Setting.RARE_ERRORS:
+        if experiment.name is not Name.ACTIVE_LEARNING:
+            raise Refusal("The setting with rare errors is only for the study of active learning.")
+        if not experiment.practice:
+            raise Refusal("The setting with rare errors is for practice problems, not for a project's data.")
+    if project and not experiment.practice:
         _teacher(project, experiment)
         if not has_test_samples(project):
             raise Refusal("A study needs graded solutions to test problems. Import or sample some.")
@@ -98,11 +119,11 @@ def _new_study(attempt: Attempt, experiment: Experiment) -> Study:
     if not attempt.job.inline:
         training.require_allowed(attempt.job.project, experiment.base_model)
     path = (
-        practice.prepare(workspace(), experiment.quick, attempt)
+        practice.prepare(workspace(), experiment.quick, attempt, experiment.practice_setting)
         if experiment.practice
         else _material(attempt, experiment)
     )
-    report = runner.Study(experiment.name, path, experiment.quick).report(share)
+    report = runner.Study(experiment.name, path, experiment.quick, experiment.seeds).report(share)
     made = runner.files(report)
     for finding in report["findings"]:
         attempt.log(finding)
@@ -145,18 +166,24 @@ def _samples(project: Project, split: Split) -> QuerySet[Solution]:
 
 
 def _material(attempt: Attempt, experiment: Experiment) -> Path:
-    """Named by its content, so that the same data finds its finished runs again."""
+    """Write the project's data to a file named by its hash, so that the same data finds its finished runs."""
     from rewardmodel.network import defaults
     from rewardmodel.network.model import default_device
 
     project = attempt.job.project
-    truths = _truths(project)
+    truths = _truths(annotations.settled(project).filter(solution__problem__split=Split.TRAIN))
     distinct = _samples(project, Split.TRAIN).filter(availability.LABELABLE)
     ids = list(distinct.values_list("pk", flat=True))
     Random(0).shuffle(ids)
-    pool = distinct.filter(pk__in=sorted(ids, key=lambda pk: pk not in truths)[: POOL[experiment.quick]])
+    ids = sorted(ids, key=lambda pk: pk not in truths)[: POOL[experiment.quick]]
+    pool, model = distinct.filter(pk__in=ids), _teacher(project, experiment)
+    if experiment.name is Name.ACTIVE_LEARNING:
+        held_out_labels = annotations.settled(project).exclude(solution__problem__split=Split.TRAIN)
+        truths |= _truths(annotations.exclude_model_selected(held_out_labels))
+        # A pool that is wholly labelled is replayed, and needs no teacher.
+        model = None if all(pk in truths for pk in ids) else model
     taught: dict[int, Ratings] = {}
-    if model := _teacher(project, experiment):
+    if model:
         scoring.score(attempt, model, pool, "Scoring the pool with the teacher")
         scores = model.scores.filter(solution__in=pool).values_list("solution", "step_scores")
         taught = {solution: teacher.ratings(steps) for solution, steps in scores if steps}
@@ -191,7 +218,9 @@ def _material(attempt: Attempt, experiment: Experiment) -> Path:
         test=test,
         foreign=[item for item in test if item.family not in known],
         # Settled here, so that every worker trains alike.
-        settings=defaults.for_machine(TrainingSettings(base_model=base), default_device()),
+        settings=defaults.for_machine(
+            TrainingSettings(base_model=base, pooling=experiment.pooling), default_device()
+        ),
         teacher_knows_truth=bool(model and model.snapshot_id),
         largest=LARGEST[experiment.quick],
         passes=TINY_EPOCHS * min(len(learnt), LARGEST[experiment.quick]) if base == TINY else None,
@@ -207,12 +236,10 @@ def _material(attempt: Attempt, experiment: Experiment) -> Path:
     return path
 
 
-def _truths(project: Project) -> dict[int, Ratings]:
-    """Settled labels up to the first error, where they follow a train solution's own steps."""
+def _truths(labels: QuerySet[Annotation]) -> dict[int, Ratings]:
+    """Return each solution's ratings up to the first error, where the labels follow its own steps."""
     truths = {}
-    for agreeing in annotations.by_solution(
-        annotations.settled(project).filter(solution__problem__split=Split.TRAIN)
-    ):
+    for agreeing in annotations.by_solution(labels):
         path, solution = annotations.trajectory(agreeing), agreeing[0].solution
         error = first_error(path.ratings)
         if list(path.steps) == solution.steps[: len(path.steps)] and set(path.ratings) - {None}:

@@ -7,7 +7,7 @@ from django.core.management.base import CommandParser
 from annotation.domain.core import projects
 from annotation.domain.loop import studying
 from annotation.domain.runtime import job_runner
-from annotation.management.base import ProjectCommand
+from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
@@ -33,17 +33,18 @@ class Command(ProjectCommand):
             metavar="M",
             help="for a project: a PRM's id, or `imported`; default, the promoted model",
         )
+        add_settings(
+            parser, studying.Experiment, without=("name", "quick", "practice", "base_model", "teacher")
+        )
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        experiment = studying.Experiment(
-            **{name: options[name] for name in ("name", "quick", "base_model", "teacher")}
-        )
         project = projects.find(options["project"]) if options["project"] else None
-        if project:
-            studying.check(project, experiment)
-        if not project and (experiment.base_model or experiment.teacher):
+        given = given_settings(options | {"practice": not project}, studying.Experiment)
+        experiment = studying.Experiment(**given)
+        studying.check(project, experiment)
+        if not project and (experiment.base_model or experiment.teacher or experiment.pooling):
             raise Refusal(
-                "Practice problems bring their own base and teacher. Name a project to choose them."
+                "Practice problems bring their own base, pooling and teacher. Name a project to choose them."
             )
         try:
             options["output"].mkdir(parents=True, exist_ok=True)
@@ -78,8 +79,10 @@ def _on_practice_problems(
     from rewardmodel.studies import practice, runner  # `stepmark --help` should not wait for torch
 
     with runner.OnThisMachine(processes, progress) as performer:
-        material = practice.prepare(studying.workspace(), experiment.quick, progress)
-        report = runner.Study(experiment.name, material, experiment.quick).report(performer)
+        material = practice.prepare(
+            studying.workspace(), experiment.quick, progress, experiment.practice_setting
+        )
+        report = runner.Study(experiment.name, material, experiment.quick, experiment.seeds).report(performer)
     for finding in report["findings"]:
         progress.log(finding)
     return report, runner.files(report)

@@ -1,5 +1,7 @@
 """The paper's experiments: starting one, and its figure and findings."""
 
+from typing import Any
+
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 
@@ -34,7 +36,24 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
 @requires(Role.RESEARCHER)
 def show(request: HttpRequest, member: Membership, study_id: int) -> HttpResponse:
     study = get_object_or_404(member.project.studies, pk=study_id)
-    return render(request, "loop/studies/show.html", {"study": study, "report": study.report})
+    context = {"study": study, "report": study.report, "efficiency": _efficiency_tables(study.report)}
+    return render(request, "loop/studies/show.html", context)
+
+
+def _efficiency_tables(report: dict[str, Any]) -> dict[str, dict[str, list[Any]]]:
+    """For each measure, a row of fits for each arm. Only a report on active learning has any."""
+    splits = report.get("efficiency_by_split", {})
+    return {
+        title: {
+            arm: [
+                splits[split].get(measure, {}).get(arm, {}).get(cost)
+                for split in ("test", "validation")
+                for cost in ("solutions", "steps")
+            ]
+            for arm in splits["test"][measure]
+        }
+        for measure, title in report.get("measures", {}).items()
+    }
 
 
 @requires(Role.RESEARCHER)

@@ -70,3 +70,41 @@ def test_a_study_is_refused_without_test_samples_or_with_a_folder_as_its_base(wo
         "Folders need the command"
         in world.api(world.researcher).post("studies", base_model="/tmp").json()["detail"]
     )
+
+
+def test_a_replay_has_the_held_out_labels_and_no_teacher(world):
+    experiment = studying.Experiment(name="active-learning", pooling="mean")
+    material = Material.load(studying._material(job_queue.Attempt(world.start("study")), experiment))
+    assert sorted(item.truth for item in material.test if item.truth) == [[-1], [-1]]
+    assert (material.settings.pooling, {item.taught for item in material.pool}) == ("mean", {None})
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"name": "transfer", "practice": True}, "only for the study of active learning"),
+        ({"name": "active-learning"}, "for practice problems"),
+    ],
+)
+def test_the_papers_setting_is_only_for_active_learning_on_practice_problems(world, body, message):
+    answer = world.api(world.researcher).post("studies", practice_setting="rare-errors", **body)
+    assert message in answer.json()["detail"]
+
+
+def test_the_page_shows_label_efficiency_where_the_report_has_it(world):
+    fits = {"solutions": {"ratio": 1.5, "interval": [1.2, 1.9]}, "steps": {"ratio": None, "interval": None}}
+    released = {"title": "Active learning", "findings": ["A finding."], "efficiency": {"an arm": fits}}
+    newer = released | {
+        "measures": {"first_error_f1": "First-error F1"},
+        "efficiency_by_split": {"test": {"first_error_f1": {"an arm": fits}}, "validation": {}},
+    }
+    pages = [
+        world.client(world.researcher).get(world.url("study", study.pk)).text
+        for report in (released, newer)
+        for study in [world.project.studies.create(job=world.start("study"), report=report)]
+    ]
+    assert [("A finding." in page, "<strong>1.50</strong>" in page) for page in pages] == [
+        (True, False),
+        (True, True),
+    ]
+    assert pages[1].count("No fit") == 3

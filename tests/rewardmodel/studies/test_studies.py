@@ -11,8 +11,13 @@ import pytest
 from rewardmodel import Progress, TrainingSettings
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade
-from rewardmodel.studies import catalog, chains, efficiency, practice, runner, trials
+from rewardmodel.evaluation import first_error
+from rewardmodel.evaluation.candidates import EvaluatedSolution
+from rewardmodel.scoring.scores import ScoredSolution
+from rewardmodel.studies import catalog, chains, efficiency, measures, practice, runner, trials
 from rewardmodel.studies.material import Item, Labels, Material
+from rewardmodel.studies.measures import Measure
+from tests.rewardmodel.network.bases import save_base
 
 
 def test_problems_are_new_sound_and_of_their_family():
@@ -56,11 +61,11 @@ def test_each_arm_learns_from_its_own_labels():
 def test_efficiency_recovers_a_known_ratio_and_gives_none_where_labels_do_not_help():
     random, costs = np.random.default_rng(0), np.broadcast_to([100, 200, 400, 800], (2, 5, 4))
     curve = 0.1 * np.log(costs * np.array([1, 2.6])[:, None, None])
-    noise = random.normal(0, 0.1, (2, 5, 4, 200))
-    found = efficiency.efficiency(costs, curve[..., None] + noise)
+    noise = random.normal(0, 0.1, (2, 5, 4, 200, 1))
+    found = efficiency.efficiency(costs, curve[..., None, None] + noise, Measure.BEST_OF_N.of_means)
     assert found["ratio"] == pytest.approx(2.6, rel=0.1)
     assert 2 < found["interval"][0] < 2.6 < found["interval"][1] < 3.3
-    assert efficiency.efficiency(costs, 0.5 + noise)["interval"] is None
+    assert efficiency.efficiency(costs, 0.5 + noise, Measure.BEST_OF_N.of_means)["interval"] is None
 
 
 def solutions(start, count, family="sums"):
@@ -143,14 +148,66 @@ def test_a_study_goes_on_after_an_interruption_and_counts_what_the_teacher_catch
     assert "Outcomes from the answer check" not in report["panels"][1]["arms"]
 
 
-def test_each_way_of_picking_spends_the_same_budget(study):
+def test_each_strategy_spends_the_same_budget(study):
     report = report_of(study("active-learning"))
     assert [[point["x"] for point in points] for points in report["panels"][0]["arms"].values()] == [
         [12, 24]
-    ] * 6
+    ] * 7
     picks = report["picks"]
     assert picks["convincing-wrong, fixed"]["right_answers"] <= 3 < picks["uniform"]["right_answers"]
-    assert set(report["efficiency"]["uncertainty, retrained"]) == {"solutions", "steps"}
+    assert set(report["efficiency"]["informative, retrained"]) == {"solutions", "steps"}
+    assert report["efficiency"] == report["efficiency_by_split"]["test"]["best_of_n"]
+    assert set(report["efficiency_by_split"]["validation"]) == {"best_of_n", "first_error_f1"}
+    assert [panel["title"] for panel in report["panels"][::2]] == ["Best-of-4", "First-error F1"]
+
+
+def test_informative_picks_go_for_what_is_unrated_beside_a_uniform_share(study):
+    design = study("active-learning").design
+    texts = ["the same old step"] * 30 + ["one two three", "four five six", "seven eight nine", "ten or so"]
+    pool = [Item(f"Problem {i}", (text,), Grade.WRONG, truth=[-1]) for i, text in enumerate(texts)]
+    scores = dict.fromkeys(range(34), ScoredSolution([], [], 0))
+    run = {"strategy": "informative", "seed": 0}
+    picks = design.pick(pool, list(range(34)), scores, pool[:1] * 20, 5, run)
+    assert (picks[0], sorted(picks[1:])) == (0, [30, 31, 32, 33])
+
+
+def test_a_studys_f1_is_that_of_an_evaluation():
+    random = Random(0)
+    labelled = [
+        EvaluatedSolution(
+            i,
+            i // 3,
+            2,
+            step_scores=[random.random(), random.random()],
+            ratings=random.choice([[1, 1], [1, -1], [-1]]),
+        )
+        for i in range(60)
+    ]
+    rows = measures.rows(Measure.FIRST_ERROR, labelled, 0.4)
+    assert len(rows) == 20
+    assert Measure.FIRST_ERROR.of(rows) == pytest.approx(first_error.measure(labelled, 0.4)["f1"])
+
+
+def test_one_labelled_solution_a_problem_is_measured_by_f1_alone():
+    singles = [item._replace(problem=str(i)) for i, item in enumerate(solutions(0, 2))]
+    assert measures.possible([*singles, *solutions(9, 1)]) == [Measure.FIRST_ERROR]
+    assert measures.possible([item._replace(truth=None) for item in solutions(0, 2)]) == [Measure.BEST_OF_N]
+
+
+def test_a_refitted_quick_model_is_the_one_that_training_gives(study, tmp_path):
+    settings = TrainingSettings(base_model=save_base(tmp_path / "base"), preset="quick", pooling="mean")
+    design = study("active-learning", settings=settings, passes=None, workspace=tmp_path).design
+    pool, test = design.material.pool, design.material.test
+
+    def scores(trained):
+        with trained as scorer:
+            return [scored.score for scored in trials.score(scorer, test)]
+
+    first = scores(design.trained(pool[:6], Labels.TRUE_STEPS, 0, 1.0))
+    refitted = scores(design.trained(pool[6:], Labels.TRUE_STEPS, 1, 3.0))
+    anew = scores(trials.trained(design.material, pool[6:], Labels.TRUE_STEPS, 1, 3.0))
+    assert refitted == pytest.approx(anew, abs=1e-3)
+    assert refitted != pytest.approx(first, abs=1e-3)
 
 
 @pytest.mark.parametrize(
@@ -159,6 +216,7 @@ def test_each_way_of_picking_spends_the_same_budget(study):
         ("transfer", {"foreign": []}, "No test problem is of a kind"),
         ("supervision", {"pool": [Item("p", ("a",), Grade.WRONG)]}, "needs a teacher"),
         ("best-of-n", {"test": solutions(30, 3)[::4]}, "both right and wrong samples"),
+        ("active-learning", {"test": solutions(30, 3)[::4]}, "both flawed and clean solutions"),
         ("best-of-n", {"pool": solutions(0, 1)}, "there are 4 on train problems"),
     ],
 )

@@ -1,0 +1,25 @@
+"""Many models of the preset `quick` on one base, which is loaded only once."""
+
+from collections.abc import Sequence
+
+from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Example
+from rewardmodel.network import quick
+from rewardmodel.network.encoding import encode_labels
+from rewardmodel.network.processes import Processes
+from rewardmodel.network.scoring import Scorer
+from rewardmodel.training.settings import TrainingSettings
+
+
+class RefittableScorer(Scorer):
+    """A `quick` model whose classifiers can be fitted again in memory.
+
+    With cached features, loading and saving the base would take most of the time of a study's training run.
+    """
+
+    def refit(self, examples: Sequence[Example], settings: TrainingSettings) -> None:
+        """Become the model that `train` would give. `settings` are those of a `TrainingResult`."""
+        model, progress = self._model, Progress()
+        labels = encode_labels(examples, model.tokenizer, progress)
+        features = quick.read_features(self._cache, labels, list(labels.targets), "", Processes(), progress)
+        quick.fit_ensemble(model, labels, quick.at_layer(features, 0), settings, progress)
