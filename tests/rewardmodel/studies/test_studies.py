@@ -10,7 +10,7 @@ import pytest
 
 from rewardmodel import Progress, TrainingSettings
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Grade
+from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation import first_error
 from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.scoring.scores import ScoredSolution
@@ -70,7 +70,7 @@ def test_efficiency_recovers_a_known_ratio_and_gives_none_where_labels_do_not_he
 
 def solutions(start, count, family="sums"):
     """For each problem a sound sample, two alike that slip, and one that slips and ends well."""
-    sound, slip = [1, 1], [-1]
+    sound, slip = [Rating.POSITIVE] * 2, [Rating.NEGATIVE]
     kinds = (("Sound", "1", sound), ("Oops", "2", slip), ("Oops", "2", slip), ("Oops", "1", slip))
     return [
         Item(
@@ -179,7 +179,7 @@ def test_a_studys_f1_is_that_of_an_evaluation():
             i // 3,
             2,
             step_scores=[random.random(), random.random()],
-            ratings=random.choice([[1, 1], [1, -1], [-1]]),
+            ratings=list(map(Rating, random.choice([[1, 1], [1, -1], [-1]]))),
         )
         for i in range(60)
     ]
