@@ -14,7 +14,7 @@ from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import FILE, Operation
 from annotation.domain.labeling import batches
-from annotation.domain.learning import pasted_solutions, registry, scoring, training
+from annotation.domain.learning import pasted_solutions, promotion, registry, scoring, training
 from annotation.domain.learning.training import Recipe
 from annotation.domain.loop import retraining
 from annotation.models import Membership, ModelVersion, Role
@@ -98,7 +98,7 @@ def show_model(request: Request, member: Membership, model_id: int) -> Model:
 def promote(request: Request, member: Membership, model_id: int) -> Model:
     """Let a model pick the batches."""
     found = registry.find(member.project, model_id)
-    registry.promote(found, member.user)
+    promotion.promote_by_hand(found, member.user)
     return _model(found)
 
 
@@ -108,7 +108,7 @@ def roll_back(request: Request, member: Membership, model_id: int) -> Model:
 
     Gives the model that takes over again.
     """
-    return _model(registry.roll_back(registry.find(member.project, model_id), member.user))
+    return _model(promotion.roll_back(registry.find(member.project, model_id), member.user))
 
 
 @Operation("GET", Role.RESEARCHER, {200: FILE})

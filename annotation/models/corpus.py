@@ -58,6 +58,8 @@ class Problem(models.Model):
     split = models.CharField(max_length=20, choices=choices(Split))
     metadata = JSONTextField(default=dict)
     trained_on = models.BooleanField(default=False)
+    # As a validation problem, it helped to choose a model, or a model's settings, threshold or temperature.
+    tuned_on = models.BooleanField(default=False)
     # A reviewer agreed that it is a bad problem.
     retired = models.BooleanField(default=False)
 

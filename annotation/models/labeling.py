@@ -167,6 +167,8 @@ class Annotation(models.Model):
 
     # What the label says, for queries.
     finish_reason = models.CharField(max_length=20, choices=choices(FinishReason))
+    # Only with a verdict does an empty `first_error` mean that the solution is clean.
+    has_verdict = models.BooleanField()
     first_error = models.PositiveIntegerField(null=True)
     # This and `first_error` store the label's `Verdict`, on which labels are compared.
     errors_digest = models.CharField(max_length=32)

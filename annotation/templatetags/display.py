@@ -79,6 +79,8 @@ def verdict(annotation: Annotation) -> str:
         return "Undecided" if annotation.method else "Gave up"
     if annotation.finish_reason == FinishReason.BAD_PROBLEM:
         return "Bad problem"
+    if not annotation.has_verdict:
+        return "No verdict"
     return "No error" if annotation.first_error is None else f"Error at step {annotation.first_error + 1}"
 
 

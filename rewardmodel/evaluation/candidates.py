@@ -32,6 +32,8 @@ class EvaluatedSolution:
     """A finished label's ratings of the leading steps."""
     subject: str = ""
     data_set: str = ""
+    graded: bool = True
+    """False if nothing has judged its answer, as when its problem has no reference answer."""
 
     @property
     def correct(self) -> bool:
@@ -47,7 +49,7 @@ class EvaluatedSolution:
         return reduce(self.step_scores) if self.step_scores else None
 
     def rated_steps(self) -> list[tuple[int, Rating, float]]:
-        """The position, rating and score of each step that has both."""
+        """Return the position, rating and score of each step that is both rated and scored."""
         pairs = enumerate(zip(self.ratings or (), self.step_scores or (), strict=False))
         return [(position, rating, score) for position, (rating, score) in pairs if rating is not None]
 
@@ -60,7 +62,7 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> dict[Any, list[
 
 
 def largest_groups(items: Iterable[T], name: Callable[[T], str]) -> dict[str, list[T]]:
-    """In the order of their names. One group alone is no breakdown."""
+    """Group items by name and return the largest groups in alphabetical order, or none if there is one."""
     groups = grouped(items, lambda item: name(item) or "(none)")
     largest = sorted(groups, key=lambda group: -len(groups[group]))[:MAX_GROUPS]
     return {group: groups[group] for group in sorted(largest)} if len(groups) > 1 else {}

@@ -26,8 +26,9 @@ Curves = dict[str, list[float]]
 
 
 def measure(test: Sequence[EvaluatedSolution], reduce: Reduce | None, progress: Progress) -> Report:
+    """Measure best-of-N on the problems whose samples were graded. Undecided samples count as not right."""
     by_problem = grouped((s for s in test if s.is_sample), lambda solution: solution.problem).values()
-    pools = [samples for samples in by_problem if any(s.grade is not Grade.UNDECIDED for s in samples)]
+    pools = [samples for samples in by_problem if any(s.graded for s in samples)]
     if not pools:
         return {"best_of_n": {}}
     everything = [sample for samples in pools for sample in samples]
@@ -66,6 +67,8 @@ def measure(test: Sequence[EvaluatedSolution], reduce: Reduce | None, progress: 
             "smaller": sum(len(samples) < ns[-1] for samples in pools),
             "without_answer": sum(not sample.answer for sample in everything),
             "undecided": sum(bool(s.answer) and s.grade is Grade.UNDECIDED for s in everything),
+            "all_undecided": sum(all(s.grade is Grade.UNDECIDED for s in samples) for samples in pools),
+            "ungraded": len(by_problem) - len(pools),
         },
         "best_of_n": by_n(table.mean(0)),
         "intervals": by_n(np.array(interval(table))),
@@ -78,7 +81,7 @@ def measure(test: Sequence[EvaluatedSolution], reduce: Reduce | None, progress: 
 def _rankers(
     samples: Sequence[EvaluatedSolution], reduce: Reduce | None
 ) -> dict[str, Callable[[EvaluatedSolution], Any]]:
-    """Names with a space are the other ways to score: how neutral counts, and the reduction."""
+    """Return each ranking's sort key. An ablation's name is how neutral counts, a space and a reduction."""
     rankers: dict[str, Callable[[EvaluatedSolution], Any]] = {
         "model": partial(_reduced, reduce, "step_scores") if reduce else attrgetter("score")
     }
@@ -91,12 +94,15 @@ def _rankers(
 
 
 def _reduced(way: Reduce, scores: str, sample: EvaluatedSolution) -> tuple[float, float] | None:
-    """With the product, which breaks a tie."""
+    """Return the sample's reduced step scores, followed by their product to break ties."""
     return (way(values), Reduce.PRODUCT(values)) if (values := getattr(sample, scores)) else None
 
 
 def _breakdowns(problems: list[tuple[list[EvaluatedSolution], Curves]], methods: list[str]) -> Report:
-    """At the largest N. Difficulty goes by the generator's pass rate, and equal rates are never parted."""
+    """Return each method's accuracy at the largest N, by difficulty, subject and data set.
+
+    Difficulty is the quintile of a problem's pass rate. Problems with equal rates share a quintile.
+    """
     rates = sorted(-curves["random"][0] for _, curves in problems)
 
     def quintile(curves: Curves) -> str:

@@ -16,6 +16,7 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[Any, ...]]:
     size = report.get("pool", {}).get("size")
     yield from _figures("summary", report)
     yield from _figures("pool", report.get("pool"))
+    yield from _figures("labels_left_out", report.get("labels_left_out"))
     for n, methods in report["best_of_n"].items():
         for method, value in methods.items():
             yield "best_of_n", "", n, method, value, *report["intervals"][n][method]

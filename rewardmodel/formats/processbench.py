@@ -41,12 +41,12 @@ def to_plain(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def write(judged: Judged) -> Iterator[str]:
-    """Nothing for a label that neither finds an error nor reaches the end."""
+    """Yield the label's row, unless it neither finds an error nor finds the solution clean."""
     entry, sample, [record, *_] = judged
     label = record.label()
     path = label.path()
     error, steps = first_error([step.taken.rating for step in path]), [step.taken.text for step in path]
-    if error is not None or (steps and label.finish_reason is FinishReason.SOLUTION):
+    if error is not None or (steps and label.finish_reason is FinishReason.SOLUTION and label.has_verdict):
         # A labeler may have gone on from another step than the solution's own.
         own = (sample.steps or [])[: len(steps)] == steps
         row = {

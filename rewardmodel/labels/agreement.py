@@ -17,20 +17,24 @@ STRONG_DISPUTE = 0.95
 def agrees_with_gold(label: Label, steps: Sequence[str], acceptable: Collection[int]) -> bool | None:
     """Whether the label's first negative on `steps` is acceptable. An empty set means "no error".
 
-    None when the label does not say: the labeler stopped, or took another path before it mattered.
+    None when the label does not say: the labeler stopped, took another path before it mattered, or only
+    flagged a step on which the answer turns.
     """
     if not label.finished:
         return None
-    passed = 0
+    passed, abstained = 0, False
     for step, text in zip(label.path(), steps, strict=False):
         judged = next((c for c in (step.taken, *step.others) if c.text == text), None)
         if judged is None:
             break
         if judged.rating is Rating.NEGATIVE:
             return passed in acceptable
+        abstained |= judged.only_flagged and (passed in acceptable or not acceptable)
         passed += 1
         if judged is not step.taken:
             break
+    if abstained:
+        return None
     if acceptable:
         return False if passed > max(acceptable) else None
     return True if passed == len(steps) else None
@@ -87,7 +91,8 @@ def agreement(tasks: Iterable[Sequence[tuple[Label, Mode]]]) -> Agreement:
     units: list[list[int]] = []
     for labels in tasks:
         finished = [(label, mode) for label, mode in labels if label.finished]
-        pairs += combinations([Verdict.of(label.tally().errors, mode) for label, mode in finished], 2)
+        verdicts = [Verdict.of(label.tally().errors, mode) for label, mode in finished if label.has_verdict]
+        pairs += combinations(verdicts, 2)
         # A unit is one text after one prefix, so that phase-1 paths that part are not compared.
         given: dict[tuple[str, ...], list[int]] = defaultdict(list)
         for label, _ in finished:

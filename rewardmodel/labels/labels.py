@@ -14,6 +14,10 @@ class Completion(BaseModel):
     rating: Rating | None = None
     flagged: bool | None = None
 
+    @property
+    def only_flagged(self) -> bool:
+        return bool(self.flagged) and self.rating is None
+
 
 class HumanCompletion(BaseModel):
     text: Text
@@ -47,6 +51,7 @@ class Tally(NamedTuple):
     """A label in a few numbers. `errors` are the places of its path's negative steps."""
 
     finish_reason: FinishReason
+    has_verdict: bool
     errors: list[int]
     flagged: bool
     positives: int
@@ -63,6 +68,18 @@ class Label(BaseModel):
     @property
     def finished(self) -> bool:
         return self.finish_reason in (FinishReason.SOLUTION, FinishReason.FOUND_ERROR)
+
+    @property
+    def has_verdict(self) -> bool:
+        """Whether the label finds an error or finds the solution clean.
+
+        A step that is flagged and not rated may be wrong, so a label with such a step finds nothing clean.
+        """
+        if not self.finished:
+            return False
+        if not any(completion.only_flagged for completion in self.completions()):
+            return True
+        return Rating.NEGATIVE in self.ratings() or not any(step.taken.only_flagged for step in self.path())
 
     def completions(self) -> list[Completion]:
         return [completion for step in self.steps for completion in step.completions or ()]
@@ -93,6 +110,7 @@ class Label(BaseModel):
         given = [completion.rating for completion in completions]
         return Tally(
             finish_reason=self.finish_reason,
+            has_verdict=self.has_verdict,
             errors=[i for i, rating in enumerate(self.ratings()) if rating is Rating.NEGATIVE],
             flagged=any(completion.flagged for completion in completions),
             positives=given.count(Rating.POSITIVE),

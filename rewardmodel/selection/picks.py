@@ -24,6 +24,10 @@ class Reason(StrEnum):
     VALIDATION = "validation"
 
 
+# Whatever a batch's strategy, its uniform share and its validation picks do not depend on a model's scores.
+MODEL_REASONS = tuple(reason for reason in Reason if reason not in (Reason.UNIFORM, Reason.VALIDATION))
+
+
 class Candidate(NamedTuple):
     solution: int
     problem: int

@@ -8,7 +8,7 @@ from django.db.models import Case, Count, Exists, IntegerField, OuterRef, Q, Que
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 
-from annotation.models import Annotation, Membership, Problem, Project, Solution, Task, bulk
+from annotation.models import Annotation, Membership, Problem, Project, Solution, bulk
 from annotation.models.fields import in_chunks
 from rewardmodel.core.records import FinishReason, Mode, Trajectory
 from rewardmodel.formats import prm800k
@@ -16,9 +16,12 @@ from rewardmodel.labels import labels
 from rewardmodel.labels.agreement import Verdict
 from rewardmodel.labels.labels import Label, Tally
 from rewardmodel.labels.submissions import MAX_TIME, Submission
-from rewardmodel.selection.picks import Reason
+from rewardmodel.selection.picks import MODEL_REASONS
 
 FINISHED = Q(finish_reason__in=[FinishReason.SOLUTION, FinishReason.FOUND_ERROR])
+HAS_VERDICT = Q(has_verdict=True)
+ONLY_FLAGS = ~HAS_VERDICT & Q(positives=0, neutrals=0, negatives=0)
+MODEL_SELECTED = Q(lease__task__reason__in=MODEL_REASONS)
 QUALITY_CONTROL_KINDS = (Annotation.Kind.GOLD, Annotation.Kind.SCREENING)
 QUALITY_CONTROL = Q(kind__in=QUALITY_CONTROL_KINDS)
 UPHELD = Q(standing=Annotation.Standing.UPHELD)
@@ -57,6 +60,7 @@ def from_tally(tally: Tally, **fields: Any) -> Annotation:
     return bulk.unsaved(
         Annotation,
         finish_reason=tally.finish_reason,
+        has_verdict=tally.has_verdict,
         first_error=verdict.first_error,
         errors_digest=verdict.errors_digest,
         flagged=tally.flagged,
@@ -118,7 +122,7 @@ def labelled_twice(project: Project) -> QuerySet[Annotation, Any]:
 def _differing(project: Project, rows: QuerySet[Annotation]) -> QuerySet[Annotation, Any]:
     """Ids of the solutions on which `rows` hold different values of some part of their stored `Verdict`."""
     return (
-        rows.filter(solution__in=labelled_twice(project))
+        rows.filter(HAS_VERDICT, solution__in=labelled_twice(project))
         .values("solution")
         .annotate(
             first=Count(Coalesce("first_error", Value(-1)), distinct=True),
@@ -144,10 +148,19 @@ def settled(project: Project) -> QuerySet[Annotation]:
     return usable(project).exclude(solution__in=conflicts(project))
 
 
+def verdicts(project: Project) -> QuerySet[Annotation]:
+    """The settled labels that find an error or find their solution clean, which can serve as the truth."""
+    return settled(project).filter(HAS_VERDICT)
+
+
 def exclude_model_selected(labels: QuerySet[Annotation]) -> QuerySet[Annotation]:
-    """Without those that a model chose to have labelled, which would bias any measure of models."""
-    chosen = Task.objects.filter(batch__selector__isnull=False).exclude(reason=Reason.VALIDATION)
-    return labels.exclude(solution__in=chosen.filter(gold=None).values("solution"))
+    """Leave out the solutions that are labelled only because a model picked them, as they bias any measure.
+
+    A solution with an imported label, or from a uniform pick, stays even if a model picked it as well.
+    """
+    work = Annotation.objects.filter(solution=OuterRef("solution"), kind=Annotation.Kind.WORK)
+    work = work.exclude(source=Annotation.Source.MODEL)
+    return labels.filter(~Exists(work.filter(MODEL_SELECTED)) | Exists(work.exclude(MODEL_SELECTED)))
 
 
 def model_labels(
@@ -158,7 +171,7 @@ def model_labels(
     Methods that differ on a solution leave it out. With `agreed` a label needs a second method to give the
     same first error, whatever the others say.
     """
-    labels = current(project).filter(FINISHED, source=Annotation.Source.MODEL, method__in=methods)
+    labels = current(project).filter(HAS_VERDICT, source=Annotation.Source.MODEL, method__in=methods)
     labels = labels.exclude(standing=Annotation.Standing.SET_ASIDE).alias(
         error=Coalesce("first_error", Value(-1))
     )
@@ -172,9 +185,12 @@ def model_labels(
 
 
 def order_by_precedence(rows: QuerySet[Annotation]) -> QuerySet[Annotation]:
-    """By solution, first the label that speaks for it: a ruling's, else the fullest, else the oldest."""
+    """Order by solution, and put first the label that speaks for it.
+
+    That is a ruling's, or else one with a verdict: the fullest of those, and then the oldest.
+    """
     rank = Case(
-        When(standing=Annotation.Standing.UPHELD, then=0), When(mode=Mode.EVERY_STEP, then=1), default=2
+        When(UPHELD, then=0), When(~HAS_VERDICT, then=3), When(mode=Mode.EVERY_STEP, then=1), default=2
     )
     return rows.order_by("solution", rank, "pk")
 

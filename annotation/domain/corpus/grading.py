@@ -18,6 +18,9 @@ from rewardmodel.core.records import Grade
 from rewardmodel.grading import Grader
 from rewardmodel.selection.picks import Reason
 
+# The grader, an import or an admin has judged the answer, even if the grade is undecided.
+GRADED = ~Q(grade_source=Solution.GradeSource.PENDING)
+
 
 def grade(solutions: Sequence[Solution], grader: Grader) -> None:
     """Set the grades of those that wait for one, without saving them."""

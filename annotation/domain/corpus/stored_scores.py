@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from django.db.models import QuerySet
 
+from annotation.domain.core import projects
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, ModelVersion, Project, Score, Solution, bulk, prepared
 from annotation.models.fields import in_chunks
 from rewardmodel.core.records import StepProbabilities
-from rewardmodel.labels.agreement import dispute
+from rewardmodel.labels.agreement import STRONG_DISPUTE, dispute
 from rewardmodel.scoring.scores import Reduce, uncertainty
 
 
@@ -57,12 +58,18 @@ def set_disputes(project: Project, labels: Sequence[Annotation]) -> None:
         )
 
 
+def clear_disputes(project: Project) -> None:
+    """Forget which labels the project's model disputes. Weaker disagreements are never shown, and stay."""
+    Annotation.objects.filter(project=project, dispute__gte=STRONG_DISPUTE).update(dispute=0)
+
+
 def measure_disputes(attempt: Attempt, labels: QuerySet[Annotation]) -> None:
     """Store how strongly the project's model disagrees with each label, from the scores that it has given."""
     project = attempt.job.project
     for chunk in in_chunks(labels) if default_model(project) else ():
         with attempt.writing():
             # Another model may have been promoted since the last chunk.
+            projects.lock(project)
             project.refresh_from_db(fields=["promoted_model"])
             set_disputes(project, chunk)
             bulk.update(chunk, "dispute")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings as site
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotation.domain.corpus import annotations, availability
 from annotation.domain.generation import generators
@@ -27,10 +27,10 @@ from rewardmodel.labels.labels import label_from_ratings
 
 WITH_A_GENERATOR = (AutolabelMethod.ROLLOUTS, AutolabelMethod.JUDGE)
 MAX_ROLLOUTS = 256
-# Few enough that a stopped job loses little that was paid for.
+# Labels are stored after this many solutions, so that a stopped job loses few of the calls it paid for.
 CHUNKS = {AutolabelMethod.ROLLOUTS: 16, AutolabelMethod.JUDGE: 32, AutolabelMethod.CODE: 4}
 
-# Gives indices into the solutions, each with its ratings or with None for no label.
+# A labeler yields the index of each solution with its ratings, or with None where it gives no label.
 Labeler = Callable[[list[Solution]], Iterable[tuple[int, Ratings | None]]]
 
 
@@ -100,7 +100,7 @@ def _why_none_waits(settings: AutolabelSettings) -> str:
 
 
 def _autolabel(attempt: Attempt, settings: AutolabelSettings) -> Result:
-    """Label what this model has not. Its labels replace an earlier model's by the same method."""
+    """Label the solutions that this method and model have not, replacing the method's earlier labels."""
     project, method = attempt.job.project, settings.method
     waiting = _waiting(project, settings)
     if settings.limit and (last := waiting.values_list("pk", flat=True)[settings.limit - 1 :].first()):
@@ -127,7 +127,7 @@ def _autolabel(attempt: Attempt, settings: AutolabelSettings) -> Result:
                     label, mode = label_from_ratings(chunk[index].steps, ratings)
                     labels.append(annotations.build(label, solution=chunk[index], mode=mode, **made_by))
             with attempt.writing():
-                # Some may have been split again in the meantime.
+                # A solution that was split again meanwhile must not get the label of its old steps.
                 now = Solution.objects.filter(pk__in=[label.solution_id for label in labels])
                 digests = dict(now.select_for_update(no_key=True).values_list("pk", "steps_digest"))
                 labels = [row for row in labels if digests[row.solution_id] == row.solution.steps_digest]
@@ -181,22 +181,34 @@ def _labeler(attempt: Attempt, settings: AutolabelSettings, waiting: QuerySet[So
 
 
 def against_people(project: Project) -> list[dict[str, Any]]:
-    """For each method that has labels, how they compare with people's on the same solutions."""
-    people = annotations.settled(project).filter(source=Annotation.Source.HUMAN)
+    """For each method that has labels, compare them with people's verdicts on the same solutions.
+
+    A row counts the solutions that were left out to keep it fair: under `trained_on` those to problems that
+    the teacher may have been trained on, and under `model_selected` the others that a model picked.
+    """
+    people = annotations.verdicts(project).filter(source=Annotation.Source.HUMAN)
+    unbiased = annotations.exclude_model_selected(people)
+    seen_in_training = Q(
+        method=AutolabelMethod.TEACHER,
+        model_name__in=[str(model) for model in registry.trained(project)],
+        solution__problem__trained_on=True,
+    )
     rows = []
     for method in AutolabelMethod:
         made = annotations.current(project).filter(source=Annotation.Source.MODEL, method=method)
         if total := made.count():
-            truth = dict(
-                people.filter(solution__in=made.values("solution")).values_list("solution", "first_error")
-            )
             shared = made.filter(solution__in=people.values("solution"))
-            finished = set(shared.filter(annotations.FINISHED).values_list("solution", flat=True))
-            verdicts = [
-                (pk in finished, error, truth[pk])
-                for pk, error in shared.values_list("solution", "first_error")
-            ]
-            rows.append({"method": method, "labels": total, **vars(machine_agreement(verdicts))})
+            unseen = shared.exclude(seen_in_training)
+            truth = dict(
+                unbiased.filter(solution__in=made.values("solution")).values_list("solution", "first_error")
+            )
+            machines = list(unseen.values_list("solution", "has_verdict", "first_error"))
+            verdicts = [(decided, error, truth[pk]) for pk, decided, error in machines if pk in truth]
+            left_out = {
+                "trained_on": shared.filter(seen_in_training).count(),
+                "model_selected": len(machines) - len(verdicts),
+            }
+            rows.append({"method": method, "labels": total, **left_out, **vars(machine_agreement(verdicts))})
     return rows
 
 

@@ -60,9 +60,10 @@ def gold_answers(member: Membership) -> QuerySet[Annotation]:
 
 
 def passed_over(project: Project) -> QuerySet[Lease]:
-    """The leases on hidden gold tasks that were skipped, given up or reported."""
+    """The leases on hidden gold tasks that were skipped, given up, reported or only flagged."""
     questions = project.gold.filter(FAIR)
-    stopped = Annotation.objects.filter(~annotations.FINISHED, solution__gold__in=questions, superseded=False)
+    unmarked = Annotation.objects.filter(solution__gold__in=questions, superseded=False, gold_agrees=None)
+    stopped = unmarked.exclude(annotations.HAS_VERDICT)
     hidden = Lease.objects.filter(task__gold__in=questions, task__batch__isnull=False)
     return hidden.filter(Q(state=Lease.State.SKIPPED) | Q(pk__in=stopped.values("lease")))
 

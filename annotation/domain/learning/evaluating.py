@@ -5,15 +5,26 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from annotation.domain.corpus import annotations, corpus
+from annotation.domain.corpus import annotations, corpus, splits
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, scoring
 from annotation.domain.learning.scoring import ModelChoice
-from annotation.models import Annotation, Evaluation, Job, Membership, ModelVersion, Project, Score, Solution
+from annotation.models import (
+    Annotation,
+    Evaluation,
+    Job,
+    Membership,
+    ModelVersion,
+    Problem,
+    Project,
+    Score,
+    Solution,
+)
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Kind, Mode, Rating, Split
+from rewardmodel.evaluation import notes
 from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.grading.plain import vote_key
 from rewardmodel.scoring.scores import Reduce
@@ -72,16 +83,18 @@ def _new_evaluation(attempt: Attempt, request: EvaluationRequest) -> Evaluation:
     project, reduce = attempt.job.project, request.reduce
     model = registry.find(project, request.model)
     orm = registry.find(project, request.orm) if request.orm else None
-    labels = annotations.settled(project)
-    uniform = annotations.exclude_model_selected(labels)
+    verdicts = annotations.verdicts(project)
+    labels = annotations.exclude_model_selected(verdicts)
     test, validation = _solutions(project, Split.TEST), _solutions(project, Split.VALIDATION)
     scoring.score(attempt, model, test, "Scoring the test solutions")
     # Labels set the threshold and the temperature. Where there are none, right answers set the temperature.
     stepwise = model.scores.filter(solution__in=test).exclude(step_scores=None)
     by_steps = labels.filter(solution__in=stepwise.values("solution")).exists()
-    tuning = Q(pk__in=uniform.values("solution"))
+    tuning = Q(pk__in=labels.values("solution"))
     validation = validation.filter(tuning if by_steps else tuning | ~Q(grade=Grade.UNDECIDED))
     scoring.score(attempt, model, validation, "Scoring the validation solutions")
+    scored = model.scores.filter(solution__in=validation)
+    splits.pin(attempt, Problem.objects.filter(pk__in=scored.values("solution__problem")))
     if orm:
         scoring.score(attempt, orm, test, "Scoring the test solutions with the ORM")
     attempt.advance("Gathering the scores")
@@ -90,11 +103,18 @@ def _new_evaluation(attempt: Attempt, request: EvaluationRequest) -> Evaluation:
         raise Refusal(
             f"No solution to a test problem has {'step scores' if reduce else 'a score'} from {model}."
         )
-    made = report.evaluate(candidates, list(_candidates(validation, uniform, model, None)), reduce, attempt)
+    made = report.evaluate(candidates, list(_candidates(validation, labels, model, None)), reduce, attempt)
+    settled, with_verdict, unbiased = (
+        test.filter(pk__in=rows.values("solution")).count()
+        for rows in (annotations.settled(project), verdicts, labels)
+    )
+    made["labels_left_out"] = {
+        "model_selected": with_verdict - unbiased,
+        "no_verdict": settled - with_verdict,
+    }
     if not made["best_of_n"] and "first_error" not in made:
-        raise Refusal(
-            "No solution to a test problem is graded or labelled, so there is nothing to measure by."
-        )
+        cause = "No solution to a test problem is graded or labelled, so there is nothing to measure by."
+        raise Refusal(" ".join([cause, *notes.on_labels(made)]))
     with attempt.writing():
         return project.evaluations.create(job=attempt.job, model=model, orm=orm, report=made)
 
@@ -131,11 +151,12 @@ def _candidates(
                 ratings=ratings.get(solution.pk),
                 subject=_stated(solution, SUBJECT_KEYS),
                 data_set=_stated(solution, DATA_SET_KEYS) or (problem.origin.name if problem.origin else ""),
+                graded=solution.grade_source != Solution.GradeSource.PENDING,
             )
 
 
 def _ratings(label: Annotation) -> list[Rating | None]:
-    """Unlike a training target, a flagged error still says that the solution is flawed."""
+    """Return the ratings to measure by. Unlike in training, a step that is rated and flagged counts."""
     ratings = label.label.ratings()
     return (
         ratings
@@ -145,6 +166,7 @@ def _ratings(label: Annotation) -> list[Rating | None]:
 
 
 def vote(solution: Solution) -> str | None:
+    """Return a key that is equal for answers that vote together, or None if the solution gives no answer."""
     # Where outcomes come from elsewhere, such as unit tests, a solution needs no marked answer to count.
     judged_elsewhere = solution.grade_source in (Solution.GradeSource.IMPORTED, Solution.GradeSource.ADMIN)
     return vote_key(solution.given_answer) or (f"#{solution.original_id}" if judged_elsewhere else None)

@@ -4,10 +4,12 @@ import math
 from statistics import fmean
 from typing import Any
 
-from annotation.domain.corpus import annotations
+from django.db import transaction
+
+from annotation.domain.corpus import annotations, splits
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.learning import registry, scoring
-from annotation.models import ModelVersion, Solution
+from annotation.models import ModelVersion, Problem, Solution, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Rating, Split
 
@@ -15,8 +17,22 @@ ENOUGH_SOLUTIONS = 50
 _LEAST_CHANCE = 1e-7
 
 
+@transaction.atomic
+def promote_by_hand(model: ModelVersion, by: User) -> None:
+    registry.promote(model, by)
+    scoring.check_labels_later(model, by)
+
+
+@transaction.atomic
+def roll_back(model: ModelVersion, by: User) -> ModelVersion:
+    """Undo a model's promotion, and return the model that takes over again."""
+    earlier = registry.roll_back(model, by)
+    scoring.check_labels_later(earlier, by)
+    return earlier
+
+
 def consider(attempt: Attempt, model: ModelVersion) -> None:
-    """Decide once, and keep the reason with the model."""
+    """Decide whether a newly trained model is promoted, and store the reason with the model."""
     if model.verdict:
         return
     verdict = _verdict(attempt, model)
@@ -43,7 +59,7 @@ def _verdict(attempt: Attempt, model: ModelVersion) -> dict[str, Any]:
     if present is None:
         return {"promoted": True, "reason": "It is the first model."}
     if project.promotion_pinned or not model.rates_steps:
-        return {"promoted": False, "reason": "An ORM is promoted only by hand." * (not model.rates_steps)}
+        return {"promoted": False, "reason": "" if model.rates_steps else "An ORM is promoted only by hand."}
 
     labels = annotations.exclude_model_selected(annotations.settled(project)).filter(
         solution__problem__split=Split.VALIDATION
@@ -55,6 +71,7 @@ def _verdict(attempt: Attempt, model: ModelVersion) -> dict[str, Any]:
     scores: list[dict[int, Any]] = []
     if len(ratings) >= ENOUGH_SOLUTIONS and present.rates_steps:
         solutions = Solution.objects.filter(pk__in=labels.values("solution"))
+        splits.pin(attempt, Problem.objects.filter(pk__in=solutions.values("problem")))
         for each in (model, present):
             try:
                 scoring.score(attempt, each, solutions, f"Scoring the validation labels with {each}")

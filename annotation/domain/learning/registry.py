@@ -24,12 +24,12 @@ def runnable(project: Project) -> QuerySet[ModelVersion]:
 
 
 def trained(project: Project) -> QuerySet[ModelVersion]:
-    """Those that were trained here, oldest first."""
+    """Return the models that were trained in this project, oldest first."""
     return project.model_versions.filter(origin=Origin.TRAINED).order_by("pk")
 
 
 def find(project: Project, name: str | int | None) -> ModelVersion:
-    """A model by its id or as `imported`. With no name, the default one."""
+    """Find a model by its id or the name `imported`. With no name, return the project's default model."""
     name = "" if name is None else str(name)
     if not name:
         if model := stored_scores.default_model(project):
@@ -55,15 +55,18 @@ def require_teacher(model: ModelVersion) -> ModelVersion:
 
 
 def require_hub_name(name: str) -> None:
-    """For names from a page or the API. Only the operator's commands may point at the server's folders."""
+    """Refuse a name that is not of the Hub's form, since only commands may point at the server's folders."""
     if not HUB_NAME.fullmatch(name) or Path(name).exists():
         raise Refusal("Give a name such as EleutherAI/pythia-70m. Folders need the command.")
 
 
 @transaction.atomic
 def promote(model: ModelVersion, by: User | None = None, reason: str = "") -> None:
+    projects.lock(model.project)
     require_runnable(model).promoted_at = timezone.now()
     model.save(update_fields=["promoted_at"])
+    if not Project.objects.filter(pk=model.project_id, promoted_model=model).exists():
+        stored_scores.clear_disputes(model.project)
     model.project.promoted_model = model
     model.project.save(update_fields=["promoted_model"])
     said = f"Model {model.pk} took over after its training. {reason}" if reason else f"Promoted {model}."
@@ -72,7 +75,7 @@ def promote(model: ModelVersion, by: User | None = None, reason: str = "") -> No
 
 @transaction.atomic
 def pin(project: Project, pinned: bool, by: User | None = None) -> None:
-    """While it is pinned, no new model takes over by itself."""
+    """Pin or unpin the promoted model. While it is pinned, no new model takes over by itself."""
     project.promotion_pinned = pinned
     project.save(update_fields=["promotion_pinned"])
     audit.record(
@@ -88,7 +91,7 @@ def previous(project: Project) -> ModelVersion | None:
 
 @transaction.atomic
 def roll_back(model: ModelVersion, by: User | None = None) -> ModelVersion:
-    """Undo a model's promotion. It is named, so that a second click does not undo another."""
+    """Undo a model's promotion. The caller names the model, so that a second click does not undo another."""
     project = model.project
     projects.lock(project)
     project.refresh_from_db(fields=["promoted_model"])
@@ -103,7 +106,7 @@ def roll_back(model: ModelVersion, by: User | None = None) -> ModelVersion:
 
 
 def zip_with_audit(model: ModelVersion, by: User) -> tuple[str, ZipStream]:
-    """A file name, and the model's folder as a zip file that is made while it is sent."""
+    """Record the download, and return a file name and the model's folder as a streamed zip file."""
     if model.origin != Origin.TRAINED:
         raise Refusal("Only a model that was trained here can be downloaded.")
     folder, name = score_sources.fetched(model), f"{model.project.slug}-model-{model.pk}"

@@ -10,10 +10,11 @@ from pydantic import BaseModel
 from annotation.domain.corpus import annotations, availability, stored_scores
 from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.jobs.job_types import JobType, Link, Result
+from annotation.domain.jobs.job_types import JobType, Link, NoParameters, Result
 from annotation.domain.learning import registry, score_sources
-from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution
+from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution, User
 from annotation.models.fields import in_chunks
+from rewardmodel.labels.agreement import STRONG_DISPUTE
 from rewardmodel.scoring.scores import ScoredSolution, uncertainty
 
 CHUNK = 64
@@ -37,6 +38,7 @@ def lane_of_model(project: Project, choice: ModelChoice) -> Job.Lane:
 
 class Scored(NamedTuple):
     now: int
+    """How many solutions were scored by this call."""
     without: int
     """How many are left without a score."""
 
@@ -53,7 +55,7 @@ def _row(model: ModelVersion, solution: Solution, result: ScoredSolution) -> Sco
 
 
 def unscored(model: ModelVersion, solutions: QuerySet[Solution]) -> QuerySet[Solution]:
-    # Asked first, since it is cheap and leaves few for the other conditions.
+    # Scored solutions are ruled out in a subquery, which is cheap and leaves few rows for the other filters.
     scored = Score.objects.filter(model=model, solution=OuterRef("pk"))
     rest = Solution.objects.filter(~Exists(scored), project=model.project_id)
     return solutions.filter(availability.COMPLETE, pk__in=rest.values("pk"))
@@ -82,7 +84,7 @@ def _open_scorer(attempt: Attempt, choice: ModelChoice) -> Iterator[shards.Do]:
     loaded = score_sources.of(model).load()
 
     def do(ids: list[int]) -> Iterator[int]:
-        # An earlier holder of the shard may have done some.
+        # A worker that held this shard earlier may have scored some of its solutions.
         waiting = Solution.objects.filter(pk__in=ids).exclude(scores__model=model).select_related("problem")
         for chunk in in_chunks(waiting.order_by("problem", "pk"), CHUNK):
             results = loaded.stream((solution.problem.text, solution.steps) for solution in chunk)
@@ -90,7 +92,7 @@ def _open_scorer(attempt: Attempt, choice: ModelChoice) -> Iterator[shards.Do]:
                 _row(model, s, found) for s, found in zip(chunk, results, strict=True) if found.probabilities
             ]
             with attempt.writing():
-                # Some may have been split again while the model ran.
+                # A solution that was split again while the model ran must not get its old steps' scores.
                 now = Solution.objects.filter(pk__in=[solution.pk for solution in chunk])
                 digests = dict(now.select_for_update(no_key=True).values_list("pk", "steps_digest"))
                 Score.objects.bulk_create(
@@ -122,16 +124,54 @@ def _score_project(attempt: Attempt, request: ScoringRequest) -> Result:
     return {"model": model.pk, "scored": scored.now, **({"solution": only} if only else {})}
 
 
-def check_labels(attempt: Attempt) -> None:
-    """Score what people labelled with the project's model, so that Review can list what it disputes."""
+def _peoples_labels(project: Project) -> QuerySet[Annotation]:
+    labels = annotations.current(project).filter(annotations.FINISHED, source=Annotation.Source.HUMAN)
+    return labels.exclude(annotations.QUALITY_CONTROL)
+
+
+def check_labels(attempt: Attempt) -> ModelVersion | None:
+    """Score what people labelled with the project's model, so that Review can list what it disputes.
+
+    Returns that model, or None if the project has none that rates steps.
+    """
     project = attempt.job.project
-    if (model := stored_scores.default_model(project)) and model.rates_steps:
-        by_people = annotations.usable(project).filter(source=Annotation.Source.HUMAN)
-        labelled = Solution.objects.filter(pk__in=by_people.values("solution"))
-        score(attempt, model, labelled, "Checking the labels against the model")
-        stored_scores.measure_disputes(attempt, by_people)
+    model, labels = stored_scores.default_model(project), _peoples_labels(project)
+    if model is None or not model.rates_steps:
+        return None
+    labelled = Solution.objects.filter(pk__in=labels.values("solution"))
+    score(attempt, model, labelled, "Checking the labels against the model")
+    stored_scores.measure_disputes(attempt, labels)
+    return model
 
 
+def check_labels_later(promoted: ModelVersion, by: User) -> None:
+    """Queue a check of the labels against a newly promoted model, unless one is waiting already."""
+    project = promoted.project
+    queued = project.jobs.filter(kind=CHECK_LABELS.name, state=Job.State.QUEUED)
+    if promoted.rates_steps and _peoples_labels(project).exists() and not queued.exists():
+        CHECK_LABELS.enqueue(project, NoParameters(), by)
+
+
+def _check_labels_job(attempt: Attempt, _: NoParameters) -> Result:
+    model = check_labels(attempt)
+    if model is None:
+        attempt.nothing_to_do("The promoted model does not rate steps, so it disputes no label.")
+        return {}
+    labels = _peoples_labels(attempt.job.project)
+    disputed = labels.filter(dispute__gte=STRONG_DISPUTE).count()
+    attempt.log(f"Labels that {model} disputes: {disputed:,} of {labels.count():,}.")
+    return {"model": model.pk, "disputed": disputed}
+
+
+CHECK_LABELS = JobType(
+    "check-labels",
+    "Check the labels against the model",
+    NoParameters,
+    _check_labels_job,
+    Job.Lane.MODEL,
+    kept="The scores that were computed are kept. Review lists only the disputes that were found so far.",
+    links=(Link("See the disputes", "review", when="disputed", query="cause=disputes"),),
+)
 SCORE_SHARDS = shards.ShardedWork("score-shards", "Help to score", ModelChoice, _open_scorer)
 SCORE = JobType(
     "score",

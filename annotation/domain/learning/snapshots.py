@@ -10,8 +10,8 @@ from django.core.files import File
 from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
-from annotation.domain.core import projects, storage
-from annotation.domain.corpus import annotations, corpus
+from annotation.domain.core import storage
+from annotation.domain.corpus import annotations, corpus, splits
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Problem, Project, Snapshot, Solution, bulk
 from annotation.models.fields import in_chunks
@@ -36,7 +36,7 @@ class Supervision:
         taught = annotations.model_labels(self.project, self.methods, self.agreed).filter(train)
         if self.kind is Kind.ORM:
             return [taught]
-        settled = annotations.settled(self.project)
+        settled = annotations.settled(self.project).exclude(annotations.ONLY_FLAGS)
         held_out = annotations.exclude_model_selected(
             settled.filter(solution__problem__split=Split.VALIDATION)
         )
@@ -44,21 +44,22 @@ class Supervision:
 
     def graded(self) -> QuerySet[Solution]:
         """Every sample whose answer is decided, so that they are as uniform as the pool."""
-        splits = (
+        wanted = (
             []
             if self.kind is Kind.PRM
             else [Split.VALIDATION]
             if self.methods
             else [Split.TRAIN, Split.VALIDATION]
         )
-        samples = corpus.samples(self.project).filter(problem__split__in=splits, step_count__gt=0)
+        samples = corpus.samples(self.project).filter(problem__split__in=wanted, step_count__gt=0)
         return samples.exclude(grade=Grade.UNDECIDED)
 
-    def train_problems(self) -> QuerySet[Problem]:
+    def problems(self) -> QuerySet[Problem]:
+        """The train and validation problems that the examples come from."""
         used = Q(pk__in=self.graded().values("problem"))
         for labels in self.labels():
             used |= Q(pk__in=labels.values("solution__problem"))
-        return Problem.objects.filter(used, project=self.project, split=Split.TRAIN)
+        return Problem.objects.filter(used, project=self.project)
 
     def examples(self) -> Iterator[tuple[Problem, Example]]:
         for agreeing in chain.from_iterable(map(annotations.by_solution, self.labels())):
@@ -85,6 +86,7 @@ class Supervision:
             rest = annotations.current(self.project).exclude(pk__in=self.labels()[-1].values("pk"))
             reasons = {
                 **annotations.LEFT_OUT,
+                "with flags and no rating": annotations.ONLY_FLAGS,
                 "in unsettled conflicts": Q(solution__in=annotations.conflicts(self.project)),
                 "on test problems": Q(solution__problem__split=Split.TEST),
             }
@@ -95,7 +97,7 @@ class Supervision:
         return {reason: count for reason, count in counts.items() if count}
 
     def require_some(self) -> None:
-        if not self.train_problems().exists():
+        if not self.problems().filter(split=Split.TRAIN).exists():
             wanted = "graded solutions" if self.kind is Kind.ORM and not self.methods else "usable labels"
             reasons = f" Left out: {_listed(counts)}." if (counts := self.left_out()) else ""
             raise Refusal(f"There are no {wanted} on train problems, so there is nothing to learn.{reasons}")
@@ -109,13 +111,6 @@ def _listed(counts: dict[str, int]) -> str:
     return ", ".join(f"{count:,} {reason}" for reason, count in counts.items())
 
 
-def pin(attempt: Attempt, problems: QuerySet[Problem]) -> None:
-    """Fix the splits before reading them, so that no problem is moved to test and then trained on."""
-    with attempt.writing():
-        projects.lock(attempt.job.project)
-        problems.filter(split=Split.TRAIN, trained_on=False).update(trained_on=True)
-
-
 def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
     """The job's snapshot. A later attempt gets the first one's, so that its checkpoint still fits."""
     project = attempt.job.project
@@ -124,14 +119,14 @@ def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
     attempt.advance("Freezing the labels")
     supervision.require_some()
     excluded = supervision.left_out()
-    pin(attempt, supervision.train_problems())
+    splits.pin(attempt, supervision.problems())
 
     trained_on = annotations.settled(project).filter(solution__problem__split=Split.TRAIN)
     held = set(trained_on.values_list("pk", flat=True))
     counts = {Split.TRAIN.value: 0, Split.VALIDATION.value: 0}
     with tempfile.TemporaryFile() as file:
         for problem, example in supervision.examples():
-            if problem.split == Split.VALIDATION or problem.trained_on:
+            if problem.tuned_on if problem.split == Split.VALIDATION else problem.trained_on:
                 counts[problem.split] += 1
                 file.write(
                     json.dumps([FORMAT, problem.split, supervision.kind, *astuple(example)]).encode() + b"\n"
@@ -170,7 +165,7 @@ def not_in(snapshot: Snapshot) -> Q:
 
 
 def read(snapshot: Snapshot) -> dict[Split, list[Example]]:
-    splits: dict[Split, list[Example]] = {Split.TRAIN: [], Split.VALIDATION: []}
+    examples: dict[Split, list[Example]] = {Split.TRAIN: [], Split.VALIDATION: []}
     with storage.opened(snapshot.file.name or "", snapshot) as file:
         for line in file:
             version, *row = json.loads(line)
@@ -178,9 +173,9 @@ def read(snapshot: Snapshot) -> dict[Split, list[Example]]:
                 raise Refusal(f"{snapshot} was written by a later Stepmark. Upgrade this worker.")
             split, kind, problem, steps, *judged = row
             if kind == Kind.ORM:
-                splits[Split(split)].append(Outcome(problem, tuple(steps), *judged))
+                examples[Split(split)].append(Outcome(problem, tuple(steps), *judged))
                 continue
             ratings = tuple(None if rating is None else Rating(rating) for rating in judged[0])
             alternatives = tuple(Alternative(position, text, Rating(r)) for position, text, r in judged[1])
-            splits[Split(split)].append(Trajectory(problem, tuple(steps), ratings, alternatives))
-    return splits
+            examples[Split(split)].append(Trajectory(problem, tuple(steps), ratings, alternatives))
+    return examples

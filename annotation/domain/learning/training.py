@@ -9,7 +9,7 @@ from django.db.models import QuerySet
 from pydantic import BaseModel, Field
 
 from annotation.domain.core import storage, uploads
-from annotation.domain.corpus import annotations
+from annotation.domain.corpus import annotations, splits
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import promotion, registry, score_sources, snapshots
@@ -119,7 +119,7 @@ def _math_text(attempt: Attempt, request: TrainingRequest) -> list[str]:
         )
         if not solved.exists():
             raise Refusal("No train problem has a reference solution to read.")
-        snapshots.pin(attempt, solved)
+        splits.pin(attempt, solved)
         rows = solved.filter(trained_on=True).order_by("pk").values_list("text", "reference_solution")
         texts += ["\n".join(row) for row in rows]
     return texts
@@ -132,7 +132,7 @@ def _new_model(attempt: Attempt, request: TrainingRequest) -> ModelVersion:
         require_allowed(project, recipe.base_model)
     earlier, texts = _warm_start(project, recipe), _math_text(attempt, request)
     snapshot = snapshots.freeze(attempt, recipe.supervision(project))
-    splits = snapshots.read(snapshot)
+    examples = snapshots.read(snapshot)
     held_out = Problem.objects.of(project).exclude(split=Split.TRAIN).values_list("text", flat=True)
     attempt.advance("Loading the base model")
     from rewardmodel.network import training  # torch stays out of the web process
@@ -143,10 +143,10 @@ def _new_model(attempt: Attempt, request: TrainingRequest) -> ModelVersion:
     model.folder = f"models/{project.pk}/{uuid4().hex}"
     with storage.new_folder(model.folder, model.files) as folder:
         result = training.train(
-            splits[Split.TRAIN],
+            examples[Split.TRAIN],
             folder,
             recipe.settings(),
-            validation=splits[Split.VALIDATION],
+            validation=examples[Split.VALIDATION],
             math_text=texts,
             test_problems=list(held_out) if texts else (),
             warm_start=score_sources.fetched(earlier) if earlier else None,

@@ -1,4 +1,4 @@
-"""What each generation cost, and what it found."""
+"""How many labels each batch cost, and how many errors it found."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,8 @@ from django.db.models import Count, Exists, OuterRef, Q, Sum
 from annotation.domain.corpus import annotations
 from annotation.domain.learning import registry
 from annotation.models import Annotation, Batch, ModelVersion, Project, Score
-from rewardmodel.core.records import Kind
+from rewardmodel.core.records import Kind, Mode
 from rewardmodel.evaluation.first_error import DEFAULT_THRESHOLD
-from rewardmodel.selection.picks import Reason
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,14 @@ class Generation:
     errors: int
     errors_an_hour: float | None
     fooled: float | None
-    """The share of the selector's labelled picks that have an error, though it rejected no step."""
+    """Of the model's own picks that have a verdict, the share with an error though it rejected no step."""
 
 
 def generations(project: Project) -> list[Generation]:
     flawed = Q(first_error__isnull=False)
-    picked = annotations.FINISHED & ~Q(lease__task__reason=Reason.VALIDATION)
+    stands = ~annotations.BY_EXCLUDED & ~Q(standing=Annotation.Standing.SET_ASIDE)
+    # A phase-1 label is on the labeler's own path, and not on the solution that the model scored.
+    picked = annotations.MODEL_SELECTED & annotations.HAS_VERDICT & stands & ~Q(mode=Mode.PHASE_1)
     scores = Score.objects.filter(model=OuterRef("slot__batch__selector"), solution=OuterRef("solution"))
     passed = scores.filter(Q(min__gte=DEFAULT_THRESHOLD) | Q(min=None, score__gte=DEFAULT_THRESHOLD))
     labels = Annotation.objects.filter(slot__project=project, superseded=False)
@@ -44,13 +45,13 @@ def generations(project: Project) -> list[Generation]:
         row = by_batch.get(batch.pk) or dict.fromkeys(("labels", "errors", "time", "picks"), 0)
         spent += row["labels"]
         pace = 3600 * row["timed_errors"] / row["time"] if row["time"] else None
-        fooled = row["fooled"] / row["picks"] if batch.selector and row["picks"] else None
+        fooled = row["fooled"] / row["picks"] if row["picks"] else None
         result.append(Generation(batch, row["labels"], spent, row["errors"], pace, fooled))
     return result
 
 
 def measured_models(project: Project) -> list[ModelVersion]:
-    """The PRMs trained here that have a validation AUC, by how much they were trained on."""
+    """Return the PRMs trained here that have a validation AUC, ordered by the size of their training set."""
     trained = registry.trained(project).filter(kind=Kind.PRM)
     measured = [model for model in trained if model.metrics.get("auc") is not None]
     return sorted(measured, key=lambda model: model.metrics["train_solutions"])

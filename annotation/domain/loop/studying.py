@@ -13,7 +13,7 @@ from django.conf import settings
 from django.db.models import QuerySet
 from pydantic import BaseModel
 
-from annotation.domain.corpus import annotations, availability, corpus, stored_scores
+from annotation.domain.corpus import annotations, availability, corpus, grading, stored_scores
 from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
@@ -205,7 +205,7 @@ def _material(attempt: Attempt, experiment: Experiment) -> Path:
 
     def held_out(split: Split) -> list[Item]:
         samples = _samples(project, split)
-        return items(samples.filter(problem__in=samples.exclude(grade=Grade.UNDECIDED).values("problem")))
+        return items(samples.filter(problem__in=samples.filter(grading.GRADED).values("problem")))
 
     attempt.advance("Gathering the solutions")
     learnt, test = items(pool), held_out(Split.TEST)
@@ -239,10 +239,12 @@ def _material(attempt: Attempt, experiment: Experiment) -> Path:
 def _truths(labels: QuerySet[Annotation]) -> dict[int, Ratings]:
     """Return each solution's ratings up to the first error, where the labels follow its own steps."""
     truths = {}
-    for agreeing in annotations.by_solution(labels):
+    for agreeing in annotations.by_solution(labels.filter(annotations.HAS_VERDICT)):
         path, solution = annotations.trajectory(agreeing), agreeing[0].solution
         error = first_error(path.ratings)
-        if list(path.steps) == solution.steps[: len(path.steps)] and set(path.ratings) - {None}:
+        # A flagged error is no training target, and without it the ratings would pass for clean.
+        whole = error == agreeing[0].first_error and set(path.ratings) - {None}
+        if whole and list(path.steps) == solution.steps[: len(path.steps)]:
             truths[solution.pk] = list(path.ratings if error is None else path.ratings[: error + 1])
     return truths
 

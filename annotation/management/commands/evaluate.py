@@ -11,6 +11,7 @@ from annotation.management.base import ModelCommand
 from annotation.templatetags.display import decimal, points
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
+from rewardmodel.evaluation import notes
 from rewardmodel.evaluation.table import to_csv
 from rewardmodel.scoring.scores import Reduce
 
@@ -50,6 +51,7 @@ def _summary(report: dict[str, Any]) -> Iterator[str]:
         yield f"Right answers in per cent, on {report['pool']['problems']:,} test problems:"
         rows = [["N", *curves["1"]], *([n, *map(points, methods.values())] for n, methods in curves.items())]
         yield from ("".join(f"{cell:>10}" for cell in row) for row in rows)
+        yield from notes.on_best_of_n(report)
     if found := report.get("first_error"):
         baselines = "".join(f", {name} rule {points(f1)}" for name, f1 in found["baselines"].items())
         chosen = "chosen on validation labels" if found["threshold_solutions"] else "the default"
@@ -58,4 +60,5 @@ def _summary(report: dict[str, Any]) -> Iterator[str]:
         if found["flagged"] and found["flagged"]["warning"]:
             yield f"Warning: {found['flagged']['warning']}"
         yield f"Step AUC {decimal(found['step_auc'])}, and {decimal(found['baseline_step_auc'])} by position."
+    yield from notes.on_labels(report)
     yield f"The whole report is evaluation {report['evaluation']}, on the model's page."

@@ -38,10 +38,16 @@ def move(request: HttpRequest, member: Membership) -> HttpResponse:
     if not form.is_valid():
         raise Refusal("Choose the split to move the problems to.")
     matching = browsing.problems(project, ProblemFilter(project, request.GET).filters())
-    moved, stuck = splits.move_problems(project, matching, Split(form.cleaned_data["to"]))
+    moved, trained_on, tuned_on = splits.move_problems(project, matching, Split(form.cleaned_data["to"]))
     messages.success(request, f"Problems moved to {form.cleaned_data['to']}: {moved:,}.")
-    if stuck:
-        messages.warning(request, f"Problems that stay in train, as a model was trained on them: {stuck:,}.")
+    if trained_on:
+        messages.warning(
+            request, f"Problems that stay in train, as a model was trained on them: {trained_on:,}."
+        )
+    if tuned_on:
+        messages.warning(
+            request, f"Problems that stay out of test, as a model was tuned on them: {tuned_on:,}."
+        )
     return redirect(f"{reverse('problems', args=[project.slug])}?{request.GET.urlencode()}")
 
 

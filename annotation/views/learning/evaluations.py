@@ -11,6 +11,7 @@ from annotation.downloads import attachment
 from annotation.models import Evaluation, Membership, Role, Solution
 from annotation.views.access import POST, requires
 from annotation.views.learning import plots
+from rewardmodel.evaluation import notes
 from rewardmodel.evaluation.table import to_csv
 
 BREAKDOWNS = {"difficulty": "Difficulty", "subject": "Subject", "data_set": "Data set"}
@@ -31,7 +32,7 @@ def start(request: HttpRequest, member: Membership, model_id: int) -> HttpRespon
 def _rejected(member: Membership, report: dict[str, Any]) -> list[dict[str, Any]]:
     rows = report.get("false_positives", {}).get("lowest", [])
     solutions = Solution.objects.of(member.project).in_bulk([row["solution"] for row in rows])
-    # One may have been split again since.
+    # A solution that was split again since the report was made may no longer have that step.
     return [{**row, "text": "".join(solutions[row["solution"]].steps[row["step"] :][:1])} for row in rows]
 
 
@@ -54,6 +55,8 @@ def show(request: HttpRequest, member: Membership, evaluation_id: int) -> HttpRe
             for name, title in BREAKDOWNS.items()
             if (groups := report["breakdowns"].get(name))
         ],
+        "notes_on_best_of_n": notes.on_best_of_n(report),
+        "notes_on_labels": notes.on_labels(report),
         "curves": plots.best_of_n(report),
         "reliability": plots.reliability(report),
         "rejected": _rejected(member, report),

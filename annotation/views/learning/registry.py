@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 
 from annotation import downloads
 from annotation.domain.jobs import job_queue
-from annotation.domain.learning import registry, training
+from annotation.domain.learning import promotion, registry, training
 from annotation.forms.learning import EvaluateForm
 from annotation.models import Job, Membership, ModelVersion, Role
 from annotation.views.access import POST, page_of, requires
@@ -101,14 +101,14 @@ def compare(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.RESEARCHER, POST)
 def promote(request: HttpRequest, member: Membership, model_id: int) -> HttpResponse:
-    registry.promote(registry.find(member.project, model_id), member.user)
+    promotion.promote_by_hand(registry.find(member.project, model_id), member.user)
     messages.success(request, f"Model {model_id} now picks the batches.")
     return redirect("models", member.project.slug)
 
 
 @requires(Role.RESEARCHER, POST)
 def roll_back(request: HttpRequest, member: Membership, model_id: int) -> HttpResponse:
-    earlier = registry.roll_back(registry.find(member.project, model_id), member.user)
+    earlier = promotion.roll_back(registry.find(member.project, model_id), member.user)
     messages.success(request, f"Model {earlier.pk} picks the batches again.")
     return redirect("models", member.project.slug)
 

@@ -90,6 +90,8 @@ def test_each_way_is_held_against_peoples_labels(world):
     assert row == {
         "method": "arithmetic",
         "labels": 4,
+        "trained_on": 0,
+        "model_selected": 0,
         "compared": 4,
         "decided": 1,
         "same": 1,

@@ -138,7 +138,7 @@ def test_only_untouched_solutions_are_split_again(world):
 def test_problems_move_between_splits_until_they_are_trained_on(world):
     world.load(sums(1, ratings=[-1]) + sums(1, 1))
     world.training_data()
-    assert splits.move_problems(world.project, Problem.objects.all(), Split.TEST) == (1, 1)
+    assert splits.move_problems(world.project, Problem.objects.all(), Split.TEST) == (1, 1, 0)
     assert list(Problem.objects.order_by("pk").values_list("split", flat=True)) == ["train", "test"]
 
 
