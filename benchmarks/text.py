@@ -93,6 +93,11 @@ def report_adversarial_input(size: int) -> None:
     for unit in ("$", "$1 ", "{", r"\boxed{", r"\[", r"\begin{a}", "`", "<<"):
         small, large = (seconds(mask_spans, unit * (n // len(unit))) for n in (size, 10 * size))
         print(f"spans in {size:,} characters of {unit!r}: {small:.2f} s; in ten times that {large:.2f} s")
+    longest = min(size, arithmetic.LONGEST_STEP - 10)
+    for unit in ("1", "1.", "1+1=", "<<1+1=2>> "):
+        steps = ("so 1+1=" + unit * (n // len(unit)) for n in (longest // 4, longest))
+        small, large = (seconds(arithmetic.is_wrong, step) for step in steps)
+        print(f"arithmetic in {longest:,} characters of {unit!r}: {large:.3f} s; in a quarter {small:.3f} s")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from rewardmodel.core.records import Rating
-from rewardmodel.text.expressions import evaluate, free_variables, probe_point
+from rewardmodel.text.expressions import MAX_LENGTH, evaluate, free_variables, probe_point
 from rewardmodel.text.spans import FORMULAS, Kind, find_spans
 
 LONGEST_STEP = 20_000
@@ -47,6 +47,8 @@ _ROUGHLY = re.compile(r"approx|\b(?:about|roughly|nearest|round)", re.I)
 # Such a number was probably rounded before it was written down.
 _ROUNDED = re.compile(r"\.\d{3}|3\.14|\.(?:33|67|66)")
 _HAS_OPERATION = re.compile(r"[\d)}%] *(?:[-+*/×÷−–^(]|\\times|\\cdot|\\div)|\\[dt]?frac|\\sqrt")
+# The look-behind keeps the search from starting again at each digit of a long number.
+_PERCENTAGE = re.compile(r"(?<![\d.])([\d.]++) ?%")
 _PLAIN_NUMBER = re.compile(r"-?\d*(?:\.(\d+))?")
 _LEADING_NUMBER = re.compile(r"-?\d*\.?\d+")
 
@@ -60,28 +62,30 @@ def ratings(steps: Sequence[str]) -> list[Rating | None]:
 
 
 def is_wrong(step: str) -> bool:
-    return len(step) <= LONGEST_STEP and any(
-        _contradicts(*sides, bool(_ROUGHLY.search(step))) for sides in _equalities(step)
-    )
+    if len(step) > LONGEST_STEP:
+        return False
+    roughly = bool(_ROUGHLY.search(step))
+    return any(_contradicts(left, right, roughly) for left, right in _equalities(step))
 
 
 def _equalities(step: str) -> Iterator[tuple[str, str]]:
     hedged = _HEDGES.search(step)
-    text, position = "", 0
+    prose, position = [], 0
     for span in find_spans(step):
-        text, position = text + step[position : span.start], span.end
+        prose.append(step[position : span.start])
+        position = span.end
         if span.kind is Kind.CALCULATOR:
             yield from pairwise(_cleaned(step[span.start + 2 : span.end - 2]).split("="))
         elif span.kind in FORMULAS:
-            text += f" {span.content} "
+            prose.append(f" {span.content} ")
             if not hedged:
                 yield from (
                     sides for sides in pairwise(span.content.split("=")) if all(map(free_variables, sides))
                 )
         else:
-            text += " code "
+            prose.append(" code ")
     if not hedged:
-        yield from _in_prose(_TIMES.sub("*", _cleaned(text + step[position:])))
+        yield from _in_prose(_TIMES.sub("*", _cleaned("".join(prose) + step[position:])))
 
 
 def _cleaned(text: str) -> str:
@@ -108,19 +112,19 @@ def _in_prose(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _follows_a_quantity(before: str) -> bool:
-    """As in "2 hours 30 + 15", or the minutes of "3:30"."""
+    """Whether a run goes on from a quantity before it, as in "2 hours 30 + 15" or "3:30"."""
     return bool(re.search(r"\d(?: [a-z]+|[:,])\Z", before))
 
 
 def _contradicts(left: str, right: str, roughly: bool) -> bool:
     left, right = left.strip(), right.strip()
-    if _AMBIGUOUS.search(f"{left} = {right}"):
+    if max(len(left), len(right)) > MAX_LENGTH or _AMBIGUOUS.search(f"{left} = {right}"):
         return False
     if names := free_variables(left) | free_variables(right):
         return not _has_a_function(f"{left} = {right}", names) and _differ_by_a_constant(left, right, names)
     # A per cent sign may divide by a hundred, or only name the unit.
     exacts, stateds = (
-        [evaluate(re.sub(r"([\d.]+) ?%", reading, side)) for reading in (r"(\1/100)", r"\1")]
+        [evaluate(_PERCENTAGE.sub(reading, side)) for reading in (r"(\1/100)", r"\1")]
         for side in (left, right)
     )
     readings = [(a, b) for a in exacts for b in stateds if a is not None and b is not None]

@@ -3,6 +3,7 @@ import re
 import shutil
 import sys
 from fractions import Fraction
+from unittest.mock import Mock
 
 import pytest
 
@@ -69,6 +70,13 @@ def test_arithmetic_finds_a_false_equality(step):
 )
 def test_arithmetic_abstains_on_what_may_be_right(step):
     assert arithmetic.ratings([step]) == [None]
+
+
+def test_arithmetic_searches_a_long_step_once_and_not_for_each_equality(monkeypatch):
+    roughly = Mock(wraps=arithmetic._ROUGHLY)
+    monkeypatch.setattr(arithmetic, "_ROUGHLY", roughly)
+    assert arithmetic.is_wrong("so 1+1=2, " * 50 + f"so 1+{'1' * 9000}=2, so 1+1=3")
+    assert roughly.search.call_count == 1
 
 
 @pytest.mark.slow
