@@ -19,7 +19,7 @@ class Command(ResultCommand):
         super().add_arguments(parser)
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        # It holds the hashes of passwords.
+        # Only its owner may read a backup, since it holds the hashes of passwords.
         os.umask(0o077)
         with written(path := options["file"]) as file:
             result = writing.write(file, progress, options["allow_missing"])

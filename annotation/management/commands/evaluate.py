@@ -8,8 +8,8 @@ from annotation.domain.core import projects
 from annotation.domain.learning import evaluating, registry
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ModelCommand
+from annotation.management.files import written
 from annotation.templatetags.display import decimal, points
-from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 from rewardmodel.evaluation import notes
 from rewardmodel.evaluation.table import to_csv
@@ -37,10 +37,8 @@ class Command(ModelCommand):
         result = job_runner.run_inline(evaluating.EVALUATE, project, given, progress)
         report = evaluating.document(project.evaluations.get(pk=result["evaluation"]))
         if path := options["csv"]:
-            try:
-                path.write_text(to_csv(report), encoding="utf-8", newline="")
-            except OSError as error:
-                raise Refusal(f"Cannot write {path}: {error.strerror}.") from None
+            with written(path) as file:
+                file.write(to_csv(report).encode())
         for line in _summary(report):
             progress.log(line)
         return report
