@@ -1,12 +1,14 @@
 """Every error leaves as `{"detail": message}`."""
 
 import logging
+import sys
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig, SuspiciousOperation
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
@@ -14,6 +16,7 @@ from pydantic import BaseModel
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from annotation.domain.core import disk
 from annotation.domain.core.errors import http_status
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.validation import storable
@@ -30,7 +33,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         return Response({"detail": storable(str(error))}, status=http_status(error))
     if isinstance(error, OperationalError):
         logger.error("The database did not answer: %s", error)
-        message = "The database did not answer. Send the same request again shortly."
+        message = disk.explain(error) or "The database did not answer. Send the same request again shortly."
         return Response({"detail": message}, status=503, headers={"Retry-After": "2"})
     if isinstance(error, RecursionError):
         return Response({"detail": "The JSON is nested too deeply."}, status=400)
@@ -49,6 +52,13 @@ def no_route(request: HttpRequest, rest: str) -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    # Django calls this while it handles the exception, which may come from any middleware.
+    full = disk.explain(sys.exception())
     if request.path.startswith("/api/"):
-        return JsonResponse({"detail": "The server failed. Its log has the cause."}, status=500)
+        message = full or "The server failed. Its log has the cause."
+        return JsonResponse({"detail": message}, status=503 if full else 500)
+    if full and request.headers.get("HX-Request"):
+        return HttpResponse(full, status=503, content_type="text/plain; charset=utf-8")
+    if full:
+        return HttpResponse(render_to_string("refusal.html", {"message": full}), status=503)
     return defaults.server_error(request)

@@ -18,6 +18,7 @@ from rich.console import Console
 from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 
+from annotation.domain.core import disk
 from annotation.domain.labeling.batch_settings import BatchSettings
 from annotation.domain.learning import registry
 from annotation.domain.learning.external_models import ADD_MODEL, ExternalModel
@@ -123,12 +124,15 @@ class StepmarkCommand(BaseCommand):
         except Refusal as refusal:
             sys.exit(f"stepmark: {refusal}")
         except OperationalError as error:
-            sys.exit(f"stepmark: The database did not answer: {str(error).splitlines()[0]}")
+            cause = disk.explain(error) or f"The database did not answer: {str(error).splitlines()[0]}"
+            sys.exit(f"stepmark: {cause}")
         except KeyboardInterrupt:
             sys.exit("stepmark: Cancelled.")
         except BrokenPipeError:
             # The reader, such as `head`, has all that it wants.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            sys.exit(f"stepmark: {disk.explain(error) or error}")
 
 
 class ResultCommand(StepmarkCommand):

@@ -1,5 +1,6 @@
 """Public data sets that can be fetched by name, and their download."""
 
+import errno
 import logging
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -146,6 +147,9 @@ def download(data_set: DataSet, cache: Path, mirror: str, progress: Progress) ->
                 Path(pooch.retrieve(url, f"sha256:{file.sha256}", file.name, cache, downloader=downloader))
             )
         except (OSError, ValueError) as error:
+            # A full disk is no fault of the download, and the caller names it.
+            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT):
+                raise
             answer = getattr(error, "response", None)
             cause = (
                 "could not be downloaded"

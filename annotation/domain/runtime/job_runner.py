@@ -15,7 +15,7 @@ from django.db import Error as DatabaseError
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
-from annotation.domain.core import uploads
+from annotation.domain.core import disk, uploads
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt, Superseded
 from annotation.domain.jobs.job_types import JobType, Parameters, Result
@@ -40,8 +40,10 @@ def execute(job: Job, echo: Progress | None = None) -> Result:
         job_queue.fail(job, str(refusal))
         raise
     except Exception as error:
+        if disk_full := disk.explain(error):
+            job_queue.fail(job, disk_full)
         # On a worker, `run_in_subprocess` starts it again.
-        if job.inline or not isinstance(error, OUTAGE):
+        elif job.inline or not isinstance(error, OUTAGE):
             job_queue.fail(job, f"{type(error).__name__}: {error}")
         raise
     job_queue.finish(job, result)

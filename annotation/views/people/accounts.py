@@ -12,6 +12,7 @@ from django.urls import reverse_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
+from annotation.domain.core import disk
 from annotation.domain.people import passwords, team
 from annotation.forms.people import JoinForm
 from annotation.models import User
@@ -53,6 +54,8 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
 
 @require_safe
 def health(request: HttpRequest) -> HttpResponse:
+    if disk.is_full():
+        return JsonResponse({"status": "disk full"}, status=503)
     try:
         with connection.cursor() as cursor:
             cursor.execute("SELECT 1")
