@@ -10,6 +10,7 @@ from django.utils.http import content_disposition_header
 from annotation.domain.core import storage
 from annotation.domain.core.errors import NotFound
 from annotation.domain.exchange import exporting, importing, releases
+from annotation.domain.exchange.label_filters import Options
 from annotation.domain.learning import registry
 from annotation.models import Membership
 
@@ -19,10 +20,13 @@ def attachment(pieces: Iterable[str | bytes], name: str, content_type: str) -> S
     return StreamingHttpResponse(pieces, content_type=content_type, headers=headers)
 
 
-def export(member: Membership, options: exporting.Options) -> StreamingHttpResponse:
-    records = exporting.export_with_audit(member.project, options, member.user)
+def export(member: Membership, options: Options, begun: exporting.Export) -> StreamingHttpResponse:
+    exporting.audit_export(member.project, options, member.user)
     name = exporting.file_name(member.project, options)
-    return attachment(_blocks(records), name, options.format.content_type)
+    response = attachment(_blocks(begun.records), name, options.format.content_type)
+    if begun.notice:
+        response["Stepmark-Notice"] = begun.notice
+    return response
 
 
 def release(member: Membership, name: str) -> FileResponse:

@@ -11,7 +11,7 @@ from annotation import downloads
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import FILE, Operation
-from annotation.domain.exchange import exporting, releases
+from annotation.domain.exchange import exporting, label_filters, releases
 from annotation.models import Membership, Role
 
 
@@ -29,10 +29,13 @@ class Release(BaseModel, from_attributes=True):
     created_at: datetime
 
 
-@Operation("GET", Role.ADMIN, {200: FILE}, query=exporting.Options)
-def export(request: Request, member: Membership, query: exporting.Options) -> HttpResponseBase:
-    """Download the labels, as they are now."""
-    return downloads.export(member, query)
+@Operation("GET", Role.ADMIN, {200: FILE}, query=label_filters.Options)
+def export(request: Request, member: Membership, query: label_filters.Options) -> HttpResponseBase:
+    """Download the labels, as they are now.
+
+    If nothing matches, the file is empty and the header `Stepmark-Notice` says why.
+    """
+    return downloads.export(member, query, exporting.begin(member.project, query))
 
 
 @Operation("GET", Role.ADMIN, {200: Page[Release]}, query=Paging)

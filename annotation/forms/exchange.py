@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from django import forms
 
-from annotation.domain.exchange import exporting, importing, releases
+from annotation.domain.exchange import importing, label_filters, releases
 from annotation.forms.described import DescribedForm
 from annotation.models.fields import choices
 from rewardmodel.core.records import Split
@@ -93,7 +93,7 @@ class ImportForm(DescribedForm):
 
 
 class ExportForm(DescribedForm):
-    DESCRIBED = exporting.Options
+    DESCRIBED = label_filters.Options
     MAIN: ClassVar[tuple[str, ...]] = ("format", "source", "resolved")
 
     def __init__(self, data: Any, initial: dict[str, Any] | None = None) -> None:

@@ -90,7 +90,7 @@ def _feature(shape: Any) -> dict[str, Any]:
 
 
 def _text(value: object) -> str:
-    """Names come from users, and stay text in Markdown."""
+    """Escape a user's text, so that Markdown shows it as it is."""
     return re.sub(r"[\\`*_\[\]<>|#&$]", r"\\\g<0>", " ".join(str(value).split()))
 
 
@@ -120,6 +120,11 @@ def data_card(facts: Facts) -> str:
         "dataset_info": {"features": _feature(FEATURES[facts.format])["struct"]},
     }
     ratings = ", ".join(f"{count:,} {name}" for name, count in facts.ratings.items())
+    counted = {
+        "Labelers, who appear only as pseudonyms": facts.labelers,
+        "Answers to gold and screening questions": facts.quality_control,
+    }
+    counts = [f"{what}: {count:,}." for what, count in counted.items() if count]
     sections = [
         f"---\n{yaml.safe_dump(metadata, sort_keys=False, allow_unicode=True)}---",
         f"# {_text(facts.title)}",
@@ -130,10 +135,7 @@ def data_card(facts: Facts) -> str:
         _table(["File", "Records", "Problems", "SHA-256"], ((p.path, *p[1:]) for p in facts.parts)),
         "`sha256sum -c SHA256SUMS` checks them, and `datasets.load_dataset` opens this folder.",
         "## Labels",
-        f"The labels behind these files have {ratings} ratings."
-        + f" Labelers, who appear only as pseudonyms: {facts.labelers:,}." * bool(facts.labelers)
-        + f" Answers to gold and screening questions: {facts.quality_control:,}."
-        * bool(facts.quality_control),
+        " ".join([f"The labels in these files have {ratings} ratings.", *counts]),
         _table(["Source", "Made by", "Labels"], ((name, MAKERS[by], n) for name, by, n in facts.sources)),
         _agreement(facts.agreement),
         "## Solutions",

@@ -47,6 +47,6 @@ def records(format: Output, labels: Iterable[Judged], neutral: Neutral = Neutral
             case Output.PROCESSBENCH:
                 yield from processbench.write(judged)
             case Output.CSV:
-                yield step_table.HEADER * (number == 1) + step_table.write(judged, number)
+                yield (step_table.HEADER if number == 1 else "") + step_table.write(judged, number)
             case Output.NATIVE:
                 yield native.write_label(judged)

@@ -1,90 +1,45 @@
 """A project's labels and solutions as text, in stored order."""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from datetime import date
-from enum import StrEnum
-from itertools import chain, groupby
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby, islice
 from operator import itemgetter
-from typing import Any
-from uuid import UUID
+from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
-from django.db.models.functions import Coalesce
 
 from annotation.domain.core import audit
+from annotation.domain.core.moments import one_moment
 from annotation.domain.corpus import annotations
+from annotation.domain.exchange import empty_exports
+from annotation.domain.exchange.label_filters import Options, Source, selected
 from annotation.models import Annotation, Gold, ModelVersion, Problem, Project, Review, Solution, User
 from annotation.models.fields import in_chunks, values_in_chunks
-from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
-from rewardmodel.core.settings import Settings, setting
-from rewardmodel.core.validation import storable
+from rewardmodel.core.records import Grade, Mode, Split
 from rewardmodel.formats import native, plain, prm800k, writing
 from rewardmodel.formats.entries import Entry, Judged, Record, Sample
-from rewardmodel.formats.writing import Neutral, Output
+from rewardmodel.formats.writing import Output
 from rewardmodel.selection.picks import Reason
 
 OUTCOMES: dict[str, bool] = {Grade.CORRECT: True, Grade.WRONG: False}
 
 
-class Source(StrEnum):
-    HUMAN = "human"
-    MODEL = "model"
-    SIMULATED = "simulated"
-    ALL = "all"
+class Export(NamedTuple):
+    records: Iterator[str]
+    is_empty: bool
+    notice: str | None
+    """Why the file is empty, or has none of the labels that were asked for."""
 
 
-class Options(Settings, frozen=True):
-    format: Output = setting(Output.PRM800K, "Format", "Default: prm800k.")
-    source: Source | None = setting(None, "Labels by", "Default: people, or in the native format any source.")
-    resolved: bool = setting(
-        False,
-        "One resolved label a solution",
-        "What training uses: it follows rulings, and has no gold answers, unfinished labels or conflicts.",
-    )
-    split: Split | None = setting(None, "Split", "Default: all.")
-    generation: int | None = setting(
-        None, "Batch", "Its number, which PRM800K calls the generation. Screening is -1.", ge=-1, lt=2**31
-    )
-    labeler: str | None = setting(
-        None, "Labeler", "A user name, or a pseudonym from an export.", max_length=200
-    )
-    since: date | None = setting(None, "Made on or after", "A date, such as 2026-01-31.", ge=date(1970, 1, 1))
-    until: date | None = setting(None, "Made on or before", "A date.", ge=date(1970, 1, 1))
-    without_quality_control: bool = setting(
-        False, "Leave out gold and screening answers", "They would give the questions away to a labeler."
-    )
-    without_unfinished: bool = setting(False, "Leave out unfinished labels", "Give-ups and bad problems.")
-    agreed: bool = setting(False, "Only where two methods agree", "Of machines' labels, on the first error.")
-    neutral: Neutral = setting(
-        Neutral.POSITIVE, "Neutral counts as", "In trl and math-shepherd, which have only two ratings."
-    )
-
-    @property
-    def chooses_labels(self) -> bool:
-        """Whether a filter is set that only a labelled solution can meet."""
-        narrows = self.source not in (None, Source.ALL) or self.generation is not None
-        return narrows or any((self.labeler, self.since, self.until, self.resolved))
-
-    @property
-    def sources(self) -> list[str]:
-        source = self.source or (Source.ALL if self.format is Output.NATIVE else Source.HUMAN)
-        return Annotation.Source.values if source is Source.ALL else [source]
-
-    def in_words(self) -> Iterator[str]:
-        """The filters that are set."""
-        for about in Options.described()[1:]:
-            if (value := getattr(self, about.name)) != about.default:
-                yield f"{about.title}." if value is True else f"{about.title}: {value}."
+def begin(project: Project, options: Options) -> Export:
+    """Read as far as the first record, so that a refusal or a notice comes before any of the file."""
+    rest = records(project, options)
+    first = list(islice(rest, 1))
+    return Export(chain(first, rest), not first, empty_exports.explain(project, options, bool(first)))
 
 
-def export_with_audit(project: Project, options: Options, by: User | None) -> Iterator[str]:
-    found = records(project, options)
-    audit.record(
-        project, by, audit.Kind.EXPORT, " ".join([f"Exported {options.format}.", *options.in_words()])
-    )
-    return found
+def audit_export(project: Project, options: Options, by: User | None) -> None:
+    text = " ".join([f"Exported {options.format}.", *options.in_words()])
+    audit.record(project, by, audit.Kind.EXPORT, text)
 
 
 def file_name(project: Project, options: Options) -> str:
@@ -92,7 +47,12 @@ def file_name(project: Project, options: Options) -> str:
 
 
 def records(project: Project, options: Options) -> Iterator[str]:
-    """Any refusal comes at once, and not after the first record."""
+    """The file's records, all as they were when the first was read."""
+    with one_moment() as moment:
+        yield from moment.stream(_records(project, options))
+
+
+def _records(project: Project, options: Options) -> Iterator[str]:
     parts = selected(project, options)
     problems = Problem.objects.of(project).filter(split__in=[options.split] if options.split else list(Split))
     solutions = Solution.objects.of(project).filter(problem__in=problems.values("pk"))
@@ -102,7 +62,9 @@ def records(project: Project, options: Options) -> Iterator[str]:
                 Q.create([Q(pk__in=part.values("solution")) for part in parts], Q.OR)
             )
         return (plain.write(*row) for row in _solutions(project, solutions, project.promoted_model))
-    written = writing.records(options.format, judged(parts, options.resolved), options.neutral)
+    written = writing.records(
+        options.format, map(judged, label_rows(parts, options.resolved)), options.neutral
+    )
     if options.format is not Output.NATIVE:
         return written
     return chain(
@@ -110,56 +72,6 @@ def records(project: Project, options: Options) -> Iterator[str]:
         (native.write_solution(*row) for row in _solutions(project, solutions, None)),
         written,
     )
-
-
-def selected(project: Project, options: Options) -> list[QuerySet[Annotation]]:
-    """The labels to write. Resolved ones come in two parts, as a machine speaks only where no person has."""
-    wanted = Q(source__in=options.sources)
-    if options.split:
-        wanted &= Q(solution__problem__split=options.split)
-    if options.generation is not None:
-        wanted &= Q(generation=options.generation)
-    if options.labeler:
-        wanted &= _made_by(project, storable(options.labeler))
-    if options.since:
-        wanted &= Q(made__date__gte=options.since)
-    if options.until:
-        wanted &= Q(made__date__lte=options.until)
-    if options.without_quality_control:
-        wanted &= ~annotations.QUALITY_CONTROL
-    if options.without_unfinished:
-        wanted &= annotations.FINISHED
-
-    if options.resolved:
-        alone = options.source is Source.MODEL
-        parts = [
-            annotations.settled(project),
-            annotations.model_labels(project, list(AutolabelMethod), options.agreed, alone),
-        ]
-    else:
-        versions = (
-            Annotation.objects.of(project)
-            if options.format is Output.NATIVE
-            else annotations.current(project)
-        )
-        parts = [versions.exclude(annotations.BY_EXCLUDED)]
-        if options.agreed:
-            seconded = annotations.model_labels(
-                project, list(AutolabelMethod), agreed=True, beside_people=True
-            )
-            wanted &= Q(pk__in=seconded.values("pk")) | ~Q(source=Annotation.Source.MODEL)
-    return [part.alias(made=Coalesce("made_at", "created_at")).filter(wanted) for part in parts]
-
-
-def _made_by(project: Project, name: str) -> Q:
-    known = Q(user__username=name)
-    with suppress(ValueError):
-        known |= Q(user__pseudonym=UUID(name))
-    if member := project.members.filter(known).first():
-        return Q(member=member) | Q(labeler=str(member.user.pseudonym))
-    if not Annotation.objects.of(project).filter(labeler=name).exists():
-        raise Refusal(f"{project} has no labeler {name!r}. Give a user name, or a pseudonym from an export.")
-    return Q(labeler=name)
 
 
 _ABOUT_LABEL = tuple(native.AboutLabel.model_fields)
@@ -173,23 +85,27 @@ _COLUMNS = (
 )
 
 
-def judged(parts: list[QuerySet[Annotation]], resolved: bool) -> Iterator[Judged]:
+def label_rows(
+    parts: list[QuerySet[Annotation]], resolved: bool, more_columns: Sequence[str] = ()
+) -> Iterator[list[dict[str, Any]]]:
+    """Yield each label alone or, if `resolved`, each solution's labels with the deciding one first."""
     for part in parts:
-        rows = values_in_chunks(
-            annotations.order_by_precedence(part) if resolved else part.order_by("pk"), _COLUMNS
-        )
-        for _, group in groupby(rows, itemgetter("solution" if resolved else "pk")):
-            agreeing = list(group)
-            row = agreeing[0]
-            entry = _entry(*(row[f"solution__problem__{name}"] for name in _PROBLEM))
-            sample = Sample(
-                steps=row["solution__steps"],
-                generator=row["solution__generator"],
-                external_id=row["solution__external_id"],
-                given_answer=row["solution__given_answer"] or None,
-                correct=OUTCOMES.get(row["solution__grade"]),
-            )
-            yield Judged(entry, sample, [_record(row, entry, sample) for row in agreeing])
+        ordered = annotations.order_by_precedence(part) if resolved else part.order_by("pk")
+        rows = values_in_chunks(ordered, (*_COLUMNS, *more_columns))
+        yield from (list(group) for _, group in groupby(rows, itemgetter("solution" if resolved else "pk")))
+
+
+def judged(agreeing: list[dict[str, Any]]) -> Judged:
+    row = agreeing[0]
+    entry = _entry(*(row[f"solution__problem__{name}"] for name in _PROBLEM))
+    sample = Sample(
+        steps=row["solution__steps"],
+        generator=row["solution__generator"],
+        external_id=row["solution__external_id"],
+        given_answer=row["solution__given_answer"] or None,
+        correct=OUTCOMES.get(row["solution__grade"]),
+    )
+    return Judged(entry, sample, [_record(row, entry, sample) for row in agreeing])
 
 
 def _entry(text: str, answer: str, reference_solution: str, split: str) -> Entry:
@@ -230,7 +146,7 @@ def _problems(problems: QuerySet[Problem]) -> Iterator[Entry]:
 def _solutions(
     project: Project, solutions: QuerySet[Solution], model: ModelVersion | None
 ) -> Iterator[tuple[Entry, Sample]]:
-    """With the scores that were imported, unless `model` has given its own."""
+    """Yield each solution with `model`'s scores, or else with those that were imported."""
     models = [*project.model_versions.filter(origin=ModelVersion.Origin.IMPORTED), *filter(None, [model])]
     gold = {
         row.pop("solution"): row

@@ -13,33 +13,31 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.conf import settings
 from django.core.files import File
-from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from pydantic import BaseModel
 
 from annotation.domain.core import audit, storage
 from annotation.domain.core.errors import Conflict, NotFound
-from annotation.domain.corpus import annotations
-from annotation.domain.exchange import exporting
+from annotation.domain.core.moments import Moment, one_moment
+from annotation.domain.exchange import empty_exports, exporting, label_filters, release_facts
+from annotation.domain.exchange.release_facts import LabelCounts
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
-from annotation.domain.labeling import statistics
-from annotation.models import Annotation, Job, Membership, Project, Release, Role, User
+from annotation.models import Job, Membership, Project, Release, Role, User
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Mode, Split
+from rewardmodel.core.records import Split
 from rewardmodel.core.settings import setting
 from rewardmodel.core.validation import storable
 from rewardmodel.formats import data_card, prm800k, writing
 from rewardmodel.formats.data_card import Facts, Part
 from rewardmodel.formats.entries import Judged, Record
-from rewardmodel.labels.agreement import agreement
 
 NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,79}", re.ASCII)
 LISTED_GENERATORS = 30
 
 
-class Options(exporting.Options, frozen=True):
+class Options(label_filters.Options, frozen=True):
     description: str = setting(
         "",
         "Description",
@@ -90,8 +88,8 @@ def parameters(project: Project, name: str, options: Options) -> ReleaseRequest:
         raise Conflict(f"There is already a release {name}, and it never changes. Choose another name.")
     if options.format not in data_card.FEATURES:
         raise Refusal(f"A release is in one of the formats {', '.join(data_card.FEATURES)}.")
-    if not any(part.exists() for part in exporting.selected(project, options)):
-        raise Refusal("No label matches, so the release would be empty.")
+    if reason := empty_exports.why_no_labels(project, options):
+        raise Refusal(f"The release would be empty. {reason}")
     return ReleaseRequest(name=name, options=options)
 
 
@@ -107,15 +105,13 @@ def _freeze(attempt: Attempt, request: ReleaseRequest) -> Result:
 def _new_release(attempt: Attempt, request: ReleaseRequest) -> Release:
     project, name, options = attempt.job.project, request.name, request.options
     parameters(project, name, options)
-    # So that the card counts what the files hold, though labeling goes on.
-    last = Annotation.objects.aggregate(last=Max("pk"))["last"]
-    selected = [part.filter(pk__lte=last) for part in exporting.selected(project, options)]
     release = Release(project=project, job=attempt.job, name=name, format=options.format)
     with TemporaryFile(dir=settings.HOME) as file:
-        with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
-            parts = _write_splits(attempt, archive, selected, options)
+        with one_moment() as moment, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive:
+            parts, counts = _write_splits(attempt, moment, archive, options)
             attempt.advance("Writing the data card")
-            release.card = storable(data_card.data_card(_facts(release, options, selected, parts)))
+            with moment.reading():
+                release.card = storable(data_card.data_card(_facts(release, options, parts, counts)))
             archive.writestr("README.md", release.card)
             archive.writestr("SHA256SUMS", "".join(f"{part.sha256}  {part.path}\n" for part in parts))
         release.size, release.records = file.tell(), {part.split: part.records for part in parts}
@@ -124,30 +120,33 @@ def _new_release(attempt: Attempt, request: ReleaseRequest) -> Release:
     with attempt.writing():
         release.save()
         audit.record(project, attempt.job.created_by, audit.Kind.EXPORT, f"Froze the release {name}.")
-    counts = ", ".join(f"{count:,} in {split}" for split, count in release.records.items())
-    attempt.log(f"Froze {name}. Records: {counts}.")
+    by_split = ", ".join(f"{count:,} in {split}" for split, count in release.records.items())
+    attempt.log(f"Froze {name}. Records: {by_split}.")
     return release
 
 
 def _write_splits(
-    attempt: Attempt, archive: ZipFile, selected: list[QuerySet[Annotation]], options: Options
-) -> list[Part]:
-    total, done = sum(part.count() for part in selected), 0
+    attempt: Attempt, moment: Moment, archive: ZipFile, options: Options
+) -> tuple[list[Part], LabelCounts]:
+    project, counts = attempt.job.project, LabelCounts()
+    selected = label_filters.selected(project, options)
+    with moment.reading():
+        total, done = sum(part.count() for part in selected), 0
     records: Counter[str] = Counter()
     problems: dict[str, set[int]] = defaultdict(set)
     with ExitStack() as stack:
         files: dict[str, IO[bytes]] = {
             s.value: stack.enter_context(TemporaryFile(dir=settings.HOME)) for s in Split
         }
-        for entry, sample, labels in exporting.judged(selected, options.resolved):
-            # A problem that is moved meanwhile stays where it was first met.
-            key = hash(entry.problem)
-            split = next((split for split, met in problems.items() if key in met), str(entry.split))
-            judged = Judged(entry, sample, [_under_a_pseudonym(r, attempt.job.project) for r in labels])
-            for line in writing.records(options.format, [judged], options.neutral):
-                files[split].write(line.encode())
-                records[split] += 1
-                problems[split].add(key)
+        for rows in moment.stream(exporting.label_rows(selected, options.resolved, release_facts.COLUMNS)):
+            entry, sample, labels = exporting.judged(rows)
+            judged = Judged(entry, sample, [_under_a_pseudonym(record, project) for record in labels])
+            if lines := list(writing.records(options.format, [judged], options.neutral)):
+                split = str(entry.split)
+                files[split].writelines(line.encode() for line in lines)
+                records[split] += len(lines)
+                problems[split].add(hash(entry.problem))
+                counts.add(rows[0])
             done += len(labels)
             attempt.advance("Writing the files", done, total)
         if not records:
@@ -164,11 +163,11 @@ def _write_splits(
             files[part.split].seek(0)
             with archive.open(part.path, "w", force_zip64=True) as packed:
                 shutil.copyfileobj(files[part.split], packed)
-    return parts
+    return parts, counts
 
 
 def _under_a_pseudonym(record: Record, project: Project) -> Record:
-    """An imported record may name its labeler outright."""
+    """Replace the labeler's name, which an imported record may state outright, with a pseudonym."""
     if not record.labeler or prm800k.is_pseudonym(record.labeler):
         return record
     keyed = salted_hmac("labeler", record.labeler, secret=project.salt.bytes)
@@ -176,22 +175,8 @@ def _under_a_pseudonym(record: Record, project: Project) -> Record:
     return replace(record, header=json.dumps(json.loads(record.header) | {"labeler": pseudonym}))
 
 
-def _facts(
-    release: Release, options: Options, selected: list[QuerySet[Annotation]], parts: list[Part]
-) -> Facts:
+def _facts(release: Release, options: Options, parts: list[Part], counts: LabelCounts) -> Facts:
     project = release.project
-    labels = Annotation.objects.filter(Q.create([Q(pk__in=part.values("pk")) for part in selected], Q.OR))
-    origins = Q(pk__in=labels.values("origin")) | Q(pk__in=labels.values("solution__problem__origin"))
-    credits = project.imports.filter(origins).exclude(credit="").values_list("credit", flat=True)
-    sources = labels.values_list("origin__name", "source").annotate(count=Count("pk")).order_by("-count")
-    generators = labels.values_list("solution__generator").annotate(count=Count("pk")).order_by("-count")
-    named = labels.filter(source=Annotation.Source.HUMAN).exclude(
-        member=None, labeler__in=["", prm800k.UNKNOWN_LABELER]
-    )
-
-    as_given = exporting.selected(project, options.but(resolved=False, without_quality_control=True))[0]
-    as_given = as_given.filter(kind=Annotation.Kind.WORK)
-    groups = annotations.by_solution(as_given.filter(solution__in=annotations.labelled_twice(project)))
     return Facts(
         title=f"{project} {release.name}",
         made_on=timezone.localdate(),
@@ -201,13 +186,13 @@ def _facts(
         # A labeler's name is not for the card.
         choices=list(options.but(labeler=options.labeler and "one of them").in_words()),
         parts=parts,
-        ratings=statistics.rating_mix(labels),
-        labelers=named.values("member", "labeler").distinct().count(),
-        quality_control=labels.filter(annotations.QUALITY_CONTROL).count(),
-        agreement=agreement([(row.label, Mode(row.mode)) for row in group] for group in groups),
-        sources=[(name or "Made in this project", by, count) for name, by, count in sources],
-        generators=dict(generators[:LISTED_GENERATORS]),
-        credits=[*filter(None, map(str.strip, options.credit.splitlines())), *sorted(set(credits))],
+        ratings=counts.ratings,
+        labelers=len(counts.labelers),
+        quality_control=counts.quality_control,
+        agreement=release_facts.agreement_before_rulings(project, options),
+        sources=[(*source, count) for source, count in counts.sources.most_common()],
+        generators=dict(counts.generators.most_common(LISTED_GENERATORS)),
+        credits=[*filter(None, map(str.strip, options.credit.splitlines())), *counts.credits(project)],
     )
 
 

@@ -6,6 +6,7 @@ from django.core.management.base import CommandParser
 
 from annotation.domain.core import projects
 from annotation.domain.exchange import exporting
+from annotation.domain.exchange.label_filters import Options
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
 from rewardmodel.core.errors import Refusal
@@ -18,16 +19,20 @@ class Command(ProjectCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         super().add_arguments(parser)
         parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
-        add_settings(parser, exporting.Options)
+        add_settings(parser, Options)
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project, path = projects.find(options["project"]), options["output"]
-        wanted = exporting.Options(**given_settings(options, exporting.Options))
-        records = exporting.export_with_audit(project, wanted, None)
-        if path is None or str(path) == "-":
-            if options["json"]:
-                raise Refusal("With --json, name a file for the export with -o.")
+        to_stdout = path is None or str(path) == "-"
+        if to_stdout and options["json"]:
+            raise Refusal("With --json, name a file for the export with -o.")
+        wanted = Options(**given_settings(options, Options))
+        records, _, notice = exporting.begin(project, wanted)
+        exporting.audit_export(project, wanted, None)
+        if to_stdout:
             sys.stdout.buffer.writelines(record.encode() for record in records)
+            if notice:
+                print(f"stepmark: {notice}", file=sys.stderr)
             return {}
         count = 0
         with written(path) as file:
@@ -35,4 +40,6 @@ class Command(ProjectCommand):
                 file.write(record.encode())
                 progress.advance("Exporting", count)
         progress.log(f"Wrote {count:,} records to {path}.")
-        return {"path": str(path), "records": count}
+        if notice:
+            progress.log(notice)
+        return {"path": str(path), "records": count, **({"notice": notice} if notice else {})}

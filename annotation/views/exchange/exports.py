@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 
 from annotation import downloads
 from annotation.domain.corpus import annotations
-from annotation.domain.exchange import releases
+from annotation.domain.exchange import exporting, releases
 from annotation.domain.jobs import job_queue
 from annotation.forms.exchange import ExportForm, ReleaseForm
 from annotation.models import Membership, Role
@@ -19,15 +19,23 @@ from annotation.views.access import FORM, posted, refusals_on, requires, set_up_
 def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
     project = member.project
     form = ExportForm(request.GET or None)
+    begun, query = None, request.GET.copy()
+    # The form asks for this. An address without it always gives the file.
+    wants_reason = query.pop("explain", None)
     if form.is_valid():
         with refusals_on(form):
-            return downloads.export(member, form.settings())
+            begun = exporting.begin(project, form.settings())
+            if not (wants_reason and begun.notice):
+                return downloads.export(member, form.settings(), begun)
     labels = annotations.current(project)
     sources = Counter(dict(labels.values_list("source").annotate(Count("pk"))))
     left_out = project.members.filter(labels_excluded=True)
     excluded = labels.filter(annotations.BY_EXCLUDED).count() if left_out.exists() else 0
     context = {
         "form": form,
+        "notice": begun and begun.notice,
+        "is_empty": begun and begun.is_empty,
+        "download_query": query.urlencode(),
         "by_people": sources["human"] - excluded,
         "simulated": sources["simulated"],
         "excluded": excluded,

@@ -97,3 +97,16 @@ def test_the_datasets_library_opens_a_release(world, load_dataset, format):
 def test_a_release_that_cannot_be_made_is_refused_at_once(world, name, options, message):
     with pytest.raises(Refusal, match=message):
         releases.start(world.admin, name, releases.Options(**options))
+
+
+@pytest.mark.parametrize("options", [{"format": "processbench"}, {"resolved": True}])
+def test_the_card_counts_only_the_labels_that_are_in_the_files(world, options):
+    world.load(sums(1, ratings=[1, -1], labeler="ann"))
+    # ProcessBench has no row for the first, and a resolved release has one row for two that agree.
+    other = sums(1, 1, ratings=[1]) if "format" in options else sums(1, ratings=[1, -1])
+    world.load([row | {"labeler": "bob"} for row in other])
+    freeze(world, **options)
+    release = world.project.releases.get()
+    assert release.records == {"train": 1, "test": 0}
+    for fact in ("1 positive, 0 neutral, 1 negative", "as pseudonyms: 1.", "| Not stated | 1 |"):
+        assert fact in release.card

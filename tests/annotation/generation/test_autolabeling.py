@@ -38,6 +38,13 @@ def test_arithmetic_marks_errors_vouches_for_nothing_and_trains_only_on_request(
     assert world.batch().tasks.count() == 2
 
 
+def test_only_what_people_labelled_leaves_out_simulated_labels_such_as_the_demos(world):
+    world.load(sums(2, ratings=[-1]), labels_by="simulated")
+    world.load(sums(1, 5, ratings=[-1]))
+    assert autolabel(world, "arithmetic", labelled_only=True)["labelled"] == 1
+    assert world.export(source="model")[0]["question"] == world.export()[0]["question"]
+
+
 def test_a_machine_that_abstains_does_not_disagree(world):
     world.load(sums(1, ratings=[1, -1]))
     autolabel(world, "arithmetic")

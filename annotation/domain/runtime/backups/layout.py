@@ -9,7 +9,7 @@ from pydantic import BaseModel
 FORMAT = 1
 MANIFEST = "manifest.json"
 APPS = ("annotation", "knox")
-# About the moment, and not the work.
+# These tables hold only passing state, or nothing.
 LEFT_OUT = ("worker", "sentform", "user_groups", "user_user_permissions")
 
 

@@ -3,18 +3,18 @@
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import IO, Any
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from django.apps import apps
 from django.core.files.storage import default_storage
-from django.db import connection, models
+from django.db import models
 from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 from django.utils import timezone
 
 from annotation.domain.core import audit
+from annotation.domain.core.moments import one_moment
 from annotation.domain.runtime.backups import layout
 from annotation.models import ModelVersion, Project
 from annotation.models.fields import JSONTextField
@@ -34,7 +34,7 @@ def write(file: IO[bytes], progress: Progress, allow_missing: bool = False) -> d
         migrations=[leaf for leaf in leaves if leaf[0] in layout.APPS],
     )
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
-        with _one_moment():
+        with one_moment() as moment, moment.reading():
             _write_tables(archive, manifest, progress)
             names = sorted(set(_stored_files()))
         # A stored file never changes, so these need not be read at that moment.
@@ -42,7 +42,7 @@ def write(file: IO[bytes], progress: Progress, allow_missing: bool = False) -> d
             progress.advance("Copying the files", done, len(names))
             if _write_file(archive, name):
                 manifest.files.append(name)
-            # An upload goes once it is imported.
+            # An upload is deleted once it is imported, so a missing one is no loss.
             elif not name.startswith("uploads/"):
                 manifest.missing.append(name)
         if manifest.missing and not allow_missing:
@@ -53,18 +53,6 @@ def write(file: IO[bytes], progress: Progress, allow_missing: bool = False) -> d
         archive.writestr(layout.MANIFEST, manifest.model_dump_json(indent=1))
     rows = sum(table.rows for table in manifest.tables.values())
     return {"rows": rows, "files": len(manifest.files), "missing": manifest.missing}
-
-
-@contextmanager
-def _one_moment() -> Iterator[None]:
-    """Not `atomic`, which on SQLite would take the write lock from the labelers."""
-    postgres = connection.vendor == "postgresql"
-    with connection.cursor() as cursor:
-        cursor.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if postgres else "BEGIN DEFERRED")
-        try:
-            yield
-        finally:
-            cursor.execute("ROLLBACK")
 
 
 def _write_tables(archive: ZipFile, manifest: layout.Manifest, progress: Progress) -> None:

@@ -1,0 +1,50 @@
+"""Why an export has nothing to write. The sentences hold no user's text, so they fit in an HTTP header."""
+
+from annotation.domain.corpus import annotations
+from annotation.domain.exchange.label_filters import Options, Source, selected
+from annotation.models import Project
+from rewardmodel.formats.writing import Output
+
+
+def explain(project: Project, options: Options, has_records: bool) -> str | None:
+    """Why the file is empty, or lacks the labels that were asked for. None if neither is so."""
+    of_labels = options.format not in (Output.SOLUTIONS, Output.NATIVE)
+    if has_records:
+        only_solutions = options.format is Output.NATIVE and options.chooses_labels
+        return why_no_labels(project, options) if only_solutions else None
+    if of_labels or options.chooses_labels:
+        return why_no_labels(project, options) or (
+            f"Labels match, but the {options.format} format has no row for labels that stop so early."
+        )
+    rows = "solutions" if options.format is Output.SOLUTIONS else "problems"
+    return f"The project has no {rows} {f'in the {options.split} split' if options.split else 'yet'}."
+
+
+def why_no_labels(project: Project, options: Options) -> str | None:
+    """Apply the filters one after another, and name the first that leaves no label. None if some are left."""
+    if any(part.exists() for part in selected(project, options)):
+        return None
+    [everything] = selected(project, Options(format=options.format, source=Source.ALL))
+    if not (total := everything.count()):
+        if annotations.current(project).exists():
+            return "Every label is by an excluded labeler."
+        return "The project has no labels yet."
+    applied = Options(format=options.format, source=options.source)
+    if not (left := _count(project, applied)):
+        sources = ", ".join(everything.order_by("source").values_list("source", flat=True).distinct())
+        return f"None of the {total:,} labels has the source '{applied.sources[0]}'. They have: {sources}."
+    for about in Options.described():
+        if (value := getattr(options, about.name)) == getattr(applied, about.name):
+            continue
+        applied = applied.but(**{about.name: value})
+        if not (now_left := _count(project, applied)):
+            name = about.title if value is True or about.name == "labeler" else f"{about.title}: {value}"
+            earlier = " that the other filters keep" if left < total else ""
+            return f"The filter '{name}' leaves none of the {left:,} labels{earlier}."
+        left = now_left
+    # A label has come since the first query.
+    return "No label matched the filters."
+
+
+def _count(project: Project, options: Options) -> int:
+    return sum(part.count() for part in selected(project, options))
