@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from annotation.domain.jobs import job_queue, shards
+from annotation.domain.jobs import job_queue
 from annotation.domain.loop import studying
 from annotation.domain.runtime import job_runner
 from annotation.models import Job
@@ -27,15 +27,15 @@ def world(world, monkeypatch, settings, tmp_path):
 def test_a_study_from_the_page_is_shared_with_another_worker_and_shown(world, monkeypatch):
     client = world.client(world.researcher)
     client.post(world.url("studies"), {"name": "transfer", "quick": "on", "base_model": "tiny"})
-    recruit, helped = shards._recruit, []
+    recruit, helped = studying.STUDY_SHARDS._recruit, []
 
-    def help_at_once(job, kind, parameters):
-        recruit(job, kind, parameters)
+    def help_at_once(attempt, job, parameters):
+        recruit(attempt, job, parameters)
         if not helped:
             helped.append(None)
             helped.append(job_runner.execute(job_queue.claim(job.helpers.get(state=Job.State.QUEUED).pk)))
 
-    monkeypatch.setattr(shards, "_recruit", help_at_once)
+    monkeypatch.setattr(studying.STUDY_SHARDS, "_recruit", help_at_once)
     [result] = world.run_queued()
     assert helped[1] == {"shards": 1}
     assert "Chemistry, N = 2: PRM" in client.get(world.url("study", result["study"])).text
