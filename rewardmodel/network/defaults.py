@@ -18,9 +18,11 @@ QUICK_EPOCHS = 100
 BATCH_TOKENS = 4096
 LARGE_MODEL = 500_000_000
 
+# With fewer validation ratings than this, an epoch, a layer or a penalty would be chosen by luck.
+RATINGS_TO_TUNE = 100
 L2_PENALTY = 1.0
 # What `tune` tries.
-L2_PENALTIES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0)
+L2_PENALTIES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1.0, 2.0, 4.0, 8.0)
 
 TINY_EPOCHS, TINY_RATE, TINY_BATCH_TOKENS = 30, 5e-3, 1024
 # `tiny` reads no more tokens than this, unless one epoch holds more.

@@ -7,18 +7,31 @@ import torch
 from torch import Tensor, nn
 
 from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Rating, StepProbabilities
+from rewardmodel.network import defaults
 from rewardmodel.network.encoding import Labels
 from rewardmodel.network.features import FeatureCache
 from rewardmodel.network.model import RewardModel, finite
 from rewardmodel.network.processes import Processes
-from rewardmodel.training.settings import TrainingSettings
+from rewardmodel.training import estimates
+from rewardmodel.training.settings import Preset, TrainingSettings
+
+# Parameters times tokens. Below this a forward pass over the labels is too short to be worth an estimate.
+LONG_FORWARD_PASS = 5e12
 
 # For each node of a prefix tree, a matrix with a row of features for each candidate layer.
 Features = Mapping[int, Tensor]
 
 
-class Trial(NamedTuple):
-    """One point of the grid search, with the log loss that its probe had on the validation labels."""
+class Grid(NamedTuple):
+    """The numbers of layers and the L2 penalties to choose from. Without tuning there is one of each."""
+
+    depths: Sequence[int]
+    penalties: Sequence[float]
+
+
+class _Trial(NamedTuple):
+    """One point of the grid, with the log loss that its probe had on the validation labels."""
 
     log_loss: float
     layers: int
@@ -33,7 +46,77 @@ class _Heads(NamedTuple):
     losses: list[float]
 
 
-def read_features(
+def search_grid(
+    settings: TrainingSettings,
+    model: RewardModel,
+    depths: Sequence[int],
+    held_out: Labels,
+    progress: Progress,
+) -> Grid:
+    """Decide what to tune, given the candidate `depths` and the validation labels that there are."""
+    untuned = Grid([depths[len(depths) // 2]], [settings.l2_penalty or defaults.L2_PENALTY])
+    if not settings.tune or settings.preset is not Preset.QUICK:
+        return untuned
+    ratings = held_out.all_ratings
+    if len(ratings) < defaults.RATINGS_TO_TUNE or len({rating is Rating.NEGATIVE for rating in ratings}) < 2:
+        progress.log(
+            f"Nothing is tuned: that takes {defaults.RATINGS_TO_TUNE} validation labels, some negative and "
+            f"some not, and there are {len(ratings):,}. Keeping {untuned.depths[0]} layers."
+        )
+        return untuned
+    if len(depths) > 1 and not model.exposes_layers:
+        depths = untuned.depths
+        progress.log(f"This base's layers cannot be compared in one pass. Keeping {depths[0]} of them.")
+    return Grid(depths, untuned.penalties if settings.l2_penalty else defaults.L2_PENALTIES)
+
+
+def train_probes(
+    model: RewardModel,
+    cache: FeatureCache,
+    grid: Grid,
+    settings: TrainingSettings,
+    labels: Labels,
+    held_out: Labels,
+    processes: Processes,
+    progress: Progress,
+) -> tuple[TrainingSettings, list[float], list[StepProbabilities]]:
+    """Give the model its ensemble, at the point of the grid with the lowest validation log loss.
+
+    Returns the settings with that point filled in, each epoch's training loss, and a prediction for each
+    validation rating. The caller cuts the model to the layers that those settings name.
+    """
+    tokens = sum(len(node) for part in (labels, held_out) for node in part.tree.tokens)
+    _log_estimate(model, tokens, progress)
+    features = _read(cache, labels, list(labels.targets), "Reading the training steps", processes, progress)
+    stage = "Reading the validation steps"
+    held_out_features = _read(cache, held_out, list(held_out.ratings), stage, processes, progress)
+
+    best = _Trial(0.0, grid.depths[0], grid.penalties[0])
+    if len(grid.depths) * len(grid.penalties) > 1:
+        trials = []
+        for depth in grid.depths:
+            index = cache.depths.index(depth)
+            training, validation = (labels, _at(features, index)), (held_out, _at(held_out_features, index))
+            trials.append(_best_penalty(model, training, validation, depth, grid, settings, progress))
+        # Every process must make the same choice, whatever its rounding.
+        best = processes.from_main(lambda: min(trials))
+        progress.log(f"Keeping {best.layers} layers, with an L2 penalty of {best.l2_penalty:g}.")
+    settings = settings.but(layers=best.layers, l2_penalty=best.l2_penalty)
+    index = cache.depths.index(best.layers)
+    losses = _fit_ensemble(model, labels, _at(features, index), settings, progress)
+    return settings, losses, held_out.for_each_rating(model.predict(_at(held_out_features, index)))
+
+
+def _log_estimate(model: RewardModel, tokens: int, progress: Progress) -> None:
+    parameters = model.trunk.num_parameters(exclude_embeddings=True)
+    if model.device.type == "cpu" and parameters * tokens > LONG_FORWARD_PASS:
+        seconds = estimates.forward_seconds(parameters, tokens, estimates.flops_per_second())
+        progress.log(
+            f"Reading {tokens:,} tokens takes {estimates.roughly(seconds)} on this CPU, less what is cached."
+        )
+
+
+def _read(
     cache: FeatureCache,
     labels: Labels,
     nodes: list[int],
@@ -59,39 +142,37 @@ def _problem_hash(labels: Labels, node: int) -> int:
     return hash(tuple(labels.tree.tokens[labels.tree.branch(node)[0]]))
 
 
-def at_layer(features: Features, index: int) -> dict[int, Tensor]:
+def _at(features: Features, index: int) -> dict[int, Tensor]:
     """Keep only the features of the candidate layer with this index."""
     return {node: rows[index] for node, rows in features.items()}
 
 
-def grid_search(
+def _best_penalty(
     model: RewardModel,
-    training: tuple[Labels, Features],
-    validation: tuple[Labels, Features],
-    depths: Sequence[int],
-    penalties: Sequence[float],
+    training: tuple[Labels, Mapping[int, Tensor]],
+    validation: tuple[Labels, Mapping[int, Tensor]],
+    depth: int,
+    grid: Grid,
     settings: TrainingSettings,
     progress: Progress,
-) -> list[Trial]:
-    """Fit one probe for each depth and L2 penalty, and measure each on the validation labels."""
+) -> _Trial:
+    """Fit a probe for each of the grid's penalties to one layer's features, and return the best trial."""
     (labels, features), (held_out, held_out_features) = training, validation
-    counts, held_out_counts = model.counts(labels.targets.values()), model.counts(held_out.ratings.values())
-    sample_weights = counts.new_ones(len(counts), len(penalties))
-    trials = []
-    for index, depth in enumerate(depths):
-        inputs = torch.stack([features[node][index] for node in labels.targets]).to(model.device)
-        heads = _fit(inputs, counts, sample_weights, penalties, settings, progress, f"Trying layer {depth}")
-        inputs = torch.stack([held_out_features[node][index] for node in held_out.ratings]).to(model.device)
-        logits = torch.einsum("nd,hcd->nhc", inputs, heads.weight) + heads.bias
-        losses = -(held_out_counts[:, None] * logits.log_softmax(-1)).sum((0, 2)) / held_out_counts.sum()
-        trials += [
-            Trial(finite(loss), depth, penalty)
-            for loss, penalty in zip(losses.tolist(), penalties, strict=True)
-        ]
-    return trials
+    inputs = torch.stack([features[node] for node in labels.targets]).to(model.device)
+    counts = model.counts(labels.targets.values())
+    sample_weights = counts.new_ones(len(counts), len(grid.penalties))
+    heads = _fit(inputs, counts, sample_weights, grid.penalties, settings, progress, f"Trying layer {depth}")
+
+    inputs = torch.stack([held_out_features[node] for node in held_out.ratings]).to(model.device)
+    counts = model.counts(held_out.ratings.values())
+    logits = torch.einsum("nd,hcd->nhc", inputs, heads.weight) + heads.bias
+    losses = -(counts[:, None] * logits.log_softmax(-1)).sum((0, 2)) / counts.sum()
+    loss, penalty = min(zip(map(finite, losses.tolist()), grid.penalties, strict=True))
+    progress.log(f"Layer {depth}: validation log loss {loss:.3f}, with an L2 penalty of {penalty:g}.")
+    return _Trial(loss, depth, penalty)
 
 
-def fit_ensemble(
+def _fit_ensemble(
     model: RewardModel,
     labels: Labels,
     features: Mapping[int, Tensor],

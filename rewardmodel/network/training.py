@@ -11,7 +11,7 @@ import torch
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
-from rewardmodel.core.records import Example, Kind, Outcome, Rating, StepProbabilities
+from rewardmodel.core.records import Example, Kind, Outcome, StepProbabilities
 from rewardmodel.evaluation import steps as measures
 from rewardmodel.network import defaults, loading, quick
 from rewardmodel.network.checkpoints import Checkpoints
@@ -23,14 +23,10 @@ from rewardmodel.network.optimization import Descent, Stage, adapters
 from rewardmodel.network.processes import Processes, launch
 from rewardmodel.network.tiny import new_tiny, one_thread
 from rewardmodel.text.steps import Splitter
-from rewardmodel.training import estimates, mathtext, model_card
+from rewardmodel.training import mathtext, model_card
 from rewardmodel.training.settings import TINY, Preset, TrainingSettings
 
 CHART_POINTS = 200
-# With fewer validation ratings than this, an epoch, a layer or a penalty would be chosen by luck.
-RATINGS_TO_TUNE = 100
-# Parameters times tokens. Below this a forward pass over the labels is too short to be worth an estimate.
-LONG_FORWARD_PASS = 5e12
 LESS_MEMORY = (
     "Turn on gradient checkpointing, lower the token limit, use the preset lora or quick, "
     "or choose a smaller base."
@@ -127,11 +123,9 @@ class _Run:
         if not model.shares_prefixes:
             progress.log("This base cannot share prefixes between solutions, so it reads plain batches.")
         labels, held_out = self._encode(model, progress)
-        penalties = defaults.L2_PENALTIES if settings.tune and not settings.l2_penalty else ()
-        if settings.tune and settings.preset is Preset.QUICK:
-            depths, penalties = _search_space(model, held_out, depths, penalties, progress)
+        grid = quick.search_grid(settings, model, depths, held_out, progress)
         settings = defaults.for_model(settings, model, labels)
-        settings = settings.but(layers=depths[-1], processes=processes.count)
+        settings = settings.but(layers=grid.depths[-1], processes=processes.count)
         progress.log(
             f"Training {settings.base_model} ({settings.preset}, {settings.precision}) on "
             f"{model.device.type.upper()}. Solutions: {labels.solutions:,}. Epochs: {settings.epochs}."
@@ -144,12 +138,13 @@ class _Run:
         with one_thread() if settings.base_model == TINY else nullcontext():
             if self.texts:
                 self._learn_text(descent, settings)
-            model.keep_layers(depths[-1])
+            model.keep_layers(grid.depths[-1])
             if settings.preset is Preset.QUICK:
-                cache = FeatureCache(model, self.workspace, depths)
-                settings, losses, predictions = _fit_probes(
-                    descent, cache, settings, penalties, labels, held_out
+                cache = FeatureCache(model, self.workspace, grid.depths)
+                settings, losses, predictions = quick.train_probes(
+                    model, cache, grid, settings, labels, held_out, processes, progress
                 )
+                model.keep_layers(settings.layers or model.layers)
             else:
                 losses, predictions = _fine_tune(descent, settings, labels, held_out)
 
@@ -226,70 +221,6 @@ class _Run:
         (self.folder / "README.md").write_text(text, encoding="utf-8")
 
 
-def _search_space(
-    model: RewardModel, held_out: Labels, depths: list[int], penalties: Sequence[float], progress: Progress
-) -> tuple[list[int], Sequence[float]]:
-    """Narrow the depths and L2 penalties that `tune` would try to those that it can compare."""
-    ratings, usual_depth = held_out.all_ratings, depths[len(depths) // 2]
-    if len(ratings) < RATINGS_TO_TUNE or len({rating is Rating.NEGATIVE for rating in ratings}) < 2:
-        progress.log(
-            f"Nothing is tuned: that takes {RATINGS_TO_TUNE} validation labels, some negative and some not, "
-            f"and there are {len(ratings):,}. Keeping {usual_depth} layers."
-        )
-        return [usual_depth], ()
-    if len(depths) > 1 and not model.exposes_layers:
-        progress.log(f"This base's layers cannot be compared in one pass. Keeping {usual_depth} of them.")
-        return [usual_depth], penalties
-    return depths, penalties
-
-
-def _fit_probes(
-    descent: Descent,
-    cache: FeatureCache,
-    settings: TrainingSettings,
-    penalties: Sequence[float],
-    labels: Labels,
-    held_out: Labels,
-) -> tuple[TrainingSettings, list[float], list[StepProbabilities]]:
-    """Train the preset `quick`. Return the settings as tuned, the losses, and the validation predictions."""
-    model, processes, progress = descent.model, descent.processes, descent.progress
-    _log_estimate(
-        model, sum(len(tokens) for part in (labels, held_out) for tokens in part.tree.tokens), progress
-    )
-    features, held_out_features = (
-        quick.read_features(cache, part, list(nodes), f"Reading the {name} steps", processes, progress)
-        for name, part, nodes in (
-            ("training", labels, labels.targets),
-            ("validation", held_out, held_out.ratings),
-        )
-    )
-    if len(cache.depths) > 1 or penalties:
-        parts = (labels, features), (held_out, held_out_features)
-        penalties = penalties or [settings.l2_penalty or defaults.L2_PENALTY]
-        trials = quick.grid_search(model, *parts, cache.depths, penalties, settings, progress)
-        for depth in cache.depths:
-            loss, _, penalty = min(trial for trial in trials if trial.layers == depth)
-            progress.log(f"Layer {depth}: validation log loss {loss:.3f}, with an L2 penalty of {penalty:g}.")
-        # Every process must make the same choice, whatever its rounding.
-        best = processes.from_main(lambda: min(trials))
-        progress.log(f"Keeping {best.layers} layers, with an L2 penalty of {best.l2_penalty:g}.")
-        settings = settings.but(layers=best.layers, l2_penalty=best.l2_penalty)
-        model.keep_layers(best.layers)
-    index = cache.depths.index(model.layers)
-    losses = quick.fit_ensemble(model, labels, quick.at_layer(features, index), settings, progress)
-    predictions = model.predict(quick.at_layer(held_out_features, index))
-    return settings, losses, held_out.for_each_rating(predictions)
-
-
-def _log_estimate(model: RewardModel, tokens: int, progress: Progress) -> None:
-    parameters = model.trunk.num_parameters(exclude_embeddings=True)
-    if model.device.type == "cpu" and parameters * tokens > LONG_FORWARD_PASS:
-        seconds = estimates.forward_seconds(parameters, tokens, estimates.flops_per_second())
-        progress.log(
-            f"Reading {tokens:,} tokens takes {estimates.roughly(seconds)} on this CPU, less what is cached."
-        )
-
-
 def _learning(model: RewardModel, settings: TrainingSettings, *, last: bool) -> AbstractContextManager[None]:
     if settings.preset is Preset.FULL:
         return nullcontext()
@@ -306,7 +237,7 @@ def _fine_tune(
     model, epochs = descent.model, settings.epochs or 0
     loss = LabelLoss(model, labels, from_scratch=settings.base_model == TINY)
     packs = model.pack(labels.tree, labels.branches)
-    picks_epoch = epochs > 1 and len(held_out.all_ratings) >= RATINGS_TO_TUNE
+    picks_epoch = epochs > 1 and len(held_out.all_ratings) >= defaults.RATINGS_TO_TUNE
     stage = Stage("labels", "Training", packs, loss.targets, loss, epochs, settings.learning_rate or 0.0)
     with _learning(model, settings, last=True):
         losses = descent.run(stage, validate if picks_epoch else None)

@@ -57,13 +57,13 @@ class TrainingSettings(Settings, frozen=True):
         None,
         "Pooling",
         "Rate a step from its last token's hidden state, or from the mean over its tokens. "
-        "The mean does better on real solutions. Default: last, or that of the model that is started from.",
+        "The mean does better on real solutions. Default: last, or as in the earlier model.",
     )
     tune: bool | None = setting(
         None,
         "Tune on validation labels",
         "For quick: choose the layers and the L2 penalty, unless they are given, by validation log loss. "
-        "Default: off.",
+        "Default: off, or as in the earlier model.",
     )
     epochs: int | None = setting(
         None, "Epochs", "Passes over the labels. Default: 2, or 1 for an ORM, or 100 for quick.", ge=1

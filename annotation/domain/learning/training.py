@@ -17,7 +17,7 @@ from annotation.models import Annotation, Job, ModelVersion, Problem, Project, S
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Kind, Split
 from rewardmodel.training import mathtext
-from rewardmodel.training.settings import TINY, TrainingSettings
+from rewardmodel.training.settings import TINY, Pooling, Preset, TrainingSettings
 
 
 class Recipe(TrainingSettings, frozen=True):
@@ -78,7 +78,24 @@ def checked(project: Project, recipe: Recipe) -> Recipe:
     """Refuse a recipe that has nothing to learn from, and otherwise return it with its base model named."""
     recipe.supervision(project).require_some()
     earlier = _warm_start(project, recipe)
-    return recipe.but(base_model=earlier.base if earlier else recipe.base_model or default_base(project))
+    base = earlier.base if earlier else recipe.base_model or default_base(project)
+    recipe = recipe.but(base_model=base)
+    return recipe if earlier else _like_the_last(project, recipe)
+
+
+def _like_the_last(project: Project, recipe: Recipe) -> Recipe:
+    """Fill in the pooling and the tuning, where they are unset, from the last model on the same base.
+
+    A layer that was tuned is kept too, so that the features cached for the pool still serve.
+    """
+    last = registry.trained(project).filter(base=recipe.base_model or "").last()
+    used = last.training_settings if last else {}
+    if recipe.pooling is None and used.get("pooling") == Pooling.MEAN:
+        recipe = recipe.but(pooling=Pooling.MEAN)
+    both_quick = used.get("preset") == Preset.QUICK and recipe.preset in (None, Preset.QUICK)
+    if recipe.tune is None and used.get("tune") and both_quick:
+        recipe = recipe.but(preset=Preset.QUICK, tune=True, layers=recipe.layers or used["layers"])
+    return recipe
 
 
 def _warm_start(project: Project, recipe: Recipe) -> ModelVersion | None:

@@ -126,7 +126,9 @@ class _Turn:
 
     def _recipe(self) -> training.Recipe:
         if (newest := training.newest_prm(self.project)) and newest.job:
-            return training.Recipe(**newest.job.parameters["training"])
+            recipe = training.Recipe(**newest.job.parameters["training"])
+            # Another layer would have to read the whole pool again.
+            return recipe.but(layers=newest.training_settings["layers"]) if recipe.tune else recipe
         return training.Recipe(base_model=self.policy.base_model)
 
     def _train(self, plan: BatchPlan | None) -> None:
