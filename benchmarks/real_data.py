@@ -1,49 +1,60 @@
-"""A small PRM on public labels: `python -m benchmarks.real_data FOLDER RECIPE [--test]`.
+"""The preset `quick` on public labels: `python -m benchmarks.real_data FOLDER [--base NAME] [--share 0.2]`.
 
-Recipes are compared on validation problems. `--test` reports on problems that neither training nor validation
-has, from ProcessBench's GSM8K part and from GPT-3's GSM8K samples.
+It measures three things, each beside trivial baselines, and none on a problem that its model has seen:
+
+1. First-error F1 on MR-GSM8K, cross-validated by problem. Each of ten rounds is an 80/10/10 split.
+2. First-error F1 on ProcessBench's GSM8K part, with a model trained on MR-GSM8K's other problems.
+3. Votes among GPT-3's four samples for a GSM8K problem, scored by the models of the cross-validation.
+
+Nearly all the time goes into the base's forward pass. FOLDER caches it, so a stopped run loses little.
 """
 
 import json
 import re
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks import DATA, argument_parser
 from rewardmodel.core.progress import Progress
-from rewardmodel.core.records import Example, Grade, Outcome, Rating, Trajectory
-from rewardmodel.core.validation import digest
-from rewardmodel.evaluation.candidates import EvaluatedSolution
+from rewardmodel.core.records import Grade, Rating, Trajectory
+from rewardmodel.evaluation import first_error, steps
+from rewardmodel.evaluation.best_of_n import Pool
+from rewardmodel.evaluation.candidates import EvaluatedSolution, grouped
+from rewardmodel.evaluation.intervals import interval
 from rewardmodel.evaluation.report import evaluate
 from rewardmodel.formats.reading import Reader, given_answer
 from rewardmodel.grading.plain import vote_key
-from rewardmodel.network.scoring import Scorer
-from rewardmodel.network.training import train
+from rewardmodel.network import defaults, loading, quick
+from rewardmodel.network.encoding import encode_labels
+from rewardmodel.network.features import FeatureCache
+from rewardmodel.network.processes import Processes
+from rewardmodel.scoring.scores import Reduce
 from rewardmodel.training import mathtext
 from rewardmodel.training.settings import CPU_BASE, TrainingSettings
 
-# Longer MATH solutions cost more time, and are less like GSM8K's.
-LONGEST = 1100
-TINY_ROWS = 3
-QUICK = TrainingSettings(base_model=CPU_BASE, preset="quick")
-LORA = TrainingSettings(preset="lora", epochs=1, batch_tokens=1536)
-# Each recipe's settings, and the one that it starts from.
-RECIPES = {
-    "quick": (QUICK, None),
-    "quick-with-answers": (QUICK, None),
-    "lora": (LORA, "quick"),
-    "orm": (QUICK.but(kind="orm"), None),
+RECIPES: dict[str, dict[str, Any]] = {
+    "default": {},
+    "mean": {"pooling": "mean"},
+    "tuned": {"pooling": "mean", "tune": True},
 }
+FOLDS = 10
+TINY_FOLDS, TINY_SHARE, TINY_SAMPLE_SHARE = 3, 0.012, 0.003
+
+Report = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Row:
+    """A solution. A labelled one ends at its first error, since later steps cannot change what is found."""
+
     problem: str
     steps: tuple[str, ...]
+    length: int
     ratings: tuple[Rating | None, ...]
     correct: bool | None
     answer: str | None
@@ -53,133 +64,189 @@ class Row:
         """The same for a problem in every file, whatever its spacing and quotes."""
         return " ".join(re.findall(r"\w+", self.problem.casefold()))
 
-    @property
-    def rated(self) -> "Row":
-        return replace(self, steps=self.steps[: len(self.ratings)])
+    def draw(self, purpose: str) -> float:
+        """A number from 0 to 1 that is fixed for the problem, and independent for each purpose."""
+        return int(sha256(f"{purpose} {self.key}".encode()).hexdigest()[:8], 16) / 2**32
+
+    def fold(self, folds: int) -> int:
+        return int(self.draw("fold") * folds)
+
+    def candidate(self, step_scores: Sequence[float]) -> EvaluatedSolution:
+        return EvaluatedSolution(
+            id=0,
+            problem=self.key,
+            steps=self.length,
+            grade=Grade.UNDECIDED if self.ratings else Grade.CORRECT if self.correct else Grade.WRONG,
+            answer=vote_key(self.answer),
+            is_sample=not self.ratings,
+            score=Reduce.PRODUCT(step_scores),
+            step_scores=step_scores,
+            ratings=self.ratings,
+        )
 
 
-class Printing(Progress):
-    def log(self, message: str) -> None:
-        print(message, flush=True)
-
-
-def read(name: str, **mapping: str) -> list[Row]:
-    return [
-        Row(entry.problem, tuple(s.steps or ()), tuple(s.ratings or ()), s.correct, given_answer(s))
-        for entry in Reader(DATA / name, mapping=mapping)
-        for s in entry.samples
-    ]
+def read(name: str, share: float, **mapping: str) -> list[Row]:
+    """The solutions to a random share of a file's problems. A larger share holds each smaller one."""
+    rows = []
+    for entry in Reader(DATA / name, mapping=mapping):
+        for sample in entry.samples:
+            texts, ratings = sample.steps or (), tuple(sample.ratings or ())
+            # Only MR-GSM8K numbers its steps.
+            texts = [re.sub(r"^Step \d+:\s*", "", text) if "mr-gsm8k" in name else text for text in texts]
+            kept = tuple(texts[: len(ratings) or None])
+            rows.append(Row(entry.problem, kept, len(texts), ratings, sample.correct, given_answer(sample)))
+    return [row for row in rows if row.draw("order") < share]
 
 
 def without(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
+    """The rows whose problem shares no 13 words in a row with one of `others`."""
     clean = set(mathtext.without({row.problem for row in rows}, {row.problem for row in others}))
     return [row for row in rows if row.problem in clean]
 
 
-def splits() -> dict[str, list[Row]]:
-    benchmark = read("processbench/gsm8k.json")
-    samples = read("samples/gsm8k_4_each.jsonl", published_correct="correct")
-    # Only MR-GSM8K numbers its steps.
-    gsm8k = [
-        replace(row, steps=tuple(re.sub(r"^Step \d+:\s*", "", step) for step in row.steps))
-        for row in without(read("mr-gsm8k/first_errors.json"), benchmark)
-    ]
-    math = [r for r in read("processbench/math.json") if len(r.problem + "".join(r.rated.steps)) < LONGEST]
-    held_out = {row.key for row in gsm8k + math if int(digest(row.key), 16) % 4 == 0}
-    seen = {row.key for row in gsm8k}
+class Probes:
+    """The steps of `train` and `Scorer` on one loaded base, which spares saving a copy of it for each fold."""
+
+    def __init__(self, settings: TrainingSettings, folder: Path) -> None:
+        self.processes, name = Processes(), str(settings.base_model)
+        self.wanted = defaults.for_machine(settings, self.processes.device)
+        self.depths = defaults.candidate_layers(settings, loading.base_config(name))
+        self.model = loading.load_base(name, self.wanted, self.processes.device, self.depths[-1])
+        self.cache = FeatureCache(self.model, folder, self.depths)
+        self.chosen: list[tuple[int | None, float | None]] = []
+        """The layers and the L2 penalty of each model so far."""
+
+    def train(self, training: Sequence[Row], validation: Sequence[Row]) -> None:
+        model, silent = self.model, Progress()
+        labels, held_out = (
+            encode_labels([Trajectory(r.problem, r.steps, r.ratings) for r in rows], model.tokenizer, silent)
+            for rows in (training, validation)
+        )
+        grid = quick.search_grid(self.wanted, model, self.depths, held_out, silent)
+        settings = defaults.for_model(self.wanted, model, labels)
+        used, *_ = quick.train_probes(
+            model, self.cache, grid, settings, labels, held_out, self.processes, silent
+        )
+        self.chosen.append((used.layers, used.l2_penalty))
+        print(f"Trained on {len(training):,}: layer {used.layers}, L2 penalty {used.l2_penalty}", flush=True)
+
+    def score(self, rows: Sequence[Row]) -> list[EvaluatedSolution]:
+        tree, index = self.model.new_tree(), self.depths.index(self.chosen[-1][0] or 0)
+        branches = [tree.add(row.problem, row.steps)[1:] for row in rows]
+        predictions = {}
+        for batch in self.cache.layer_features(tree, {node for branch in branches for node in branch}):
+            predictions |= self.model.predict({node: layers[index] for node, layers in batch.items()})
+        scores = ([predictions[node].score for node in branch] for branch in branches)
+        return [row.candidate(step_scores) for row, step_scores in zip(rows, scores, strict=True)]
+
+
+def first_errors(rounds: Sequence[tuple[list[EvaluatedSolution], list[EvaluatedSolution]]]) -> Report:
+    """Pool the test solutions of several rounds, each judged at the threshold from its own validation part."""
+    tested, margins, flagged = [], [], []
+    for validation, test in rounds:
+        tunable = first_error.has_both(validation)
+        threshold = first_error.choose_threshold(validation) if tunable else first_error.DEFAULT_THRESHOLD
+        tested += test
+        margins += [replace(s, step_scores=[x - threshold for x in s.step_scores or ()]) for s in test]
+        flagged += [min(s.step_scores or ()) < threshold for s in validation]
+    positions, ratings, scores = zip(*(step for s in tested for step in s.rated_steps()), strict=True)
+    # Fitted to the test labels themselves, which can only make the baselines harder to beat.
+    baselines = first_error.baselines(tested, tested) if first_error.has_both(tested) else {}
     return {
-        "train": [row for row in gsm8k + math if row.key not in held_out],
-        "validation": [row for row in gsm8k + math if row.key in held_out],
-        "test": benchmark,
-        "train samples": [row for row in samples if row.key in seen - held_out],
-        "validation samples": [row for row in samples if row.key in held_out],
-        "test samples": without(samples, gsm8k),
+        **first_error.measure(margins, 0.0),
+        "baselines": baselines,
+        "step_auc": steps.auc([rating is not Rating.NEGATIVE for rating in ratings], scores),
+        "baseline_step_auc": steps.rating_auc(ratings, steps.by_position(positions, ratings, positions)),
+        "flagged_in_validation": fmean(flagged or [0]),
+        "flagged_in_test": fmean(min(s.step_scores or ()) < 0 for s in margins),
     }
 
 
-def examples(data: dict[str, list[Row]], split: str, kind: str) -> list[Example]:
-    if kind == "orm":
-        return [Outcome(row.problem, row.steps, bool(row.correct)) for row in data[f"{split} samples"]]
-    return [Trajectory(row.problem, row.rated.steps, row.ratings) for row in data[split]]
+def cross_validate(
+    probes: Probes, labelled: list[Row], samples: list[Row], folds: int
+) -> tuple[Report, list[EvaluatedSolution]]:
+    """Return the first-error figures on `labelled`, and the samples, each scored by its own fold's model."""
+    # Where all samples are right, or none is, every way of choosing does alike, so they need no scores.
+    mixed = {
+        key for key, rows in grouped(samples, lambda r: r.key).items() if len({r.correct for r in rows}) > 1
+    }
+    scored = [row.candidate([0.5]) for row in samples if row.key not in mixed]
+    rounds = []
+    for fold in range(folds):
+        test = [row for row in labelled if row.fold(folds) == fold]
+        to_score = [row for row in samples if row.fold(folds) == fold and row.key in mixed]
+        rest = without(labelled, test + to_score)
+        validation = [row for row in rest if row.fold(folds) == (fold + 1) % folds]
+        probes.train([row for row in rest if row.fold(folds) != (fold + 1) % folds], validation)
+        rounds.append((probes.score(validation), probes.score(test)))
+        scored += probes.score(to_score)
+    return first_errors(rounds), scored
 
 
-def from_answers(rows: Sequence[Row]) -> list[Example]:
-    """A sample's published outcome as the rating of its last step."""
-    return [
-        Trajectory(row.problem, row.steps, (*[None] * (len(row.steps) - 1), Rating(1 if row.correct else -1)))
-        for row in rows
-    ]
+def transfer(probes: Probes, labelled: list[Row], test: list[Row]) -> Report:
+    """Train on the labelled problems that `test` lacks, and find the first errors of `test`."""
+    parts = grouped(without(labelled, test), lambda row: row.fold(5) == 0)
+    probes.train(parts[False], parts[True])
+    scored = probes.score(test)
+    halves = grouped(zip(test, scored, strict=True), lambda pair: pair[0].fold(2))
+    first, second = ([candidate for _, candidate in halves[half]] for half in (0, 1))
+    return {
+        "processbench": first_errors([(probes.score(parts[True]), scored)]),
+        # What a project gets by following the report's advice, and no test of transfer.
+        "processbench, threshold from its other half": first_errors([(first, second), (second, first)]),
+    }
 
 
-def candidates(rows: Sequence[Row], scorer: Scorer, orm: Scorer | None = None) -> list[EvaluatedSolution]:
-    """Steps past a first error are not read: they cannot change whether it is found."""
-    pairs = [(row.problem, (row.rated if row.ratings else row).steps) for row in rows]
-    outcomes = [result.score for result in orm.stream(pairs)] if orm else [None] * len(rows)
-    return [
-        EvaluatedSolution(
-            id=i,
-            problem=row.key,
-            steps=len(row.steps),
-            grade=Grade.UNDECIDED if row.ratings else Grade.CORRECT if row.correct else Grade.WRONG,
-            answer=vote_key(row.answer),
-            is_sample=not row.ratings,
-            score=result.score,
-            step_scores=result.step_scores,
-            orm_score=outcome,
-            ratings=row.ratings,
+def votes(samples: list[EvaluatedSolution]) -> Report:
+    """Per cent of right answers among all of a problem's samples, and the weighted vote's lead on majority."""
+    report = evaluate(samples)
+    size, leads = str(report["pool"]["size"]), []
+    for group in grouped(samples, lambda sample: sample.problem).values():
+        pool = Pool(group)
+        weighted, plain = (
+            pool.voted(w, [len(group)])[0] for w in ([s.score or 0 for s in group], [1] * len(group))
         )
-        for i, (row, result, outcome) in enumerate(zip(rows, scorer.stream(pairs), outcomes, strict=True))
-    ]
+        leads.append(weighted - plain)
+    return {
+        "problems": len(leads),
+        **report["best_of_n"][size],
+        "intervals": report["intervals"][size],
+        "weighted_lead": fmean(leads),
+        "weighted_lead_interval": interval(leads),
+    }
 
 
-def trained(name: str, folder: Path, data: dict[str, list[Row]]) -> Scorer:
-    settings, earlier = RECIPES[name]
-    if not (folder / name).exists():
-        start = time.process_time()
-        result = train(
-            examples(data, "train", settings.kind)
-            + (from_answers(data["train samples"]) if "answers" in name else []),
-            folder / name,
-            settings,
-            validation=examples(data, "validation", settings.kind) if settings.preset == "quick" else (),
-            warm_start=earlier and folder / earlier,
-            workspace=folder,
-            progress=Printing(),
-        )
-        print(f"{time.process_time() - start:.0f} s of processor time.", result.metrics, flush=True)
-    return Scorer(folder / name, workspace=folder)
-
-
-def measure(recipe: str, folder: Path, data: dict[str, list[Row]], test: bool) -> None:
-    print({name: len(rows) for name, rows in data.items()}, flush=True)
-    scorer = trained(recipe, folder, data)
-    split = "test" if test else "validation"
-    orm = trained("orm", folder, data) if test else None
-    validation = candidates(data["validation"], scorer)
-    labelled = candidates(data["test"], scorer) if test else validation
-    report: dict[str, Any] = evaluate(
-        labelled + candidates(data[f"{split} samples"], scorer, orm), validation
-    )
-    (folder / f"{recipe}-{split}.json").write_text(json.dumps(report, indent=2))
-    for part in ("first_error", "best_of_n", "lead_over_majority", "ways_to_score"):
-        print(part, json.dumps(report[part]))
+def measure(
+    settings: TrainingSettings, folder: Path, share: float, sample_share: float, folds: int
+) -> Report:
+    labelled = read("mr-gsm8k/first_errors.json", share)
+    samples = read("samples/gsm8k_4_each.jsonl", sample_share, published_correct="correct")
+    probes = Probes(settings, folder)
+    found, scored = cross_validate(probes, labelled, samples, folds)
+    report = {"mr-gsm8k": found} | transfer(probes, labelled, read("processbench/gsm8k.json", share))
+    return report | ({"votes": votes(scored)} if scored else {}) | {"layers_and_penalties": probes.chosen}
 
 
 def main() -> None:
     parser = argument_parser(__doc__)
-    parser.add_argument("folder", type=Path, nargs="?", help="for the models, their features and the reports")
-    parser.add_argument("recipe", choices=RECIPES, nargs="?", default="quick")
-    parser.add_argument("--test", action="store_true")
+    parser.add_argument("folder", type=Path, nargs="?", help="for the cached features and the reports")
+    parser.add_argument("--base", default=CPU_BASE)
+    parser.add_argument("--recipe", choices=RECIPES, default="tuned")
+    parser.add_argument("--share", type=float, default=1.0, help="of the labelled problems, from 0 to 1")
+    parser.add_argument("--sample-share", type=float, default=1.0, help="of the problems to vote on")
     options = parser.parse_args()
+    settings = TrainingSettings(base_model=options.base, preset="quick", **RECIPES[options.recipe])
     if options.tiny:
-        # Never in FOLDER, where a full run would take these models for its own.
         with TemporaryDirectory() as folder:
-            few = {name: rows[:TINY_ROWS] for name, rows in splits().items()}
-            measure("quick", Path(folder), few, test=True)
+            report = measure(settings.but(layers=2), Path(folder), TINY_SHARE, TINY_SAMPLE_SHARE, TINY_FOLDS)
     elif options.folder:
-        measure(options.recipe, options.folder, splits(), options.test)
+        report = measure(settings, options.folder, options.share, options.sample_share, FOLDS)
+        name = f"{Path(options.base).name}-{options.recipe}-{options.share}-{options.sample_share}.json"
+        (options.folder / name).write_text(json.dumps(report, indent=2))
     else:
         parser.error("give a folder, or --tiny")
+    for part, figures in report.items():
+        print(part, json.dumps(figures))
 
 
 if __name__ == "__main__":
