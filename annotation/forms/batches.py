@@ -26,17 +26,23 @@ class BatchOptionsForm(DescribedForm):
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         models = project.model_versions.only("origin", "project").order_by("-pk")
-        names = project.members.filter(active=True).order_by("user__username").values_list("user__username")
+        members = project.members.filter(active=True).order_by("user__username")
+        self.names = {str(pk): name for pk, name in members.values_list("pk", "user__username")}
         self.choose("strategy", {strategy: strategy.label for strategy in Strategy})
         self.choose("mode", MODES)
         self.choose("reduce", REDUCTIONS)
         self.choose("model", {"": "The promoted model", **{m.pk: str(m).capitalize() for m in models}})
-        self.choose("assignees", {name: name for (name,) in names})
+        self.choose("assignees", self.names)
+        named = self.initial.get("assignees", ())
+        self.initial = {**self.initial, "assignees": [pk for pk, name in self.names.items() if name in named]}
         self.fields["model"].help_text = ""
         self.fields["reduce"].help_text = "How step scores make a solution's."
         self.fields["assignees"].help_text = "Tick nobody to give it to everyone."
         if not project.generator:
             del self.fields["fresh"]
+
+    def clean_assignees(self) -> list[str]:
+        return [self.names[pk] for pk in self.cleaned_data["assignees"]]
 
 
 class BatchForm(BatchOptionsForm):

@@ -1,4 +1,4 @@
-"""The browser's filters. Their cleaned data is what `domain.browsing` takes."""
+"""The browser's filters. Their cleaned data is what `domain.corpus.browsing` takes."""
 
 import re
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
+from annotation.domain.corpus import browsing
 from annotation.models import Annotation, Project
 from annotation.models.fields import choices
 from rewardmodel.core.errors import Refusal
@@ -43,6 +44,14 @@ class ProblemFilter(Filter):
 
 class SolutionFilter(Filter):
     grade = forms.ChoiceField(choices=ANY + choices(Grade), required=False)
+    order = forms.ChoiceField(
+        label="Sort by",
+        choices=[("", "Number"), *((name, order.label) for name, order in browsing.ORDERS.items())],
+        required=False,
+    )
+    min_score = forms.FloatField(label="Score at least", required=False)
+    max_score = forms.FloatField(label="Score at most", required=False)
+    min_doubt = forms.FloatField(label="Doubt at least", required=False, min_value=0)
     labelled = forms.ChoiceField(choices=[*ANY, ("yes", "Yes"), ("no", "No")], required=False)
     generation = forms.IntegerField(label="Batch", required=False, min_value=1, max_value=10**9)
     generator = forms.CharField(required=False, max_length=200)

@@ -24,10 +24,10 @@ from scipy.sparse import csr_array
 
 from rewardmodel.core.records import Grade, Rating
 from rewardmodel.selection.informative_features import CHARACTERS_PER_STEP, ngram_features
+from rewardmodel.selection.picks import PoolSolution, RatedStep, shortlist_size
 
 UNIFORM_SHARE = 0.2
 """The share of a batch that the caller draws uniformly, before these picks."""
-SHORTLIST = 20_000
 RATED_LIMIT = 100_000
 """No more rated steps than this are read, so give the newest first."""
 
@@ -46,34 +46,12 @@ T = TypeVar("T")
 Floats = NDArray[np.float64]
 
 
-class PoolSolution(NamedTuple):
-    id: int
-    problem: int
-    grade: str
-    """A `Grade`, which is undecided where there is no reference answer."""
-    steps: Sequence[str]
-    step_scores: Sequence[float] | None = None
-    """For each step, the chance that it is not wrong."""
-    score: float | None = None
-    """Of the whole solution. It is used only where there are no step scores."""
-
-
-class RatedStep(NamedTuple):
-    text: str
-    rating: Rating | int
-
-
 class InformativePick(NamedTuple):
     id: int
     problem: int
     grade: str
     why: str
     """One sentence for a researcher. It gives away grades and scores, so a labeler must never see it."""
-
-
-def shortlist_size(size: int) -> int:
-    """How many solutions `pick` should be given, as a uniform sample of the pool, to choose `size`."""
-    return max(SHORTLIST, 3 * size)
 
 
 def pick(

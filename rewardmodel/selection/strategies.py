@@ -1,13 +1,14 @@
 """The selection strategies. Each is one member of `Strategy`, with the function that makes its picks."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, StrEnum, auto
 from itertools import count
 from typing import Any, Self
 
 from rewardmodel.core.records import Grade
-from rewardmodel.selection.picks import WRONG_SHARE, Candidate, Pick, Pool, Ranking, Reason, Selection, order
+from rewardmodel.selection.picks import WRONG_SHARE, Candidate, Pick, Pool, PoolSolution, Ranking, Reason, Selection, order
 
 
 class Signal(Enum):
@@ -16,6 +17,12 @@ class Signal(Enum):
     NONE = auto()
     SCORE = auto()
     UNCERTAINTY = auto()
+    STEP_SCORES = auto()
+    """Those of a random shortlist, if there is a model at all. `best_first` gives it in random order."""
+
+    @property
+    def needs_model(self) -> bool:
+        return self in (Signal.SCORE, Signal.UNCERTAINTY)
 
 
 def _uniform(pool: Pool, batch: Selection) -> None:
@@ -40,9 +47,43 @@ def _convincing_wrong(pool: Pool, batch: Selection) -> None:
 
 def _half_uniform(pool: Pool, batch: Selection) -> None:
     _wrong_answers_then(pool, batch, 0.5, pool.shuffled, Reason.UNIFORM)
-    # The two kinds take turns, so that any first part of the batch is half uniform too.
+    _interleave(batch, {Reason.CONVINCING_WRONG: 1, Reason.UNIFORM: 1})
+
+
+def _informative(pool: Pool, batch: Selection) -> None:
+    from rewardmodel.selection import informative  # scipy stays out of the web process
+
+    if (contents := pool.contents) is None:
+        raise ValueError("The strategy informative reads steps, so it needs a pool with contents.")
+    batch.fill(pool.shuffled(None), Reason.UNIFORM, round(batch.size * informative.UNIFORM_SHARE))
+    scores: dict[int, float | None] = {}
+
+    def shortlist() -> Iterator[PoolSolution]:
+        for solution in contents.read(pool.best_first(None)):
+            scores[solution.id] = solution.score
+            yield solution
+
+    chosen = informative.pick(
+        shortlist(),
+        batch.size - len(batch.picks),
+        rated=contents.rated(),
+        waiting=contents.waiting(),
+        in_batch=list(contents.read(pick.candidate for pick in batch.picks)),
+        per_problem=batch.per_problem,
+        seed=batch.seed,
+    )
+    for one in chosen:
+        candidate = Candidate(one.id, one.problem, one.grade, math.nan if (s := scores[one.id]) is None else s)
+        batch.picks.append(Pick(candidate, Reason.INFORMATIVE, one.why))
+    # A cap on picks for a problem can use up the shortlist before the pool.
+    batch.fill(pool.shuffled(None), Reason.UNIFORM)
+    _interleave(batch, Counter(pick.reason for pick in batch.picks))
+
+
+def _interleave(batch: Selection, proportions: Mapping[Reason, int]) -> None:
+    """Mix the kinds of pick, so that a batch that a budget cuts short still has them in these proportions."""
     turns = defaultdict[Reason, Iterator[int]](count)
-    batch.picks.sort(key=lambda pick: next(turns[pick.reason]))
+    batch.picks.sort(key=lambda pick: (next(turns[pick.reason]) + 0.5) / proportions[pick.reason])
 
 
 class Strategy(StrEnum):
@@ -57,6 +98,7 @@ class Strategy(StrEnum):
     UNIFORM = "uniform", "Uniform", Signal.NONE, _uniform
     UNCERTAINTY = "uncertainty", "Where the model is least sure", Signal.UNCERTAINTY, _uncertainty
     HALF_UNIFORM = "half-uniform", "Half convincing wrong answers, half uniform", Signal.SCORE, _half_uniform
+    INFORMATIVE = "informative", "Informative: what teaches the model most", Signal.STEP_SCORES, _informative
 
     label: str
     signal: Signal
@@ -85,7 +127,7 @@ def select(
         ranked = [pool[index] for index in order([candidate.solution for candidate in pool], scores, seed)]
         return lambda grade: (candidate for candidate in ranked if grade in (None, candidate.grade))
 
-    batch = Selection(size, per_problem, share)
+    batch = Selection(size, per_problem, share, seed)
     strategy.pick(Pool(by([candidate.score for candidate in pool]), by(None)), batch)
     return batch.picks
 

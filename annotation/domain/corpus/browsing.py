@@ -3,15 +3,30 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db.models import Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OrderBy, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from annotation.domain.corpus import annotations, stored_scores
-from annotation.models import Annotation, Problem, Project, Solution
+from annotation.models import Annotation, Problem, Project, Score, Solution
 
 Filters = Mapping[str, Any]
+
+
+class Order(NamedTuple):
+    label: str
+    by: tuple[OrderBy, ...]
+
+
+_HIGHEST_SCORE = F("score").desc(nulls_last=True)
+ORDERS = {
+    "score": Order("Highest score", (_HIGHEST_SCORE,)),
+    "lowest-score": Order("Lowest score", (F("score").asc(nulls_last=True),)),
+    "doubt": Order("Most doubt", (F("doubt").desc(nulls_last=True),)),
+    # Backwards in the alphabet, the grades are wrong, undecided and correct.
+    "grade": Order("Wrong answers, by score", (F("grade").desc(), _HIGHEST_SCORE)),
+}
 
 
 def _exact(filters: Filters, **lookups: str) -> Q:
@@ -57,17 +72,18 @@ def solutions(project: Project, filters: Filters) -> QuerySet[Solution]:
         rows = rows.filter(pk__in=labels(project, filters["labels"]).values("solution"))
     if labelled := filters.get("labelled"):
         rows = rows.filter(is_labelled(project) if labelled == "yes" else ~is_labelled(project))
+    if bounds := _exact(filters, min_score="score__gte", max_score="score__lte", min_doubt="uncertainty__gte"):
+        scores = Score.objects.filter(bounds, model=stored_scores.default_model(project))
+        rows = rows.filter(pk__in=scores.values("solution"))
     return rows.order_by("pk")
 
 
-def with_scores(project: Project, rows: QuerySet[Solution]) -> QuerySet[Solution]:
-    """With their problems, and a `score` if the project has a model."""
+def with_scores(project: Project, rows: QuerySet[Solution], order: str = "") -> QuerySet[Solution]:
+    """Add the problems, and each `score` and `doubt` from the project's model. `order` is in `ORDERS`."""
     rows, model = rows.select_related("problem"), stored_scores.default_model(project)
-    return (
-        rows.annotate(score=Subquery(model.scores.filter(solution=OuterRef("pk")).values("score")))
-        if model
-        else rows
-    )
+    own = Score.objects.filter(model=model, solution=OuterRef("pk"))
+    rows = rows.annotate(score=Subquery(own.values("score")), doubt=Subquery(own.values("uncertainty")))
+    return rows.order_by(*ORDERS[order].by, "pk") if order else rows
 
 
 def is_labelled(project: Project) -> Exists:

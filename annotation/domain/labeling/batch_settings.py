@@ -18,7 +18,7 @@ MAX_OVERLAP = 20
 class BatchSettings(Settings, frozen=True):
     size: int = setting(..., "Batch size", "How many solutions to pick.", ge=1, le=MAX_SIZE)
     strategy: Strategy = setting(
-        Strategy.CONVINCING_WRONG, "Strategy", "One that needs scores picks uniformly until there is a model."
+        Strategy.CONVINCING_WRONG, "Strategy", "Until there is a model, all but informative pick uniformly."
     )
     mode: Mode = setting(Mode.PHASE_2, "Mode", "How the solutions are rated.")
     overlap: int = setting(

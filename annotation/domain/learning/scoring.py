@@ -1,6 +1,6 @@
 """Running a model over solutions, and storing what it says."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -61,11 +61,13 @@ def unscored(model: ModelVersion, solutions: QuerySet[Solution]) -> QuerySet[Sol
     return solutions.filter(availability.COMPLETE, pk__in=rest.values("pk"))
 
 
-def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], stage: str) -> Scored:
-    """Score those of `solutions` that the model has not scored yet."""
+def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], stage: str, only: Container[int] | None = None) -> Scored:
+    """Score those of `solutions` that the model has not scored yet, and whose ids are in `only` if given."""
     if not model.runs:
         return Scored(0, unscored(model, solutions).count())
     ids = list(unscored(model, solutions).order_by("problem", "pk").values_list("pk", flat=True))
+    # There may be more of them than a query can take.
+    ids = ids if only is None else [pk for pk in ids if pk in only]
     if not ids:
         return Scored(0, 0)
     before = model.scores.count()

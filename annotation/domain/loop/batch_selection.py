@@ -1,7 +1,9 @@
 """The job that picks a batch: it scores the pool if need be, then opens the batch or only shows it."""
 
+import math
 import secrets
 from collections import Counter
+from itertools import islice
 
 from django.db import transaction
 
@@ -15,11 +17,12 @@ from annotation.domain.labeling.batch_settings import BatchPlan, BatchSettings
 from annotation.domain.labeling.batches import NothingToPick
 from annotation.domain.learning import registry, score_sources, scoring
 from annotation.domain.loop import ranking
+from annotation.domain.loop.pool_contents import PoolContents
 from annotation.models import Batch, Job, Membership, ModelVersion, Project, Solution
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode, Split
 from rewardmodel.selection import strategies
-from rewardmodel.selection.picks import Pick, Pool, Ranking, Reason, Selection
+from rewardmodel.selection.picks import Pick, Pool, Ranking, Reason, Selection, shortlist_size
 from rewardmodel.selection.strategies import Signal, Strategy
 
 PREVIEWED = 50
@@ -100,9 +103,15 @@ def _preview(attempt: Attempt, plan: BatchPlan) -> Result:
         **_summary(batch, reasons),
         "plan": plan.but(model=batch.selector_id, strategy=batch.strategy).model_dump(mode="json"),
         "reasons": reasons,
-        "picks": [{**candidate._asdict(), "reason": reason} for candidate, reason in picks[:PREVIEWED]],
+        "picks": list(map(_shown, picks[:PREVIEWED])),
         **ranking.survey(_at_random(project, plan), picks, model, plan.reduce or "score"),
     }
+
+
+def _shown(pick: Pick) -> Result:
+    # JSON has no NaN.
+    score = None if math.isnan(pick.candidate.score) else pick.candidate.score
+    return {**pick.candidate._asdict(), "score": score, "reason": pick.reason, "why": pick.why}
 
 
 def _top_up(attempt: Attempt, plan: BatchPlan) -> Result:
@@ -149,9 +158,11 @@ def _summary(batch: Batch, reasons: Counter[str]) -> Result:
     }
 
 
-def _at_random(project: Project, plan: BatchPlan) -> Ranking:
+def _at_random(project: Project, plan: BatchPlan, scored_by: ModelVersion | None = None) -> Ranking:
     eligible = batches.eligible(project, plan)
     among = Solution.objects.filter(project=project) if plan.within is None else eligible
+    if scored_by:
+        eligible = eligible.filter(scores__model=scored_by)
     return ranking.at_random(eligible, among, plan.seed or 0)
 
 
@@ -169,33 +180,54 @@ def _selector(project: Project, plan: BatchPlan) -> ModelVersion | None:
     return model if batches.eligible(project, plan).filter(scores__model=model).exists() else None
 
 
+def _column(plan: BatchPlan) -> str:
+    """The field of `Score` that the strategy ranks by."""
+    return "uncertainty" if plan.strategy.signal is Signal.UNCERTAINTY else plan.reduce or "score"
+
+
+def _score_pool(attempt: Attempt, plan: BatchPlan, model: ModelVersion) -> int:
+    """Score what the strategy will read. Returns how many solutions it must pass over for want of a score."""
+    project, shortlist = attempt.job.project, None
+    if plan.strategy.signal is Signal.STEP_SCORES:
+        if not model.runs:
+            return 0
+        # The uniform share is drawn from the front of the same order.
+        drawn = islice(_at_random(project, plan)(None), shortlist_size(plan.size) + plan.size)
+        shortlist = {candidate.solution for candidate in drawn}
+    return scoring.score(attempt, model, batches.eligible(project, plan), "Scoring the pool", shortlist).without
+
+
+def _best_first(project: Project, plan: BatchPlan, model: ModelVersion | None) -> Ranking:
+    if model and plan.strategy.signal.needs_model:
+        return ranking.by_score(batches.eligible(project, plan), model, _column(plan), plan.seed or 0)
+    # What a model could not read, it cannot learn from either. Imported scores may simply be incomplete.
+    return _at_random(project, plan, scored_by=model if model and model.runs else None)
+
+
 def _select(attempt: Attempt, plan: BatchPlan) -> tuple[Batch, list[Pick]]:
     project, seed, notes = attempt.job.project, plan.seed or 0, []
     eligible = batches.eligible(project, plan)
     if not eligible.exists():
         raise batches.nothing_left(plan)
     model = _selector(project, plan)
-    strategy = plan.strategy if model else Strategy.UNIFORM
-    if strategy != plan.strategy:
+    strategy = plan.strategy
+    if model is None and strategy.signal.needs_model:
+        strategy = Strategy.UNIFORM
         notes.append("No model exists yet, so the picks are uniform.")
-    column = "uncertainty" if strategy.signal is Signal.UNCERTAINTY else plan.reduce or "score"
-    if (
-        model
-        and not plan.top_up
-        and (without := scoring.score(attempt, model, eligible, "Scoring the pool").without)
-    ):
+    elif model is None and strategy.signal is Signal.STEP_SCORES:
+        notes.append("No model exists yet, so the picks go by the steps' wording and the grades alone.")
+    if model and not plan.top_up and (without := _score_pool(attempt, plan, model)):
         notes.append(f"Solutions that have no score from {model}, and so could not be picked: {without:,}.")
 
     attempt.advance("Picking the batch")
-    at_random = _at_random(project, plan)
-    best_first = ranking.by_score(eligible, model, column, seed) if model else at_random
-    selection = Selection(plan.size, plan.per_problem, plan.wrong_share)
-    strategy.pick(Pool(best_first, at_random), selection)
+    selection = Selection(plan.size, plan.per_problem, plan.wrong_share, seed)
+    pool = Pool(_best_first(project, plan, model), _at_random(project, plan), PoolContents(project, model))
+    strategy.pick(pool, selection)
     picks, notes = selection.picks, notes + selection.notes
     if not picks:
         if not eligible.exists():
             raise batches.nothing_left(plan)
-        wanted = "a score" if column == "score" else "step scores"
+        wanted = "a score" if _column(plan) == "score" else "step scores"
         raise NothingToPick(f"No solution in the pool has {wanted} from {model}. Pick uniformly instead.")
     if len(picks) < plan.size:
         notes.append(f"Only {len(picks):,} of the {plan.size:,} solutions asked for were left to pick.")

@@ -55,7 +55,8 @@ def move(request: HttpRequest, member: Membership) -> HttpResponse:
 def solutions(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     form = SolutionFilter(project, request.GET)
-    rows = browsing.with_scores(project, browsing.solutions(project, form.filters()))
+    filters = form.filters()
+    rows = browsing.with_scores(project, browsing.solutions(project, filters), filters.get("order", ""))
     rows, model = rows.annotate(labelled=browsing.is_labelled(project)), stored_scores.default_model(project)
     return render(
         request, "corpus/solutions.html", {"form": form, "page": page_of(request, rows), "model": model}

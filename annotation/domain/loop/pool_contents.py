@@ -1,0 +1,44 @@
+"""The steps of a project's solutions and labels, for a selection strategy that reads them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+
+from annotation.domain.corpus import annotations
+from annotation.models import ModelVersion, Project, Score, Slot, Solution
+from annotation.models.fields import in_chunks
+from rewardmodel.core.records import Split
+from rewardmodel.selection.picks import Candidate, PoolSolution, RatedStep
+
+CHUNK = 500
+
+
+@dataclass(frozen=True)
+class PoolContents:
+    """A `picks.Contents` that reads from the database a chunk at a time, as far as it is asked to."""
+
+    project: Project
+    model: ModelVersion | None
+
+    def read(self, candidates: Iterable[Candidate]) -> Iterator[PoolSolution]:
+        return self._solutions(candidate.solution for candidate in candidates)
+
+    def rated(self) -> Iterator[RatedStep]:
+        labels = annotations.usable(self.project).filter(solution__problem__split=Split.TRAIN)
+        for row in chain.from_iterable(in_chunks(labels.order_by("-pk"))):
+            for completion in row.label.completions():
+                if completion.rating is not None:
+                    yield RatedStep(completion.text, completion.rating)
+
+    def waiting(self) -> Iterator[PoolSolution]:
+        slots = self.project.slots.filter(state=Slot.State.OPEN, task__problem__split=Split.TRAIN)
+        return self._solutions(sorted(set(slots.values_list("task__solution", flat=True)), reverse=True))
+
+    def _solutions(self, ids: Iterable[int]) -> Iterator[PoolSolution]:
+        rest = iter(ids)
+        while chunk := list(islice(rest, CHUNK)):
+            rows = Solution.objects.filter(pk__in=chunk).values_list("pk", "problem", "grade", "steps")
+            found = {row[0]: row for row in rows}
+            scored = Score.objects.filter(model=self.model, solution__in=chunk)
+            scores = {pk: both for pk, *both in scored.values_list("solution", "step_scores", "score")}
+            yield from (PoolSolution(*found[pk], *scores.get(pk, ())) for pk in chunk if pk in found)
