@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any, Literal, Self
 
 from django.shortcuts import get_object_or_404
-from pydantic import BaseModel, Field, StrictBool, model_validator
+from pydantic import BaseModel, Field, FiniteFloat, StrictBool, model_validator
 from rest_framework.request import Request
 
 from annotation import models
@@ -42,6 +42,7 @@ class Solution(BaseModel):
     correct: bool | None
     grade_source: models.Solution.GradeSource
     score: float | None = Field(description="From the promoted model, or else as imported.")
+    doubt: float | None = Field(description="That model's uncertainty about its least sure step, from 0 up.")
     metadata: dict[str, Any]
 
 
@@ -71,6 +72,9 @@ class SolutionFilter(ProblemFilter):
     generator: Text = ""
     problem: int | None = Field(default=None, description="A problem's number.")
     id: list[Text] = Field(default=[], max_length=1000, description="Your own ids.")
+    min_score: FiniteFloat | None = None
+    max_score: FiniteFloat | None = None
+    min_doubt: FiniteFloat | None = None
 
 
 class LabelFilter(ProblemFilter):
@@ -111,7 +115,8 @@ def _solution(row: Any) -> Solution:
         answer=row.problem.answer,
         split=row.problem.split,
         correct=exporting.OUTCOMES.get(row.grade),
-        score=getattr(row, "score", None),
+        score=row.score,
+        doubt=row.doubt,
         **{name: getattr(row, name) for name in same},
     )
 

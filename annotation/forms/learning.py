@@ -27,7 +27,7 @@ def _named(models: Any) -> list[tuple[int, str]]:
 
 class TrainForm(DescribedForm):
     DESCRIBED = training.Recipe
-    MAIN = ("kind", "base_model", "preset")
+    MAIN = ("kind", "base_model", "preset", "pooling", "tune")
 
     math_text = forms.FileField(
         label="Mathematical text to read first",
@@ -38,7 +38,10 @@ class TrainForm(DescribedForm):
 
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["base_model"].widget.attrs["placeholder"] = "The default for the worker's hardware"
+        self.fields["base_model"].widget.attrs |= {
+            "placeholder": "The default for the worker's hardware",
+            "list": "bases",
+        }
         self.fields["warm_start"] = forms.ChoiceField(
             label="Warm start",
             choices=[("", "No: start from the base"), *_named(registry.trained(project))],

@@ -22,7 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from rewardmodel.core.records import Grade, Rating
+from rewardmodel.core.records import Grade
 from rewardmodel.selection.informative_features import CHARACTERS_PER_STEP, ngram_features
 from rewardmodel.selection.picks import PoolSolution, RatedStep, shortlist_size
 

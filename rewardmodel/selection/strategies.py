@@ -8,7 +8,17 @@ from itertools import count
 from typing import Any, Self
 
 from rewardmodel.core.records import Grade
-from rewardmodel.selection.picks import WRONG_SHARE, Candidate, Pick, Pool, PoolSolution, Ranking, Reason, Selection, order
+from rewardmodel.selection.picks import (
+    WRONG_SHARE,
+    Candidate,
+    Pick,
+    Pool,
+    PoolSolution,
+    Ranking,
+    Reason,
+    Selection,
+    order,
+)
 
 
 class Signal(Enum):
@@ -73,7 +83,9 @@ def _informative(pool: Pool, batch: Selection) -> None:
         seed=batch.seed,
     )
     for one in chosen:
-        candidate = Candidate(one.id, one.problem, one.grade, math.nan if (s := scores[one.id]) is None else s)
+        candidate = Candidate(
+            one.id, one.problem, one.grade, math.nan if (s := scores[one.id]) is None else s
+        )
         batch.picks.append(Pick(candidate, Reason.INFORMATIVE, one.why))
     # A cap on picks for a problem can use up the shortlist before the pool.
     batch.fill(pool.shuffled(None), Reason.UNIFORM)

@@ -72,7 +72,9 @@ def solutions(project: Project, filters: Filters) -> QuerySet[Solution]:
         rows = rows.filter(pk__in=labels(project, filters["labels"]).values("solution"))
     if labelled := filters.get("labelled"):
         rows = rows.filter(is_labelled(project) if labelled == "yes" else ~is_labelled(project))
-    if bounds := _exact(filters, min_score="score__gte", max_score="score__lte", min_doubt="uncertainty__gte"):
+    if bounds := _exact(
+        filters, min_score="score__gte", max_score="score__lte", min_doubt="uncertainty__gte"
+    ):
         scores = Score.objects.filter(bounds, model=stored_scores.default_model(project))
         rows = rows.filter(pk__in=scores.values("solution"))
     return rows.order_by("pk")

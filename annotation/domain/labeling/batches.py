@@ -88,14 +88,14 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, 
             bulk.unsaved(
                 Task,
                 batch_id=batch.pk,
-                problem_id=candidate.problem,
-                solution_id=candidate.solution,
+                problem_id=pick.candidate.problem,
+                solution_id=pick.candidate.solution,
                 rank=rank,
-                reason=reason,
-                score=None if reason in (Reason.VALIDATION, Reason.UNIFORM) else candidate.score,
+                reason=pick.reason,
+                score=pick.score,
             )
-            for rank, (candidate, reason) in enumerate(chunk, start=ranked + start + 1)
-            if candidate.solution in digests
+            for rank, pick in enumerate(chunk, start=ranked + start + 1)
+            if pick.candidate.solution in digests
         ]
         offers.freeze_paths(batch, tasks, found, digests)
         bulk.insert(tasks)

@@ -61,7 +61,13 @@ def unscored(model: ModelVersion, solutions: QuerySet[Solution]) -> QuerySet[Sol
     return solutions.filter(availability.COMPLETE, pk__in=rest.values("pk"))
 
 
-def score(attempt: Attempt, model: ModelVersion, solutions: QuerySet[Solution], stage: str, only: Container[int] | None = None) -> Scored:
+def score(
+    attempt: Attempt,
+    model: ModelVersion,
+    solutions: QuerySet[Solution],
+    stage: str,
+    only: Container[int] | None = None,
+) -> Scored:
     """Score those of `solutions` that the model has not scored yet, and whose ids are in `only` if given."""
     if not model.runs:
         return Scored(0, unscored(model, solutions).count())

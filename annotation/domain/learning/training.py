@@ -56,6 +56,12 @@ def default_base(project: Project) -> str | None:
     return latest.base if latest else TINY if project.is_practice else None
 
 
+def proposed(project: Project) -> dict[str, Any]:
+    """The settings that the Retrain page starts from. Later models inherit them from the first."""
+    base = default_base(project)
+    return {"base_model": base} if base else {"pooling": Pooling.MEAN, "tune": True}
+
+
 def newest_prm(project: Project) -> ModelVersion | None:
     return registry.trained(project).filter(kind=Kind.PRM).last()
 

@@ -8,7 +8,9 @@ from annotation.domain.corpus import annotations
 from annotation.domain.learning import registry
 from annotation.models import Annotation, Batch, ModelVersion, Project, Score
 from rewardmodel.core.records import Kind, Mode
+from rewardmodel.evaluation import learning_curve
 from rewardmodel.evaluation.first_error import DEFAULT_THRESHOLD
+from rewardmodel.evaluation.learning_curve import Forecast
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,16 @@ def generations(project: Project) -> list[Generation]:
 
 
 def measured_models(project: Project) -> list[ModelVersion]:
-    """Return the PRMs trained here that have a validation AUC, ordered by the size of their training set."""
+    """The points of the learning curve: PRMs with a validation AUC, by how much they were trained on.
+
+    Only those on the newest one's base count, since another base has a curve of its own.
+    """
     trained = registry.trained(project).filter(kind=Kind.PRM)
     measured = [model for model in trained if model.metrics.get("auc") is not None]
-    return sorted(measured, key=lambda model: model.metrics["train_solutions"])
+    alike = [model for model in measured if model.base == measured[-1].base]
+    return sorted(alike, key=lambda model: model.metrics["train_solutions"])
+
+
+def forecast(models: list[ModelVersion], more: int) -> Forecast | None:
+    """What `more` labelled solutions are likely to add to the AUC of the last of `measured_models`."""
+    return learning_curve.forecast({m.metrics["train_solutions"]: m.metrics["auc"] for m in models}, more)

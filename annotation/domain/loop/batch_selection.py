@@ -194,7 +194,9 @@ def _score_pool(attempt: Attempt, plan: BatchPlan, model: ModelVersion) -> int:
         # The uniform share is drawn from the front of the same order.
         drawn = islice(_at_random(project, plan)(None), shortlist_size(plan.size) + plan.size)
         shortlist = {candidate.solution for candidate in drawn}
-    return scoring.score(attempt, model, batches.eligible(project, plan), "Scoring the pool", shortlist).without
+    return scoring.score(
+        attempt, model, batches.eligible(project, plan), "Scoring the pool", shortlist
+    ).without
 
 
 def _best_first(project: Project, plan: BatchPlan, model: ModelVersion | None) -> Ranking:

@@ -7,6 +7,7 @@ from typing import Any
 
 from annotation.models import Evaluation, ModelVersion
 from annotation.templatetags.charts import REFERENCE_STYLE, Plot, Series, round_ticks
+from rewardmodel.evaluation.learning_curve import Forecast
 
 Report = dict[str, Any]
 
@@ -95,7 +96,7 @@ def reliability(report: Report) -> Plot | None:
     return Plot("Share that came true, by score", series, "Score", ticks, y_range=(0, 1))
 
 
-def quality(models: Sequence[ModelVersion]) -> Plot | None:
+def quality(models: Sequence[ModelVersion], forecast: Forecast | None) -> Plot | None:
     spent = [model.metrics["train_solutions"] for model in models]
     if len(set(spent)) < 2:
         return None
@@ -103,6 +104,12 @@ def quality(models: Sequence[ModelVersion]) -> Plot | None:
         Series(name, [(x, model.metrics[key]) for x, model in zip(spent, models, strict=True)], style=style)
         for name, key, style in (("Model", "auc", 0), ("Baseline", "baseline_auc", REFERENCE_STYLE))
     ]
+    if forecast:
+        now, auc = series[0].points[-1]
+        spent.append(now + forecast.more)
+        ahead = [min(1, auc + gain) for gain in (forecast.gain, forecast.low, forecast.high)]
+        band = [(auc, auc), (ahead[1], ahead[2])]
+        series.append(Series("After the next batch", [(now, auc), (spent[-1], ahead[0])], band, style=1))
     ticks = {x: f"{x:,.0f}" for x in round_ticks(spent[0], max(spent[-1], spent[0] + 5))}
     lowest = min(0.5, *(y for line in series for _, y in line.points))
     title = "Step AUC, by labelled solutions"

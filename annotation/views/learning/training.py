@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotation.domain.corpus import annotations
 from annotation.domain.labeling import batches
 from annotation.domain.learning import (
+    base_choice,
     external_models,
     pasted_solutions,
     registry,
@@ -25,7 +26,7 @@ from rewardmodel.core.records import Kind, Split
 def train(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     earlier = set_up_again(request, member, training.TRAIN, retraining.RETRAIN)
-    initial = earlier.get("training") or {"base_model": training.default_base(project)}
+    initial = earlier.get("training") or training.proposed(project)
     if like := registry.trained(project).filter(pk=row_id(request.GET.get("like"))).first():
         initial = like.job.parameters["training"] if like.job else like.training_settings
     form = TrainForm(project, posted(request), request.FILES or None, initial=initial)
@@ -49,6 +50,7 @@ def train(request: HttpRequest, member: Membership) -> HttpResponse:
         .filter(problem__split=Split.TRAIN)
         .count(),
         "left_out": snapshots.Supervision(project).left_out(),
+        "bases": base_choice.offered(project),
     }
     return render(request, "learning/train.html", context)
 

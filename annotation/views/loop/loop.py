@@ -5,6 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
 from annotation.domain.jobs import job_queue
+from annotation.domain.labeling import batches
 from annotation.domain.learning import registry
 from annotation.domain.loop import batch_history, loop_policy
 from annotation.forms.batches import PolicyForm
@@ -26,13 +27,17 @@ def show_loop(request: HttpRequest, member: Membership) -> HttpResponse:
                 loop_policy.start_loop(project, form.settings())
             return redirect("loop", project.slug)
     rows = batch_history.generations(project)
+    models = batch_history.measured_models(project)
+    size = loop_policy.policy_of(project).size if project.policy else batches.default_size(project)
+    forecast = batch_history.forecast(models, size)
     context = {
         "form": form,
         "warning": loop_policy.loop_state(project)["warning"],
         "running": job_queue.running(project),
         "rows": rows,
         "paces": {row.batch.generation: round(row.errors_an_hour or 0) for row in rows[-20:]},
-        "quality": plots.quality(batch_history.measured_models(project)),
+        "quality": plots.quality(models, forecast),
+        "forecast": forecast,
     }
     return render(request, "loop/loop.html", context)
 

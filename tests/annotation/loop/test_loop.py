@@ -3,7 +3,7 @@
 import pytest
 
 from annotation.domain.jobs import job_queue
-from annotation.domain.labeling import leasing
+from annotation.domain.labeling import batches, leasing
 from annotation.domain.learning import promotion, registry
 from annotation.domain.loop import automation, batch_history, loop_policy
 from annotation.domain.loop.loop_policy import Policy
@@ -140,3 +140,48 @@ def test_starting_the_loop_again_over_the_api_keeps_the_rest_of_its_policy(world
     api.post("loop", size=7, label_budget=70)
     policy = api.post("loop", generations=None).json()["policy"]
     assert (policy["size"], policy["label_budget"], policy["generations"]) == (7, 70, None)
+
+
+def test_a_top_up_adds_nothing_to_a_batch_that_was_closed_meanwhile_and_says_so(world):
+    world.load(sums(9))
+    batch = world.batch(2)
+    batches.set_closed(batch, True)
+    assert world.run("batch", size=3, top_up=batch.pk) == {"generation": 1, "added": 0}
+    assert (batch.tasks.count(), "was closed" in Job.objects.last().idle_reason) == (2, True)
+
+
+def test_an_overlap_above_the_number_of_labelers_does_not_hold_the_loop_up_in_silence(world):
+    world.load(sums(9))
+    loop_policy.start_loop(world.project, Policy(size=1, overlap=3, retrain="manual"))
+    tick(world)
+    world.run_queued()
+    assert "no labeler is left to give" in world.client(world.researcher).get(world.url("loop")).text
+    for member in (world.labeler, world.teammate):
+        world.label(member)
+    assert tick(world) == ["batch"]
+
+
+def test_saving_the_policy_leaves_a_stopped_loop_stopped(world):
+    client = world.client(world.researcher)
+    client.post(world.url("loop"), {"size": 7, "save": ""})
+    world.project.refresh_from_db()
+    assert (world.project.policy["size"], world.project.loop_since) == (7, None)
+    client.post(world.url("loop"), {"size": 7})
+    world.project.refresh_from_db()
+    assert world.project.loop_since
+
+
+def test_the_learning_curve_forecasts_the_next_batch_from_models_on_one_base(world):
+    world.load(sums(3))
+    world.batch()
+    loop_policy.save_policy(world.project, Policy(size=1200))
+    for base, size, auc in (
+        ("other", 50, 0.99),
+        ("b", 100, 0.8),
+        ("b", 200, 1 - 2 / 200**0.5),
+        ("b", 400, 0.9),
+    ):
+        metrics = {"train_solutions": size, "auc": auc, "baseline_auc": 0.6}
+        world.project.model_versions.create(base=base, metrics=metrics)
+    page = world.client(world.researcher).get(world.url("loop")).text
+    assert "Another 1,200 labelled solutions are likely to add <b>0.050</b>" in page

@@ -5,7 +5,7 @@ from random import Random
 
 import pytest
 
-from rewardmodel.selection import informative
+from rewardmodel.selection import informative, picks
 from rewardmodel.selection.informative import PoolSolution, RatedStep, pick
 from rewardmodel.selection.informative_features import FEATURES_PER_STEP, ngram_features
 
@@ -114,7 +114,7 @@ def test_valuing_only_the_contenders_gives_the_picks_of_plain_greedy_search(monk
 
 
 def test_an_endless_pool_is_read_only_to_the_shortlist_and_less_far_when_solutions_are_long(monkeypatch):
-    monkeypatch.setattr(informative, "SHORTLIST", 100)
+    monkeypatch.setattr(picks, "SHORTLIST", 100)
     monkeypatch.setattr(informative, "MAX_CHARACTERS", 10_000)
     for steps, expected in (([AREA], 100), (["x" * 500] * 2, 11)):
         stream = (PoolSolution(i, i, "wrong", steps) for i in range(10**9))
