@@ -105,7 +105,7 @@ def without(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
 
 
 class Probes:
-    """The steps of `train` and `Scorer` on one loaded base, which spares saving a copy of it for each fold."""
+    """The steps of `train` and `Scorer` on one loaded base, which spares saving a copy for each fold."""
 
     def __init__(self, settings: TrainingSettings, folder: Path) -> None:
         self.processes, name = Processes(), str(settings.base_model)
@@ -141,7 +141,7 @@ class Probes:
 
 
 def first_errors(rounds: Sequence[tuple[list[EvaluatedSolution], list[EvaluatedSolution]]]) -> Report:
-    """Pool the test solutions of several rounds, each judged at the threshold from its own validation part."""
+    """Pool the test solutions of several rounds, each judged at its own validation threshold."""
     tested, margins, flagged = [], [], []
     for validation, test in rounds:
         tunable = first_error.has_both(validation)
@@ -198,7 +198,7 @@ def transfer(probes: Probes, labelled: list[Row], test: list[Row]) -> Report:
 
 
 def votes(samples: list[EvaluatedSolution]) -> Report:
-    """Per cent of right answers among all of a problem's samples, and the weighted vote's lead on majority."""
+    """Accuracy of each way to choose among a problem's samples, and the weighted vote's lead on majority."""
     report = evaluate(samples)
     size, leads = str(report["pool"]["size"]), []
     for group in grouped(samples, lambda sample: sample.problem).values():

@@ -21,7 +21,8 @@ WITH RECURSIVE copies(n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM copies WHERE n
 INSERT INTO annotation_solution ({columns}, grade)
 SELECT {columns}, iif(random() % 2, 'wrong', 'correct') FROM annotation_solution CROSS JOIN copies;
 INSERT INTO annotation_score (model_id, solution_id, score, product, step_scores)
-SELECT 1, id, abs(random()) / 9.3e18, 0.5, '[0.9, 0.6, 0.9, 0.8]' FROM annotation_solution WHERE id > {problems};
+SELECT 1, id, abs(random()) / 9.3e18, 0.5, '[0.9, 0.6, 0.9, 0.8]'
+FROM annotation_solution WHERE id > {problems};
 """
 
 

@@ -134,7 +134,7 @@ class Selection:
 
 
 def shortlist_size(size: int) -> int:
-    """How many solutions a strategy that reads steps is given, as a uniform sample of the pool, to choose `size`."""
+    """The size of the uniform sample of the pool from which a strategy that reads steps chooses `size`."""
     return max(SHORTLIST, 3 * size)
 
 

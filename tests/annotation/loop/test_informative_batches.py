@@ -68,6 +68,12 @@ def test_the_preview_says_why_and_the_same_seed_opens_the_same_batch(world):
     assert [task.solution_id for task in tasks] == [pick["solution"] for pick in shown["picks"]]
 
 
+def test_the_cap_for_a_problem_holds_over_both_kinds_of_pick(world):
+    world.load([row | {"problem": f"Problem {i % 4}", "answer": "1"} for i, row in enumerate(sums(40))])
+    batch = world.batch(20, strategy="informative", per_problem=2)
+    assert sorted(Counter(batch.tasks.values_list("problem", flat=True)).values()) == [2] * 4
+
+
 def test_a_model_scores_only_the_shortlist(world, monkeypatch):
     monkeypatch.setattr(picks, "SHORTLIST", 15)
     world.load(sums(2, 500, ratings=[1, -1]))

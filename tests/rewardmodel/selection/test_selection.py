@@ -44,7 +44,7 @@ def test_half_uniform_takes_the_top_wrong_answers_in_turns_with_picks_that_ignor
     )
 
 
-@pytest.mark.parametrize("strategy", Strategy)
+@pytest.mark.parametrize("strategy", [s for s in Strategy if s is not Strategy.INFORMATIVE])
 def test_the_cap_for_a_problem_holds(strategy):
     picks = select(pool(["wrong", "correct"] * 10), strategy, 100, per_problem=2)
     assert Counter(pick.candidate.problem for pick in picks) == dict.fromkeys(range(4), 2)
