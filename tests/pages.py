@@ -4,6 +4,10 @@ from urllib.parse import quote
 
 from playwright.sync_api import expect
 
+from annotation.models import Annotation
+
+PHONE = {"has_touch": True, "viewport": {"width": 360, "height": 700}}
+
 
 class Visitor:
     def __init__(self, chromium, site, **context):
@@ -39,6 +43,11 @@ def press(page, keys):
         page.keyboard.press(key)
 
 
+def stored():
+    """The latest label."""
+    return Annotation.objects.filter(superseded=False).latest("pk")
+
+
 def shown_ratings(page):
     return page.locator(".step:visible:not(.editor)").evaluate_all(
         "steps => steps.map(s => s.dataset.rating)"
@@ -51,3 +60,35 @@ def submit(page, keys="Enter"):
     task = page.locator(f".workbench[data-key='{page.locator('.workbench').get_attribute('data-key')}']")
     press(page, keys)
     expect(task).to_have_count(0, timeout=15_000)
+
+
+def set_visibility(page, state):
+    """As when the person switches tabs, which a browser without windows never does."""
+    page.evaluate(
+        """state => {
+            Object.defineProperty(document, "visibilityState", {value: state, configurable: true});
+            Object.defineProperty(document, "hidden", {value: state === "hidden", configurable: true});
+            document.dispatchEvent(new Event("visibilitychange", {bubbles: true}));
+        }""",
+        state,
+    )
+
+
+# Gives the start of each formula and table that reaches past the side of its place.
+CUT_OFF = """async () => {
+  await document.fonts.ready;
+  const right = (element) => element.getBoundingClientRect().right;
+  const past = (element, place) => right(element) > right(place) + 2;
+  return [
+    ...[...document.querySelectorAll(".text math")].filter((math) => (
+      [...math.children].some((part) => past(part, math.closest(".text")))
+    )),
+    ...[...document.querySelectorAll("table:not(.text table)")].filter((table) => (
+      past(table, table.parentElement) || table.scrollWidth > table.clientWidth + 2
+    )),
+  ].map((element) => element.textContent.trim().slice(0, 60));
+}"""
+
+
+def cut_off(page):
+    return page.evaluate(CUT_OFF)

@@ -1,7 +1,9 @@
 """Taking and answering tasks."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import cast
+from typing import Any, cast
 from uuid import UUID
 
 from pydantic import BaseModel, Field
@@ -15,7 +17,9 @@ from annotation.domain.core.errors import Forbidden
 from annotation.domain.generation import candidates
 from annotation.domain.labeling import leasing, offers, submitting
 from annotation.models import Lease, Membership, Role, User
+from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode
+from rewardmodel.core.validation import storable
 from rewardmodel.labels.submissions import Submission
 
 on_a_lease = partial(Operation, "POST", None, unchecked=True, rate=LABEL)
@@ -35,6 +39,7 @@ class Task(BaseModel):
 
 class Receipt(BaseModel):
     counted: bool = Field(description="False for a late answer whose slot someone else has filled.")
+    ignored_keys: list[str] = Field(default=[], description="Keys of the body that mean nothing here.")
 
 
 def _lease(request: Request, lease_id: UUID) -> Lease:
@@ -55,8 +60,27 @@ def _task(lease: Lease) -> Task:
     return task
 
 
-def _receipt(receipt: submitting.Receipt) -> Response:
-    return Response({"counted": receipt.counted}, status=201 if receipt.created else 200)
+@contextmanager
+def _naming_ignored_keys(request: Request, shape: type[BaseModel]) -> Iterator[dict[str, list[str]]]:
+    """Give what a reply adds about keys that `shape` lacks, and name them in a refusal too.
+
+    Released clients may send keys of their own, so these routes cannot refuse them as the others do.
+    """
+    body = request.data if isinstance(request.data, dict) else {}
+    ignored = [storable(key) for key in body if key not in shape.model_fields]
+    try:
+        yield {"ignored_keys": ignored} if ignored else {}
+    except Refusal as refusal:
+        if ignored:
+            names = ", ".join(f"`{key}`" for key in ignored)
+            refusal.args = (f"{str(refusal).removesuffix('.')}. These keys were ignored: {names}.",)
+        raise
+
+
+def _answer(request: Request, lease: Lease, store: Callable[[Lease, Any], submitting.Receipt]) -> Response:
+    with _naming_ignored_keys(request, Submission) as ignored:
+        receipt = store(lease, request.data)
+    return Response({"counted": receipt.counted, **ignored}, status=201 if receipt.created else 200)
 
 
 @Operation("POST", Role.LABELER, {200: Task, 204: None}, rate=LABEL)
@@ -80,13 +104,13 @@ def submit(request: Request, lease_id: UUID) -> Response:
 
     `{"ratings": [1, 0, -1]}` is enough. The same body again gets 200, and a different one 409.
     """
-    return _receipt(submitting.submit(_lease(request, lease_id), request.data))
+    return _answer(request, _lease(request, lease_id), submitting.submit)
 
 
 @on_a_lease({201: Receipt, 200: Receipt}, Submission)
 def correct(request: Request, lease_id: UUID) -> Response:
     """Replace a recent answer."""
-    return _receipt(submitting.correct(_lease(request, lease_id), request.data))
+    return _answer(request, _lease(request, lease_id), submitting.correct)
 
 
 @on_a_lease({204: None})
@@ -103,4 +127,6 @@ def ask_for_candidates(request: Request, lease_id: UUID) -> Response:
     Gives the `candidates` that follow those at the indices in `path`, and the `state` of the fresh ones:
     coming, done or failed.
     """
-    return Response(candidates.ask(_lease(request, lease_id), request.data))
+    lease = _lease(request, lease_id)
+    with _naming_ignored_keys(request, candidates.Place) as ignored:
+        return Response(candidates.ask(lease, request.data) | ignored)

@@ -85,6 +85,14 @@ def verdict(annotation: Annotation) -> str:
 
 
 @register.filter
+def noted_step(key: str) -> str:
+    """What a key of a label's notes stands for."""
+    position, _, alternative = key.partition(".")
+    step = f"Step {int(position) + 1}"
+    return f"{step}, alternative {alternative}" if alternative else step
+
+
+@register.filter
 def author(annotation: Annotation) -> str:
     if annotation.member:
         return str(annotation.member)

@@ -2,6 +2,7 @@
 
 from rewardmodel.formats.cells import BYTE_ORDER_MARK, csv_lines
 from rewardmodel.formats.entries import Judged
+from rewardmodel.labels.submissions import noted_path
 
 COLUMNS = (
     *("record", "id", "split", "problem", "answer", "step", "text", "rating", "flagged", "alternative"),
@@ -13,11 +14,10 @@ HEADER = BYTE_ORDER_MARK + csv_lines([COLUMNS])
 def write(judged: Judged, number: int) -> str:
     entry, sample, [record, *_] = judged
     label, about = record.label(), record.more
-    notes = about.get("notes", {})
     steps: list[tuple[object, ...]] = [
-        (i + 1, c.text, c.rating and int(c.rating), bool(c.flagged), c is not step.taken, notes.get(str(i)))
-        for i, step in enumerate(label.path())
-        for c in (step.taken, *step.others)
+        (i + 1, c.text, c.rating and int(c.rating), bool(c.flagged), alternative > 0, note)
+        for i, step in enumerate(noted_path(label, about.get("notes", {})))
+        for alternative, (c, note) in enumerate(step)
     ]
     before = (number, sample.external_id, entry.split, entry.problem, entry.answer)
     made_at = record.made_at and record.made_at.isoformat()

@@ -1,6 +1,6 @@
 """The rules of rating: what a labeler is offered, and which answers make a label."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -26,13 +26,20 @@ GivenRating = Annotated[Rating, BeforeValidator(_whole_number)] | None
 
 
 class StepAnswer(BaseModel, extra="forbid"):
-    """What a labeler says at one position. `ratings` and `flags` follow the order of the candidates."""
+    """What a labeler says at one position.
+
+    `ratings`, `flags` and `notes` follow the order of the candidates. `note` is on the step that is taken.
+    """
 
     ratings: list[GivenRating] = Field(default=[], max_length=MAX_CANDIDATES)
     flags: list[StrictInt] = Field(default=[], max_length=MAX_CANDIDATES)
     chosen: StrictInt | None = None
     written: Text = Field(default="", max_length=MAX_TEXT)
     note: Text = Field(default="", max_length=MAX_TEXT)
+    # Left out when empty, so that the fingerprints of stored answers that have none still match.
+    notes: list[Annotated[Text, Field(max_length=MAX_TEXT)]] = Field(
+        default=[], max_length=MAX_CANDIDATES, exclude_if=lambda notes: not notes
+    )
 
     def rating(self, candidate: int) -> Rating | None:
         return self.ratings[candidate] if candidate < len(self.ratings) else None
@@ -62,8 +69,31 @@ class Submission(BaseModel):
         """Equal for a retry of the same answer, though the clock ran on in between."""
         return digest(self.model_dump(mode="json", exclude={"total_time"}))
 
-    def notes(self) -> dict[str, str]:
-        return {str(i): step.note.strip() for i, step in enumerate(self.steps) if step.note.strip()}
+    def notes(self, label: Label) -> dict[str, str]:
+        """The notes by `note_key`, for the label that was made from this submission."""
+        path, notes = label.path(), {}
+        for position, (answer, step) in enumerate(zip(self.steps, label.steps, strict=False)):
+            taken = path[position].taken if position < len(path) else None
+            own, others = [answer.note], []
+            for completion, note in zip(step.completions or (), answer.notes, strict=False):
+                (own if completion is taken else others).append(note)
+            for alternative, note in enumerate(["\n".join(own), *others]):
+                if note.strip():
+                    notes[note_key(position, alternative)] = note.strip()
+        return notes
+
+
+def note_key(position: int, alternative: int = 0) -> str:
+    """Names a note on the step taken at a 0-based position, or on the nth of those passed over there."""
+    return f"{position}.{alternative}" if alternative else str(position)
+
+
+def noted_path(label: Label, notes: Mapping[str, str]) -> list[list[tuple[Completion, str]]]:
+    """At each position, the step that was taken and then those passed over, each with its note."""
+    return [
+        [(each, notes.get(note_key(position, i), "")) for i, each in enumerate([step.taken, *step.others])]
+        for position, step in enumerate(label.path())
+    ]
 
 
 @dataclass(frozen=True)
@@ -122,7 +152,10 @@ class Offer:
             own, *others = _completions(position, texts, answer)
             # As published: null on the solution's own step, false on its alternatives.
             own.flagged = own.flagged or None
-            alternatives = [other for other in others if other.rating is not None or other.flagged]
+            # A note is tied to its alternative by its place, so those before it stay even if unrated.
+            alternatives = [
+                other for i, other in enumerate(others, 1) if answer.judged(i) or i < len(answer.notes)
+            ]
             rated.append(LabelStep(completions=[own, *alternatives], chosen_completion=0))
         finish = stopped or (FinishReason.SOLUTION if error is None else FinishReason.FOUND_ERROR)
         return end_path(rated, solution, finish), finish
@@ -138,6 +171,7 @@ class Offer:
                 1,
                 len(self.candidates(prefix, fresh=False)),
                 len(answer.ratings),
+                len(answer.notes),
                 *(i + 1 for i in answer.flags),
             )
             texts = [] if written else self.candidates(prefix)[:seen]
@@ -170,7 +204,8 @@ class Offer:
 
 
 def _completions(position: int, texts: Sequence[str], answer: StepAnswer) -> list[Completion]:
-    if len(answer.ratings) > len(texts) or not set(answer.flags) <= set(range(len(texts))):
+    given = max(len(answer.ratings), len(answer.notes))
+    if given > len(texts) or not set(answer.flags) <= set(range(len(texts))):
         raise Refusal(f"Step {position + 1} has only {len(texts)} to rate.")
     return [
         Completion(text=text, rating=answer.rating(i), flagged=i in answer.flags)

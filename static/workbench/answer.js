@@ -3,20 +3,35 @@
 
 export const POSITIVE = 1, NEUTRAL = 0, NEGATIVE = -1;
 
-const blank = () => ({ ratings: [], flags: [], chosen: null, written: "", note: "" });
-const touched = (step) => step.ratings.length || step.flags.length || step.written || step.note;
+const STOPS = ["give_up", "bad_problem"];
+
+const blank = () => ({ ratings: [], flags: [], chosen: null, written: "", note: "", notes: [] });
+const touched = (step) => step.ratings.length || step.flags.length || step.written || step.note || step.notes.length;
+const trimmed = (list, counts) => list.slice(0, list.findLastIndex(counts) + 1);
 const judged = (step, index) => (step.ratings[index] ?? null) !== null || step.flags.includes(index);
 
 export class Answer {
-  // `cards` are {parent, ends, optional}: a tree of candidate steps. `steps` are as the API takes them.
-  constructor(mode, cards, steps = []) {
+  // `cards` are {parent, ends, optional}: a tree of candidate steps. `saved` is as the API takes it.
+  constructor(mode, cards, saved = {}) {
     this.mode = mode;
     this.cards = cards;
-    this.steps = steps;
     this.history = [];
+    this.future = [];
     this.children = new Map();
     cards.forEach(({ parent }, card) => this.children.set(parent, [...this.following(parent), card]));
+    this.load(saved);
+  }
+
+  load({ steps = [], finish_reason: reason }) {
+    this.steps = structuredClone(steps).map((step) => ({ ...blank(), ...step }));
+    // Giving up, or reporting the problem, is part of the answer until it is taken back.
+    this.stopped = STOPS.includes(reason) ? reason : null;
     this.layOut();
+  }
+
+  // All of the work, with what a later change has put out of sight.
+  saved() {
+    return { steps: structuredClone(trimmed(this.steps, touched)), finish_reason: this.stopped };
   }
 
   following(card) {
@@ -53,7 +68,7 @@ export class Answer {
   // Fresh candidates that came after the labeler had gone on are left out.
   onOffer(card, depth) {
     const step = this.step(depth), passed = step.written || this.steps.slice(depth + 1).some(touched);
-    const seen = Math.max(step.ratings.length, ...step.flags.map((index) => index + 1));
+    const seen = Math.max(step.ratings.length, step.notes.length, ...step.flags.map((index) => index + 1));
     return this.following(card).filter((each, index) => !(passed && this.cards[each].optional && index >= seen));
   }
 
@@ -94,9 +109,24 @@ export class Answer {
     }
   }
 
-  // One undoable change. `at` is the card to go back to on undo.
+  // Comes before each undoable change. `at` is the card to go back to on undo.
+  remember(at) {
+    this.history.push({ at, saved: this.saved() });
+    this.future = [];
+  }
+
+  replace(at, saved) {
+    this.remember(at);
+    this.load(saved);
+  }
+
+  stop(at, reason) {
+    this.replace(at, { steps: this.steps, finish_reason: reason });
+  }
+
   change(at, depth, edit) {
-    this.history.push({ at, steps: structuredClone(this.steps) });
+    this.remember(at);
+    const wasComplete = this.ending;
     const before = this.rows[depth].chosen;
     edit(this.step(depth));
     this.layOut();
@@ -105,6 +135,8 @@ export class Answer {
       this.steps.length = depth + 1;
       this.layOut();
     }
+    // Whoever goes on to finish the ratings has not given up after all.
+    if (this.stopped === "give_up" && this.ending && !wasComplete) this.stopped = null;
   }
 
   rate({ card, depth, index }, rating) {
@@ -138,21 +170,58 @@ export class Answer {
     });
   }
 
-  // Gives the card that was changed. Typed text is not undone: it would be lost for good.
-  undo() {
-    const last = this.history.pop();
-    if (!last) return undefined;
-    const typed = this.steps;
-    this.steps = last.steps;
-    typed.forEach(({ note, written }, depth) => {
-      if (note) this.step(depth).note = note;
-      if (written) this.step(depth).written = written;
-    });
-    this.layOut();
-    return last.at;
+  // A step's `note` is on the solution's own step, and its `notes` are on the candidates, in their order.
+  // In phase 1 no candidate is the solution's own, and only an answer made elsewhere has a `note`.
+  usesNote({ depth, index }) {
+    return index === 0 && (this.mode !== "phase-1" || this.step(depth).note !== "");
   }
 
-  // The steps to send: only what is on screen and counts.
+  noteOn(place) {
+    const step = this.step(place.depth);
+    return this.usesNote(place) ? step.note : step.notes[place.index] ?? "";
+  }
+
+  setNote(place, text) {
+    const step = this.step(place.depth);
+    if (this.usesNote(place)) step.note = text;
+    else {
+      while (step.notes.length < place.index) step.notes.push("");
+      step.notes[place.index] = text;
+      step.notes = trimmed(step.notes, Boolean);
+    }
+    this.layOut();
+  }
+
+  write(depth, text) {
+    this.step(depth).written = text;
+    this.layOut();
+  }
+
+  // Each of these two takes the card in hand, and gives the one to go to, or undefined if nothing was changed.
+  undo(at) {
+    return this.travel(at, this.history, this.future);
+  }
+
+  redo(at) {
+    return this.travel(at, this.future, this.history);
+  }
+
+  travel(at, from, to) {
+    const next = from.pop();
+    if (!next) return undefined;
+    const { steps: typed, rows } = this;
+    to.push({ at, saved: this.saved() });
+    this.load(next.saved);
+    // Typed text stays, as far as the path is the same: beyond that it is about other candidates.
+    for (const [depth, { note, notes, written }] of typed.entries()) {
+      Object.assign(this.step(depth), note && { note }, notes.length && { notes }, written && { written });
+      if (rows[depth]?.chosen !== this.rows[depth]?.chosen) break;
+    }
+    this.layOut();
+    return next.at ?? at;
+  }
+
+  // What to send: only what is on screen and counts.
   submission() {
     const steps = this.rows.filter((row) => !row.beyond && !row.unused).map(({ step, cards, chosen, editor }) => ({
       ratings: step.ratings.slice(0, cards.length),
@@ -160,7 +229,8 @@ export class Answer {
       chosen: chosen ?? null,
       written: editor ? step.written : "",
       note: step.note,
+      notes: trimmed(step.notes.slice(0, cards.length), Boolean),
     }));
-    return steps.slice(0, steps.findLastIndex(touched) + 1);
+    return { steps: trimmed(steps, touched), finish_reason: this.stopped };
   }
 }

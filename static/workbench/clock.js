@@ -3,8 +3,8 @@
 const DAY = 24 * 60 * 60 * 1000;
 
 export class Clock {
-  constructor(elapsed, signal) {
-    this.elapsed = elapsed;
+  constructor(signal) {
+    this.elapsed = 0;
     this.since = null;
     const follow = () => {
       this.elapsed = this.read();
@@ -12,6 +12,11 @@ export class Clock {
     };
     for (const event of ["visibilitychange", "focus", "blur"]) addEventListener(event, follow, { signal, capture: true });
     follow();
+  }
+
+  // Another tab may have spent longer on the task.
+  atLeast(elapsed) {
+    this.elapsed += Math.max(0, elapsed - this.read());
   }
 
   read() {

@@ -23,8 +23,8 @@ export class Fresh {
   }
 
   async ask(place) {
-    const response = await post(this.url, { answer: JSON.stringify({ path: place.path }) });
-    const { state, candidates } = response?.ok ? await response.json() : { state: "failed", candidates: [] };
+    const reply = await post(this.url, { answer: JSON.stringify({ path: place.path }) });
+    const { state, candidates } = reply.ok ? JSON.parse(reply.text) : { state: "failed", candidates: [] };
     if (place !== this.place) return;
     const step = `step ${place.path.length + 1}`, more = candidates.length - place.offered;
     if (more > 0) this.say(`Fresh candidates for ${step}: ${more}.`, true);

@@ -1,10 +1,20 @@
 // Shows an Answer in the cards that the server rendered.
 
+import { fit } from "../fit.js";
 import { NEGATIVE, NEUTRAL, POSITIVE } from "./answer.js";
 import { post } from "./requests.js";
 
 export const RATINGS = { positive: POSITIVE, neutral: NEUTRAL, negative: NEGATIVE };
 const PREVIEW_DELAY = 150;
+const STOPPED = { give_up: "Given up", bad_problem: "Reported as a bad problem" };
+const DRAFT_STATES = {
+  restored: "Draft restored, not yet submitted",
+  saving: "Saving the draft…",
+  saved: "Draft saved",
+  local: "Draft kept in this browser only",
+  nowhere: "Draft not saved. Keep this page open.",
+  submitted: "Already submitted in another tab",
+};
 
 const clone = (id) => document.getElementById(id).content.cloneNode(true);
 const nameOf = (rating) => Object.keys(RATINGS).find((name) => RATINGS[name] === rating);
@@ -17,6 +27,10 @@ export class View {
     this.editors = [];
     this.shown = new Set(this.cards.filter((card) => !card.hidden));
     this.openNote = null;
+    this.commentBox = this.find("#comment");
+    // Each card gets its buttons now, since they take some of the width that its formulas are fitted to.
+    for (const card of this.shown) card.append(clone("step-controls"));
+    fit(root);
   }
 
   find(selector) {
@@ -34,11 +48,34 @@ export class View {
       if (row.editor) shown.add(this.showEditor(row));
     }
     for (const element of this.shown) element.hidden = !shown.has(element);
-    for (const element of shown) element.hidden = false;
+    for (const element of shown) {
+      element.hidden = false;
+      if (!this.shown.has(element)) fit(element);
+    }
     this.shown = shown;
-    this.find("[data-action=submit]").ariaDisabled = !answer.ending;
+    this.find("[data-action=submit]").ariaDisabled = !answer.ending && !answer.stopped;
     this.find("[data-action=undo]").ariaDisabled = !answer.history.length;
+    this.find("[data-action=redo]").ariaDisabled = !answer.future.length;
     this.find(".summary").textContent = summary(answer);
+    this.showComment(answer.stopped);
+  }
+
+  showComment(stopped) {
+    const label = this.find(".comment label"), notice = this.find(".stopped");
+    label.textContent = label.dataset[stopped ? "reason" : "comment"];
+    if (stopped || this.commentBox.value) this.commentBox.parentElement.hidden = false;
+    notice.hidden = !stopped;
+    notice.querySelector("span").textContent = stopped ? `${STOPPED[stopped]}.` : "";
+  }
+
+  openThinking() {
+    const thinking = this.find(".thinking");
+    thinking.open = true;
+    fit(thinking);
+  }
+
+  showDraftState(state) {
+    this.find(".draft-state").textContent = DRAFT_STATES[state] ?? "";
   }
 
   showCard(answer, row, index, isCurrent) {
@@ -46,11 +83,12 @@ export class View {
     const rating = row.beyond ? null : row.step.ratings[index] ?? null;
     const flagged = !row.beyond && row.step.flags.includes(index);
     const mayChoose = answer.mayChoose({ depth: row.depth, index });
-    const withNote = index === 0 && (row.step.note !== "" || this.openNote === row.depth);
+    const noted = row.beyond ? "" : answer.noteOn({ depth: row.depth, index });
+    const withNote = noted !== "" || this.openNote === card;
     // A key press changes two or three cards of what may be hundreds.
-    const state = JSON.stringify([rating, flagged, isCurrent, row.beyond, row.chosen, row.cards.length, mayChoose, withNote]);
+    const state = JSON.stringify([rating, flagged, isCurrent, row.beyond, row.chosen, row.cards.length, mayChoose, withNote, noted]);
     if (card.state === state) return card;
-    if (!card.state) card.append(clone("step-controls"));
+    if (!card.querySelector(".controls")) card.append(clone("step-controls"));
     card.state = state;
 
     const isTree = answer.mode === "phase-1", several = row.cards.length > 1;
@@ -74,9 +112,9 @@ export class View {
     card.querySelector("[data-action=choose]").hidden = !mayChoose;
     card.querySelector("[data-action=jump]")?.toggleAttribute("hidden", isTree || index > 0);
     const note = card.querySelector(".note");
-    Object.assign(note, { hidden: !withNote, ariaLabel: `Note on step ${row.depth + 1}` });
-    note.dataset.depth = row.depth;
-    if (note.value !== row.step.note) note.value = row.step.note;
+    Object.assign(note, { hidden: !withNote, ariaLabel: `Note on ${name}` });
+    Object.assign(note.dataset, { depth: row.depth, index });
+    if (note.value !== noted) note.value = noted;
     return card;
   }
 
@@ -103,9 +141,11 @@ export class View {
     clearTimeout(box.timer);
     box.timer = setTimeout(async () => {
       const text = box.value;
-      const response = await post(document.getElementById("task").dataset.previewUrl, { text });
-      const html = response?.ok ? await response.text() : "";
-      if (box.value === text) box.closest(".editor").querySelector(".preview").innerHTML = html.trim();
+      const reply = await post(document.getElementById("task").dataset.previewUrl, { text });
+      if (box.value !== text) return;
+      const preview = box.closest(".editor").querySelector(".preview");
+      preview.innerHTML = reply.ok ? reply.text.trim() : "";
+      fit(preview);
     }, PREVIEW_DELAY);
   }
 
@@ -136,7 +176,8 @@ export function announceRating({ depth }, rating, answer) {
   announce(`Step ${depth + 1} ${nameOf(rating)}.${answer.ending ? ` ${summary(answer)}. Enter submits.` : ""}`);
 }
 
-function summary({ ending, targets, mode }) {
+function summary({ ending, stopped, targets, mode }) {
+  if (stopped) return STOPPED[stopped];
   if (ending) return ending.error === null ? "No error" : `First error at step ${ending.error + 1}`;
   if (mode === "phase-1") return `At step ${targets.at(-1).depth + 1}`;
   return `${targets.filter((target) => target.judged).length} of ${targets.length} rated`;

@@ -2,9 +2,10 @@
 
 import { Answer, NEGATIVE } from "./answer.js";
 import { Clock } from "./clock.js";
-import { Drafts, newestDraft } from "./drafts.js";
+import { Drafts } from "./drafts.js";
 import { Fresh } from "./fresh.js";
 import { csrfHeader } from "./requests.js";
+import { readPlace, writePlace } from "./storage.js";
 import { announce, announceRating, RATINGS, View } from "./view.js";
 
 export class Workbench {
@@ -13,30 +14,98 @@ export class Workbench {
     this.view = new View(root);
     this.life = new AbortController();
     const { mode, key, draftUrl } = root.dataset, { signal } = this.life;
-    const draft = newestDraft(key, JSON.parse(root.querySelector("#draft").textContent));
-    this.answer = new Answer(mode, this.view.tree(), draft?.steps);
+    const [stored, draft] = ["#stored", "#draft"].map((id) => JSON.parse(root.querySelector(id).textContent));
+    // A correction starts from the stored answer, and any other task from nothing.
+    this.start = stored ?? {};
+    this.answer = new Answer(mode, this.view.tree(), this.start);
+    this.commentBox = this.view.commentBox;
+    this.commentBox.value = this.start.comment ?? "";
+    this.untouched = this.content();
     this.fresh = new Fresh(root, signal);
-    this.clock = new Clock(draft?.total_time ?? 0, signal);
-    this.commentBox = root.querySelector("#comment");
-    this.commentBox.value = draft?.comment ?? "";
-    this.commentBox.parentElement.hidden = !this.commentBox.value;
+    this.clock = new Clock(signal);
+    this.clock.atLeast(this.start.total_time ?? 0);
     this.drafts = new Drafts({
-      key, url: draftUrl, savedAt: draft?.saved_at ?? 0, signal,
-      read: () => ({ steps: this.answer.steps, comment: this.commentBox.value, total_time: this.clock.read() }),
-      report: (status) => this.reportDraft(status),
+      key, url: draftUrl, signal,
+      read: () => ({ ...this.answer.saved(), comment: this.commentBox.value, total_time: this.clock.read(), pristine: this.pristine }),
+      show: (newer) => this.showDraft(newer),
+      report: () => this.reportDraft(),
     });
     root.addEventListener("click", (event) => this.clicked(event));
     root.addEventListener("input", (event) => this.typed(event.target));
-    root.addEventListener("htmx:beforeOnLoad", ({ detail }) => detail.xhr.status === 200 && this.drafts.discard());
+    root.addEventListener("htmx:beforeOnLoad", ({ detail }) => detail.xhr.status === 200 && this.finish());
     root.addEventListener("htmx:afterRequest", ({ detail }) => this.answered(detail.xhr));
+    addEventListener("pagehide", () => this.keepPlace(), { signal });
 
-    const { targets } = this.answer;
-    this.moveTo((targets.find((target) => !target.judged) ?? targets.at(-1))?.card);
-    if (draftUrl && draft?.saved_at) this.view.find(".draft-state").textContent = "Draft restored, not yet submitted";
+    this.drafts.restore(draft);
+    this.returnToPlace();
+    // The font of formulas changes the height of every step above this one.
+    document.fonts.addEventListener("loadingdone", () => {
+      if (document.activeElement.matches(".step.current")) this.view.focus(document.activeElement);
+    }, { signal });
   }
 
   close() {
     this.life.abort();
+  }
+
+  finish() {
+    this.close();
+    this.drafts.discard();
+  }
+
+  moveOn() {
+    this.sending = {};
+    this.root.hidden = true;
+    // If no other task comes in its place, this one is shown after all.
+    htmx.ajax("GET", this.root.dataset.nextUrl, { target: "#task" }).catch(() => {}).then(() => {
+      this.sending = null;
+      this.root.hidden = false;
+    });
+  }
+
+  content() {
+    return JSON.stringify([this.answer.submission(), this.commentBox.value]);
+  }
+
+  // Whether the page shows just what it would without any draft.
+  get pristine() {
+    return this.content() === this.untouched;
+  }
+
+  load(saved) {
+    this.answer.replace(this.current, saved);
+    this.commentBox.value = saved.comment ?? "";
+    this.moveTo(this.firstOpen());
+  }
+
+  showDraft(draft) {
+    const before = this.content(), hadWork = !this.pristine;
+    this.load(draft);
+    this.clock.atLeast(draft.total_time ?? 0);
+    // Undo is for a draft that took the place of other work, not for the first one that a page shows.
+    if (!hadWork || before === this.content()) this.answer.history.pop();
+    else announce("Showing your later work from another tab or browser. Undo brings back what was here.");
+    this.view.show(this.answer, this.current);
+  }
+
+  firstOpen() {
+    return this.answer.targets.find((target) => !target.judged)?.card;
+  }
+
+  // After a reload the labeler is where they were, unless the work or the candidates have changed meanwhile.
+  keepPlace() {
+    const thinking = this.view.find(".thinking")?.open;
+    writePlace({ key: this.root.dataset.key, version: this.version(), card: this.current, thinking });
+  }
+
+  returnToPlace() {
+    const place = readPlace(), sameTask = Boolean(place?.key) && place.key === this.root.dataset.key;
+    if (sameTask && place.thinking) this.view.openThinking();
+    this.moveTo(sameTask && place.version === this.version() ? place.card : this.firstOpen());
+  }
+
+  version() {
+    return `${this.drafts.savedAt}:${this.view.cards.length}`;
   }
 
   get target() {
@@ -75,14 +144,15 @@ export class Workbench {
   }
 
   typed(box) {
-    if (box !== this.commentBox) {
-      const isNote = box.classList.contains("note");
-      this.answer.step(Number(box.dataset.depth))[isNote ? "note" : "written"] = box.value;
-      if (isNote) this.view.openNote = Number(box.dataset.depth);
-      else this.view.preview(box);
-      this.answer.layOut();
-      this.view.show(this.answer, this.current);
+    const depth = Number(box.dataset.depth);
+    if (box.matches(".note")) {
+      this.answer.setNote({ depth, index: Number(box.dataset.index) }, box.value);
+      this.view.openNote = box.closest(".step");
+    } else if (box !== this.commentBox) {
+      this.answer.write(depth, box.value);
+      this.view.preview(box);
     }
+    this.view.show(this.answer, this.current);
     this.drafts.changed();
   }
 
@@ -130,11 +200,24 @@ export class Workbench {
   }
 
   undo() {
-    const card = this.answer.undo();
+    this.travelled(this.answer.undo(this.current), "Undone.");
+  }
+
+  redo() {
+    this.travelled(this.answer.redo(this.current), "Redone.");
+  }
+
+  travelled(card, news) {
     if (card === undefined) return;
     this.drafts.changed();
     this.moveTo(card);
-    announce("Undone.");
+    announce(news);
+  }
+
+  discardChanges() {
+    this.load(this.start);
+    this.drafts.changed();
+    announce("This is your stored label.");
   }
 
   move(by) {
@@ -152,10 +235,10 @@ export class Workbench {
 
   note() {
     if (!this.target) return;
-    const { depth } = this.target;
-    this.view.openNote = depth;
+    const card = this.view.cards[this.current];
+    this.view.openNote = card;
     this.view.show(this.answer, this.current);
-    this.view.focus(this.view.cards[this.answer.rows[depth].cards[0]].querySelector(".note"));
+    this.view.focus(card.querySelector(".note"));
   }
 
   write() {
@@ -176,13 +259,22 @@ export class Workbench {
   async showFresh() {
     if (!this.fresh.ready) return;
     this.sending = {};
-    this.drafts.changed();
     await this.drafts.send();
-    location.reload();
+    this.sending = null;
+    // Without the server, a reload would leave the labeler on the browser's error page.
+    if (this.drafts.status) location.reload();
+    else this.view.showFailure("The candidates cannot be shown, since the server cannot be reached.");
   }
 
   help() {
     document.getElementById("help").showModal();
+  }
+
+  // On a phone the ways to leave a task are behind this button, out of the way of a thumb.
+  showExits() {
+    const button = this.view.find("[data-action=showExits]");
+    button.ariaExpanded = button.ariaExpanded !== "true";
+    this.view.find(".exits").scrollIntoView({ block: "nearest" });
   }
 
   giveUp() {
@@ -201,15 +293,23 @@ export class Workbench {
     dialog.onclose = () => {
       if (dialog.returnValue !== "stop") return;
       this.commentBox.value = input.value;
-      this.commentBox.parentElement.hidden = false;
+      this.answer.stop(this.current, reason);
       this.drafts.changed();
-      this.sendAnswer(reason);
+      this.submit();
     };
     dialog.showModal();
   }
 
+  takeBack() {
+    this.answer.stop(this.current, null);
+    this.drafts.changed();
+    this.moveTo(this.firstOpen());
+  }
+
   submit() {
-    if (this.answer.ending) return this.sendAnswer(null);
+    const { stopped, ending } = this.answer;
+    if (stopped && !this.commentBox.value.trim()) return this.stop(stopped);
+    if (stopped || ending) return this.sendAnswer();
     const open = this.answer.targets.find((target) => !target.judged);
     const hint = open ? `Step ${open.depth + 1} needs a rating first` : "Write the step, or give up";
     if (open) this.moveTo(open.card);
@@ -219,26 +319,23 @@ export class Workbench {
 
   skip() {
     const { skipUrl } = this.root.dataset;
-    const begun = this.answer.submission().length > 0;
-    if (skipUrl && (!begun || confirm("Skip this task, and leave your ratings of it?"))) this.send(skipUrl, {}, null);
+    const begun = this.answer.submission().steps.length > 0;
+    if (skipUrl && (!begun || confirm("Skip this task, and leave your ratings of it?"))) this.send(skipUrl, {});
   }
 
   retry() {
-    const { url, reason } = this.failed;
-    if (url === this.root.dataset.skipUrl) this.send(url, {}, null);
-    else if (reason) this.sendAnswer(reason);
+    const { url } = this.failed;
+    if (url === this.root.dataset.skipUrl) this.send(url, {});
     else this.submit();
   }
 
-  sendAnswer(reason) {
-    const answer = {
-      steps: this.answer.submission(), finish_reason: reason, comment: this.commentBox.value, total_time: this.clock.read(),
-    };
-    this.send(this.root.dataset.submitUrl, { answer: JSON.stringify(answer) }, reason);
+  sendAnswer() {
+    const answer = { ...this.answer.submission(), comment: this.commentBox.value, total_time: this.clock.read() };
+    this.send(this.root.dataset.submitUrl, { answer: JSON.stringify(answer) });
   }
 
-  send(url, values, reason) {
-    this.sending = { url, reason };
+  send(url, values) {
+    this.sending = { url };
     this.view.showFailure("");
     this.view.find(".summary").textContent = "Saving…";
     // Failures are handled in `answered`, whatever their kind.
@@ -251,7 +348,7 @@ export class Workbench {
     this.view.show(this.answer, this.current);
     const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain") && xhr.status < 500;
     if (xhr.status === 401) this.askToSignIn();
-    else if (explained) this.view.showFailure(`Not saved. ${xhr.responseText}`, { link: "Reload and go on", href: location.href });
+    else if (explained) this.view.showFailure(`Not saved. ${xhr.responseText}`, { link: "Reload and go on", href: this.root.dataset.reloadUrl || location.href });
     else {
       const cause = xhr.status ? `The server answered with error ${xhr.status}.` : "The server cannot be reached.";
       this.view.showFailure(`Not saved. ${cause} Your ratings are kept in this browser.`, { retry: true });
@@ -262,12 +359,15 @@ export class Workbench {
     const href = document.getElementById("task").dataset.signInUrl;
     const text = "Not saved: you are signed out. Your ratings are kept in this browser.";
     this.view.showFailure(text, { retry: Boolean(this.failed), link: "Sign in again", href });
+    this.askedToSignIn = true;
   }
 
-  reportDraft(status) {
+  reportDraft() {
+    const { status, state, url, key } = this.drafts, unsaved = this.view.find(".unsaved");
+    if (unsaved) unsaved.hidden = this.pristine;
     if (this.sending) return;
     if (status === 401) this.askToSignIn();
-    const state = { 204: "Draft saved", 409: "Already submitted in another tab" }[status];
-    this.view.find(".draft-state").textContent = state ?? "Draft kept in this browser only";
+    else if (status === 204 && this.askedToSignIn && !this.failed) this.view.showFailure("");
+    this.view.showDraftState(url || (key && !unsaved && !this.pristine) ? state : "none");
   }
 }

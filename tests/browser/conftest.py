@@ -21,3 +21,15 @@ def visit(world, live_server, chromium):
     yield visit
     for visitor in visitors:
         visitor.leave()
+
+
+@pytest.fixture
+def bench(world, visit):
+    """Opens a batch of these rows, and the labeler's first task."""
+
+    def bench(rows, context=None, **plan):
+        world.load(rows)
+        world.batch(**plan)
+        return visit(world.labeler, world.url("label"), **context or {})
+
+    return bench

@@ -1,10 +1,13 @@
 """Real text in a real browser, and every page under axe-core."""
 
 import json
+import re
+from html import unescape
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from django.core.files.base import ContentFile
+from django.utils.html import strip_tags
 from playwright.sync_api import expect
 
 from annotation.domain.exchange import importing, previewing, releases
@@ -15,11 +18,10 @@ from annotation.domain.learning import evaluating, pasted_solutions
 from annotation.domain.loop import batch_selection
 from annotation.domain.people import team
 from annotation.models import Job, Role
+from annotation.typesetting import typeset
 from rewardmodel.core.records import AutolabelMethod
-from tests.pages import press, submit
+from tests.pages import PHONE, cut_off, press, submit
 from tests.world import sums
-
-PHONE = {"viewport": {"width": 360, "height": 700}}
 
 
 def test_maths_prices_and_markup(world, visit):
@@ -56,6 +58,41 @@ def test_the_problem_and_the_current_step_stay_in_view_through_200_steps(world, 
     assert (problem["y"] + problem["height"] if context else 0) <= step["y"] <= bar["y"] - step["height"]
     expect(page.locator(".step.current .number")).to_have_text("151")
     submit(page, "3 Enter")
+
+
+TERMS = [rf"\frac{{x^{{{i}}}}}{{{i} + y}}" for i in range(14)]
+WIDE = [
+    f"$${' = '.join(TERMS)}$$",
+    f"So ${' - '.join(TERMS)}$ it is.",
+    rf"$$2 \left( {' + '.join(TERMS)} \right)$$",
+    rf"$$\text{{{'many words ' * 15}}} = 3$$",
+    rf"\begin{{align*}} a &= {' + '.join(TERMS)} \\ &= 1 \end{{align*}}",
+    rf"$$\sqrt{{{' + '.join(TERMS[:6])}}}$$",
+]
+
+
+@pytest.mark.parametrize("context", [{}, PHONE], ids=["wide", "phone"])
+def test_a_wide_formula_is_broken_into_lines_with_nothing_lost(bench, context):
+    page = bench([{"problem": " ".join(WIDE), "steps": WIDE, "thinking": WIDE[0]}], context)
+    with page.expect_console_message():
+        page.evaluate("document.addEventListener('toggle', () => console.log('open'), true)")
+        page.get_by_text("The model's thinking").click()
+    assert cut_off(page) == []
+    shown = page.locator(".step .text").all_text_contents()
+    assert shown == [unescape(strip_tags(typeset(step))) for step in WIDE]
+    # In a window with room for them, they are whole again.
+    page.set_viewport_size({"width": 1600, "height": 700})
+    expect(page.locator(".step").last.locator(".formula-lines")).to_have_count(0)
+    assert cut_off(page) == []
+
+
+def test_on_a_phone_a_wide_table_becomes_a_list_with_each_cell_named(world, visit):
+    world.load(sums(1))
+    page = visit(world.admin, world.url("solutions"), **PHONE)
+    assert cut_off(page) == []
+    expect(page.locator(".stacked td[data-title=Split]")).to_have_text(re.compile("train", re.I))
+    page.set_viewport_size({"width": 1366, "height": 700})
+    expect(page.locator(".stacked")).to_have_count(0)
 
 
 def test_the_apis_browser_loads_nothing_from_elsewhere(world, visit):
@@ -128,7 +165,8 @@ def faults(page):
         (page.url, v["id"], v["nodes"][0]["html"]) for v in found if v["impact"] in ("serious", "critical")
     ]
     too_wide = page.evaluate("document.documentElement.scrollWidth > innerWidth")
-    return serious + [(page.url, "scrolls sideways")] * too_wide
+    sideways = [(page.url, "scrolls sideways")] if too_wide else []
+    return serious + sideways + [(page.url, "cut off", start) for start in cut_off(page)]
 
 
 @pytest.mark.slow

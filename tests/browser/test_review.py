@@ -3,6 +3,7 @@ import json
 from playwright.sync_api import expect
 
 from tests.pages import press, submit
+from tests.world import sums
 
 
 def download(page, world, resolved):
@@ -32,7 +33,7 @@ def test_a_conflict_from_labeling_through_ruling_to_export(world, visit):
     assert (download(admin, world, resolved=True), download(admin, world, resolved=False)) == ([-1], [1, -1])
 
     admin.goto(ruling)
-    admin.get_by_role("link", name="Overrule").click()
+    admin.get_by_role("button", name="Overrule").click()
     expect(admin.locator(".step.current")).to_be_focused()
     press(admin, "2 Enter")
     expect(admin.get_by_text("is saved")).to_be_visible()
@@ -40,3 +41,29 @@ def test_a_conflict_from_labeling_through_ruling_to_export(world, visit):
         [0],
         [1, -1, 0],
     )
+
+
+def test_the_note_on_a_ruling_goes_to_the_overrule_and_comes_back(world, visit):
+    world.load(sums(1))
+    world.batch(overlap=2)
+    solution = world.label(world.labeler).solution
+    page = visit(world.admin, world.url("ruling", solution.pk))
+    note = page.get_by_label("Note on the ruling")
+    note.fill("Step 1 is wrong")
+    page.get_by_role("button", name="Overrule").click()
+    expect(page.locator(".step.current")).to_be_focused()
+    press(page, "3")
+
+    # A label that comes in meanwhile must be looked at, but costs neither the note nor the ratings.
+    world.label(world.teammate)
+    press(page, "Enter")
+    page.get_by_role("link", name="Reload and go on").click()
+    expect(page.get_by_role("button", name="Accept")).to_have_count(2)
+    expect(note).to_have_value("Step 1 is wrong")
+    page.get_by_role("button", name="Overrule").click()
+    expect(page.locator(".summary")).to_have_text("First error at step 1")
+    press(page, "Enter")
+    expect(page.get_by_text("is saved")).to_be_visible()
+    assert solution.reviews.get().note == "Step 1 is wrong"
+    page.goto(world.url("ruling", solution.pk))
+    expect(note).to_have_value("")

@@ -4,27 +4,13 @@ import pytest
 from playwright.sync_api import expect
 
 from annotation.models import Annotation
-from tests.pages import press, shown_ratings, submit
+from tests.pages import PHONE, press, set_visibility, shown_ratings, stored, submit
 from tests.world import sums
 
 SEVEN = [{"problem": "Count.", "steps": [f"Step number {i}" for i in range(1, 8)]}]
 BRANCHES = [
     {"problem": "p", "steps": steps} for steps in (["Start", "Left", "End"], ["Start", "Right", "Stop"])
 ]
-
-
-def stored():
-    return Annotation.objects.filter(superseded=False).latest("pk")
-
-
-@pytest.fixture
-def bench(world, visit):
-    def bench(rows, context=None, **plan):
-        world.load(rows)
-        world.batch(**plan)
-        return visit(world.labeler, world.url("label"), **context or {})
-
-    return bench
 
 
 def test_a_first_error_at_step_five_takes_six_keys_and_the_next_task_needs_no_page_load(bench):
@@ -81,6 +67,19 @@ def test_alternatives_follow_the_first_error(bench):
     assert [(c.text, c.rating) for c in stored().label.steps[1].completions] == [("Left", -1), ("Right", 1)]
 
 
+@pytest.mark.parametrize(("mode", "notes"), [("phase-2", {"1.1": "here"}), ("phase-1", {"1": "here"})])
+def test_a_note_stays_on_the_candidate_that_it_was_typed_on(bench, mode, notes):
+    rows = [BRANCHES[0] | {"score": 1}, BRANCHES[1] | {"score": 0}]
+    page = bench(rows, size=1, mode=mode, alternatives=mode == "phase-2")
+    press(page, "1 3 n")
+    page.keyboard.type("here")
+    page.reload()
+    expect(page.locator(".step.current .note")).to_have_value("here")
+    expect(page.locator(".note:visible")).to_have_count(1)
+    submit(page, "1 1 Enter")
+    assert stored().notes == notes
+
+
 def test_every_step_goes_on_after_an_error(bench):
     submit(bench(sums(1), mode="every-step"), "3 Enter 1 2 Enter")
     assert stored().label.ratings() == [-1, 1, 0]
@@ -135,7 +134,7 @@ def test_skip_and_a_waiting_page_that_picks_up_new_work(world, bench):
 
 @pytest.mark.parametrize("touch", [False, True])
 def test_by_mouse_and_by_touch_at_phone_width(bench, touch):
-    page = bench(sums(1), {"has_touch": True, "viewport": {"width": 360, "height": 700}} if touch else {})
+    page = bench(sums(1), PHONE if touch else {})
     for step, name in ((0, "Positive"), (1, "Neutral"), (1, "Flag"), (2, "Negative")):
         card = page.locator(".step").nth(step)
         if name == "Flag" and not touch:
@@ -161,13 +160,9 @@ def test_time_away_from_the_tab_is_not_time_on_task(bench):
     page.clock.install()
     page.reload()
     page.clock.fast_forward("01:00")
-    switch = (
-        "state => { Object.defineProperty(document, 'visibilityState', {value: state, configurable: true});"
-    )
-    switch += "document.dispatchEvent(new Event('visibilitychange', {bubbles: true})); }"
-    page.evaluate(switch, "hidden")
+    set_visibility(page, "hidden")
     page.clock.fast_forward("01:00:00")
-    page.evaluate(switch, "visible")
+    set_visibility(page, "visible")
     submit(page, "3 Enter")
     assert 60 <= stored().seconds < 3600
 

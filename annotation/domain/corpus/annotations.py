@@ -79,7 +79,7 @@ def build_for(member: Membership, label: Label, submission: Submission, **fields
         project_id=member.project_id,
         member=member,
         comment=submission.comment.strip(),
-        notes=submission.notes(),
+        notes=submission.notes(label),
         created_at=timezone.now(),
         **fields,
     )

@@ -1,14 +1,13 @@
 """Four practice tasks with feedback. Their answers are not stored."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from annotation.domain.core.errors import NotFound
 from annotation.domain.labeling.offers import Question
 from annotation.models import Membership
 from rewardmodel.core.records import Mode, Rating, first_error
 from rewardmodel.core.validation import validated
-from rewardmodel.labels.agreement import agrees_with_gold
 from rewardmodel.labels.submissions import Offer, Submission
 
 POSITIVE, NEUTRAL, NEGATIVE = Rating.POSITIVE, Rating.NEUTRAL, Rating.NEGATIVE
@@ -95,13 +94,25 @@ def lesson(number: int) -> Lesson:
     return LESSONS[number - 1]
 
 
-def mark(member: Membership, number: int, data: Any) -> tuple[bool, list[Rating | None]]:
-    """Whether the answer agrees by the rule for gold questions, and its rating of each step."""
+class Feedback(NamedTuple):
+    ratings: list[Rating | None]
+    """The labeler's, for each step of the lesson."""
+    right: bool
+    found_first_error: bool
+    """Or that there is none. Gold questions ask only this."""
+
+
+def mark(member: Membership, number: int, data: Any) -> Feedback:
+    """Compare an answer with the lesson's. It is right only if every rating is the expected one."""
     taught = lesson(number)
     offer = taught.question.offer
     label = offer.label(validated(Submission, data))
-    error = first_error([rating for _, rating, _ in taught.steps])
+    expected = [rating for _, rating, _ in taught.steps]
+    given = label.ratings()
+    given += [None] * (len(expected) - len(given))
+    error = first_error(expected)
     if number == len(LESSONS):
         member.took_tutorial = True
         member.save(update_fields=["took_tutorial"])
-    return bool(agrees_with_gold(label, offer.paths[0], [] if error is None else [error])), label.ratings()
+    found = label.finished and first_error(given) == error
+    return Feedback(given, found and given == expected, found)

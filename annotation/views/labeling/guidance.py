@@ -1,7 +1,5 @@
 """The instructions and the tutorial."""
 
-from itertools import zip_longest
-
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -44,10 +42,10 @@ def lesson(request: HttpRequest, member: Membership, number: int = 1) -> HttpRes
     if request.method != "POST":
         task = workbench.context(taught.question, request.path, button="Check")
         return render(request, "labeling/guidance/tutorial.html", context | task)
-    agrees, ratings = tutorial.mark(member, number, workbench.answer(request))
+    marked = tutorial.mark(member, number, workbench.answer(request))
     feedback = {
-        "agrees": agrees,
-        "rows": list(zip_longest(taught.steps, ratings)),
+        "feedback": marked,
+        "rows": list(zip(taught.steps, marked.ratings, strict=True)),
         "question": taught.question,
     }
     return render(request, "labeling/guidance/feedback.html", context | feedback)

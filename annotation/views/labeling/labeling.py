@@ -9,38 +9,47 @@ from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
 from annotation.domain.generation import candidates
-from annotation.domain.labeling import leasing, offers, standing, statistics, submitting
+from annotation.domain.labeling import history, leasing, offers, standing, statistics, submitting
 from annotation.models import Lease, Membership, Role
 from annotation.typesetting import typeset
 from annotation.views.access import GET, POST, holds_lease, page_of, requires
 from annotation.views.errors import is_script
 from annotation.views.labeling import workbench
-from rewardmodel.labels.submissions import MAX_TEXT
+from rewardmodel.core.validation import validated
+from rewardmodel.labels.submissions import MAX_TEXT, noted_path
+
+
+def _workbench(lease: Lease) -> dict[str, Any]:
+    """The context for a task that has not been submitted."""
+    context = workbench.context(
+        offers.question(lease),
+        reverse("submit", args=[lease.pk]),
+        key=lease.pk,
+        draft=lease.draft,
+        draft_url=reverse("draft", args=[lease.pk]),
+        lost=lease.lost or lease.state == Lease.State.LAPSED,
+    )
+    if context["question"].has_fresh and lease.state == Lease.State.ACTIVE:
+        context["fresh_url"] = reverse("candidates", args=[lease.pk])
+    if standing.is_screening(lease.task):
+        context["screening_number"] = standing.screening_answers(lease.member).count() + 1
+    else:
+        context["skip_url"] = reverse("skip", args=[lease.pk])
+    return context
 
 
 def _next_task(request: HttpRequest, member: Membership, **notice: Any) -> HttpResponse:
-    taken = leasing.take(member)
+    whole_page = not is_script(request)
+    # A task whose slot is gone is shown once more, since this browser may have ratings that never arrived.
+    # If it has none, the page's script asks for the next task.
+    taken = leasing.take(member, keep_lost=whole_page)
     if isinstance(taken, leasing.NoTask) and not taken.barred and "Stepmark-Waiting" in request.headers:
         # Leaves the page, and the focus on it, as it is.
         return HttpResponse(status=204)
-    context: dict[str, Any] = {"no_task": taken}
-    if isinstance(taken, Lease):
-        context = workbench.context(
-            offers.question(taken),
-            reverse("submit", args=[taken.pk]),
-            key=taken.pk,
-            draft=taken.draft,
-            draft_url=reverse("draft", args=[taken.pk]),
-        )
-        if context["question"].has_fresh:
-            context["fresh_url"] = reverse("candidates", args=[taken.pk])
-        if standing.is_screening(taken.task):
-            context["screening_number"] = standing.screening_answers(member).count() + 1
-        else:
-            context["skip_url"] = reverse("skip", args=[taken.pk])
-    return render(
-        request, "labeling/next.html" if is_script(request) else "labeling/page.html", context | notice
-    )
+    context = _workbench(taken) if isinstance(taken, Lease) else {"no_task": taken}
+    if whole_page:
+        return render(request, "labeling/page.html", context | notice | {"lapsed": history.lapsed(member)})
+    return render(request, "labeling/next.html", context | notice)
 
 
 @requires(Role.LABELER)
@@ -57,7 +66,11 @@ def submit(request: HttpRequest, lease: Lease) -> HttpResponse:
 
 @holds_lease()
 def draft(request: HttpRequest, lease: Lease) -> HttpResponse:
-    leasing.save_draft(lease, workbench.answer(request))
+    """Answers 204 if the draft was stored, and otherwise with the newer one that the server has."""
+    sent = workbench.answer(request)
+    leasing.save_draft(lease, sent)
+    if lease.draft and lease.draft["saved_at"] > validated(leasing.Draft, sent).saved_at:
+        return JsonResponse(lease.draft)
     return HttpResponse(status=204)
 
 
@@ -83,7 +96,8 @@ def my_work(request: HttpRequest, member: Membership) -> HttpResponse:
     screened = member.screening != Membership.Screening.PENDING
     answers = standing.screening_answers(member).select_related("lease__task__gold", "solution__problem")
     context = {
-        "page": page_of(request, labels.select_related("solution__problem").order_by("-pk")),
+        "page": page_of(request, history.finished(member)),
+        "lapsed": history.lapsed(member),
         "figures": statistics.own_figures(member),
         "by_day": statistics.by_day(labels),
         "mix": statistics.rating_mix(labels),
@@ -95,18 +109,24 @@ def my_work(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @holds_lease(GET)
 def show(request: HttpRequest, lease: Lease) -> HttpResponse:
-    """A submitted task: open for correction while it is recent, and read-only afterwards."""
+    """An earlier task: to finish if it lapsed, to correct while that is allowed, or else to read."""
+    slug = lease.member.project.slug
+    if lease.state == Lease.State.LAPSED and not standing.is_screening(lease.task):
+        return render(request, "labeling/page.html", _workbench(lease) | {"reopened": True})
+    if lease.state == Lease.State.SKIPPED:
+        return render(request, "labeling/final.html", {"question": offers.question(lease)})
     stored = lease.annotations.filter(superseded=False).first()
     if stored is None:
-        return redirect("label", lease.member.project.slug)
+        return redirect("label", slug)
     question = offers.question(lease)
+    earlier = lease.annotations.filter(superseded=True).order_by("pk")
+    about = {"stored": stored, "earlier": earlier, "question": question}
     if reason := submitting.why_final(lease):
-        return render(
-            request, "labeling/final.html", {"question": question, "stored": stored, "reason": reason}
-        )
+        steps = noted_path(stored.label, stored.notes)
+        return render(request, "labeling/final.html", about | {"steps": steps, "reason": reason})
     url, key = reverse("correct", args=[lease.pk]), f"{lease.pk}:{lease.fingerprint}"
-    context = workbench.context(question, url, key=key, draft=lease.draft, button="Save the correction")
-    return render(request, "labeling/correct.html", context | {"stored": stored})
+    context = workbench.context(question, url, key=key, start=lease.draft, button="Save the correction")
+    return render(request, "labeling/correct.html", context | about)
 
 
 @holds_lease()

@@ -108,7 +108,8 @@ def overrule(request: HttpRequest, member: Membership, solution_id: int, seen: i
             review.overrule(member, solution, seen, workbench.answer(request), note)
         return HttpResponseClientRedirect(_ruled(request, member, solution))
     key = f"ruling:{member.pk}:{solution.pk}"
+    labels_url = reverse("ruling", args=[member.project.slug, solution.pk], query=request.GET)
     context = workbench.context(
-        review.question(solution), request.get_full_path(), key=key, button="Overrule"
+        review.question(solution), request.get_full_path(), key=key, button="Overrule", reload_url=labels_url
     )
     return render(request, "labeling/review/overrule.html", context | {"solution": solution, "note": note})

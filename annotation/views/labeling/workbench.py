@@ -24,7 +24,7 @@ class Card(NamedTuple):
     optional: bool
 
 
-def _cards(offer: Offer) -> Iterator[Card]:
+def cards(offer: Offer) -> Iterator[Card]:
     """Level by level, so that whichever cards the script shows are in reading order."""
     number = 0
     level: list[tuple[int, list[str]]] = [(-1, [])]
@@ -36,15 +36,20 @@ def _cards(offer: Offer) -> Iterator[Card]:
                 path = [*prefix, text]
                 own = offer.mode is not Mode.PHASE_1 and index == 0
                 yield Card(number, parent, len(prefix), text, path in offer.all_paths, own, index >= needed)
-                if own or offer.mode is Mode.PHASE_1:
+                # Another solution may go on where the rated one ends, but its steps are not to be rated.
+                if offer.mode is Mode.PHASE_1 or (own and len(path) < len(offer.paths[0])):
                     following.append((number, path))
                 number += 1
         level = following
 
 
 def context(question: Question, submit_url: str, **options: Any) -> dict[str, Any]:
-    """Options: `key` names the browser's copy of the draft; `draft`, `draft_url`, `skip_url`, `button`."""
-    return {"question": question, "cards": list(_cards(question.offer)), "submit_url": submit_url, **options}
+    """The context of `labeling/workbench.html`.
+
+    Among the options, `key` names the browser's copy of the draft and `draft` is the server's. `start` is a
+    stored answer to correct, and `reload_url` is where to go after a conflict.
+    """
+    return {"question": question, "cards": list(cards(question.offer)), "submit_url": submit_url, **options}
 
 
 def answer(request: HttpRequest) -> Any:

@@ -60,8 +60,8 @@ def test_the_labeling_page_takes_the_same_queries_however_large_the_project(worl
 def test_the_labeling_page_loads_under_150_kb_of_script_and_style(world):
     page = world.client(world.labeler).get(world.url("label")).text
     linked = {finders.find(name) for name in re.findall(r'"/static/([^"]+\.(?:js|css))"', page)}
-    files = {ROOT / path for path in linked} | set((ROOT / "static" / "workbench").iterdir())
-    assert len(linked) == 3
+    files = {ROOT / path for path in linked} | set((ROOT / "static").rglob("*.js"))
+    assert len(linked) == 4
     assert sum(file.stat().st_size for file in files) < 150_000
 
 
@@ -117,5 +117,5 @@ def test_the_tutorial_gives_feedback_and_stores_no_label(world):
     client = world.client(world.labeler)
     missed = client.post(world.url("tutorial", 4), {"answer": '{"ratings": [1, 1, 1]}'}).text
     assert ("Not quite" in missed, "perimeter" in missed) == (True, True)
-    assert "Right." in client.post(world.url("tutorial", 4), {"answer": '{"ratings": [0, -1]}'}).text
+    assert "Right." in client.post(world.url("tutorial", 4), {"answer": '{"ratings": [1, -1]}'}).text
     assert (world.project.members.get(took_tutorial=True), world.export()) == (world.labeler, [])

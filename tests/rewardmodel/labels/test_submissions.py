@@ -40,6 +40,7 @@ def test_ratings_up_to_the_first_error_supervise_exactly_those_steps():
         ({"ratings": [1], "finish_reason": "give_up"}, "reason for stopping"),
         ({"ratings": [-1], "total_time": -5}, "total_time"),
         ({"steps": [{"ratings": [-1, 1]}]}, "only 1 to rate"),
+        ({"steps": [{"ratings": [-1], "notes": ["", "on nothing"]}]}, "only 1 to rate"),
         ({"steps": [{"ratings": [-1], "written": "mine"}]}, "only in phase 1"),
     ],
 )
@@ -115,6 +116,30 @@ def test_a_written_step_is_positive_and_the_bad_candidates_are_learned_too():
 def test_phase_1_refuses(steps, cause):
     with pytest.raises(Refusal, match=cause):
         label(Mode.PHASE_1, TREE, steps=steps)
+
+
+@pytest.mark.parametrize(
+    ("mode", "step", "notes"),
+    [
+        (Mode.PHASE_2, {"ratings": [-1], "note": "own", "notes": ["", "", "z"]}, {"0": "own", "0.2": "z"}),
+        (Mode.PHASE_1, {"ratings": [-1, 1, 0], "notes": ["x", "y", "z"]}, {"0": "y", "0.1": "x", "0.2": "z"}),
+        (
+            Mode.PHASE_1,
+            {"ratings": [-1] * 3, "written": "w", "note": "w", "notes": ["x"]},
+            {"0": "w", "0.1": "x"},
+        ),
+    ],
+)
+def test_a_note_is_kept_by_the_candidate_that_it_is_on(mode, step, notes):
+    submission = validated(Submission, {"steps": [step]})
+    made = Offer(mode, [["x"], ["y"], ["z"]]).label(submission)
+    assert submission.notes(made) == notes
+    assert len(made.steps[0].completions) == 3
+
+
+def test_an_answer_stored_by_the_first_release_keeps_its_fingerprint():
+    answer = {"steps": [{"ratings": [1], "note": "n", "notes": []}]}
+    assert validated(Submission, answer).fingerprint() == "a5b79517925f42bd7bc5bceb81ca61cc"
 
 
 def test_a_retry_is_the_same_answer_though_the_clock_ran_on():
