@@ -2,12 +2,13 @@ from collections import Counter
 
 import pytest
 
-from annotation.domain.corpus import corrections, splits
+from annotation.domain.corpus import corpus, corrections, splits
 from annotation.domain.labeling import batches
 from annotation.domain.labeling.batch_settings import BatchPlan
 from annotation.models import Problem, Score
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Split
+from rewardmodel.selection.picks import Candidate, Pick, Reason
 from tests.world import sums
 
 
@@ -84,7 +85,7 @@ def test_a_batch_from_a_filter_or_ids_for_named_labelers(world):
         "strategy": "uniform",
         "mode": "phase-2",
         "overlap": 1,
-        "assignees": [world.teammate.pk],
+        "assignees": [world.teammate.user.username],
     }
     for query, again, expected in (
         ("filtered=solutions&own_ids=1,+3+done", {}, {1, 3}),
@@ -106,7 +107,7 @@ def test_a_bad_filter_is_refused_rather_than_ignored(world):
 
 
 @pytest.mark.parametrize(
-    "plan", [{"size": 0}, {"overlap": 0}, {"per_problem": 0}, {"overlap": 2, "assignees": [1]}]
+    "plan", [{"size": 0}, {"overlap": 0}, {"per_problem": 0}, {"overlap": 2, "assignees": ["ann"]}]
 )
 def test_a_senseless_plan_is_refused(plan):
     with pytest.raises(Refusal):
@@ -182,3 +183,16 @@ def test_a_retrain_keeps_the_mode_and_overlap_of_the_last_batch(world):
     world.run_queued()
     batch = batches.latest(world.project)
     assert (batch.generation, batch.tasks.count(), batch.mode, batch.overlap) == (2, 2, "every-step", 2)
+
+
+def test_a_solution_that_was_split_again_since_its_alternatives_were_found_gets_its_new_steps(world):
+    world.load(sums(1))
+    batch = world.batch(alternatives=True)
+    world.load([{"problem": "p", "steps": ["a", step]} for step in "bc"])
+    solution = world.solutions()[1]
+    picks = [Pick(Candidate(solution.pk, solution.problem_id, 0), Reason.UNIFORM)]
+    found = batches.candidates(batch, picks)
+    corpus.set_steps(solution, ["a", "new"])
+    solution.save()
+    batches.store(batch, BatchPlan(size=1), picks, found)
+    assert solution.tasks.get().paths == [["a", "new"], ["a", "c"]]

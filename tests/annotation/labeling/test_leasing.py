@@ -144,7 +144,7 @@ def test_a_skipped_task_goes_to_someone_else_at_once_and_never_comes_back(world)
 
 def test_a_batch_for_named_labelers_goes_only_to_them(world):
     world.load(sums(2))
-    world.batch(assignees=[world.teammate.pk, world.admin.pk])
+    world.batch(assignees=[world.teammate.user.username, world.admin.user.username])
     assert world.take(world.labeler).why is Why.EMPTY
     assert isinstance(world.take(world.teammate), Lease)
 
