@@ -190,7 +190,7 @@ def test_a_solution_that_was_split_again_since_its_alternatives_were_found_gets_
     batch = world.batch(alternatives=True)
     world.load([{"problem": "p", "steps": ["a", step]} for step in "bc"])
     solution = world.solutions()[1]
-    picks = [Pick(Candidate(solution.pk, solution.problem_id, 0), Reason.UNIFORM)]
+    picks = [Pick(Candidate(solution.pk, solution.problem_id, solution.grade), Reason.UNIFORM)]
     found = batches.candidates(batch, picks)
     corpus.set_steps(solution, ["a", "new"])
     solution.save()

@@ -14,7 +14,7 @@ from io import StringIO
 
 import pytest
 from django.db import transaction
-from hypothesis import HealthCheck, Phase, settings
+from hypothesis import HealthCheck, Phase, note, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
 
@@ -35,9 +35,15 @@ from tests.world import World
 
 PEOPLE = ("ann", "bob", "cy")
 PROBLEMS = 3
-# Hypothesis favours the simplest values, which would have one person label one solution alike every time.
-# So it draws only a seed for each move, and the move makes its choices evenly.
-move = rule(seed=st.integers(0, 2**32))
+# In a few runs Hypothesis favours simple values and the same rules, and would leave most moves unplayed.
+# So it draws only seeds. The moves are dealt from a shuffled deck, and make their choices evenly.
+SEEDS = st.integers(0, 2**32)
+DECK = []
+
+
+def move(method):
+    DECK.append(method)
+    return method
 
 
 def row(name, **more):
@@ -101,7 +107,7 @@ class Labeling(RuleBasedStateMachine):
         self.world.configure(gold_percent=35, gold_before_pause=1000)
         self.members = {person: self.world.join(person) for person in PEOPLE}
         self.batches, self.handouts, self.label_ids = {}, {}, {}
-        self.moves = 0
+        self.moves, self.deck = 0, []
 
     def teardown(self):
         self.cleanup.close()
@@ -160,7 +166,7 @@ class Labeling(RuleBasedStateMachine):
         return key
 
     def new_label(self, handout, chance):
-        stopped = chance.choice([None] * 6 + ["give_up", "bad_problem"])
+        stopped = chance.choice([None] * 7 + ["give_up", "bad_problem", "bad_problem"])
         ratings = () if stopped else ratings_for(handout.mode, chance)
         return Label(
             handout.solution, handout.person, ratings, stopped, handout.mode, is_gold=not handout.task
@@ -186,7 +192,7 @@ class Labeling(RuleBasedStateMachine):
             if key := self.take(person):
                 self.submit(key, chance)
 
-    @initialize(seed=st.integers(0, 2**32))
+    @initialize(seed=SEEDS)
     def start(self, seed):
         chance = gold_tasks.chance = self.chance(seed)
         self.load([row(f"{problem}{letter}") for problem in range(PROBLEMS) for letter in "abc"])
@@ -196,6 +202,18 @@ class Labeling(RuleBasedStateMachine):
         self.open_batch(solutions[2:], chance)
         for _ in range(3):
             self.work(chance)
+        # A run is short, so it starts where features already meet.
+        self.retrain(seed)
+        self.give_a_ruling(seed)
+
+    @rule(seed=SEEDS)
+    def play_a_move(self, seed):
+        if not self.deck:
+            self.deck = [*DECK, Labeling.two_people_label, Labeling.give_a_ruling]
+            self.chance(seed).shuffle(self.deck)
+        chosen = self.deck.pop()
+        note(chosen.__name__)
+        chosen(self, seed)
 
     @move
     def two_people_label(self, seed):
@@ -204,7 +222,7 @@ class Labeling(RuleBasedStateMachine):
     @move
     def leave_a_task(self, seed):
         chance = self.chance(seed)
-        key, how = self.take(chance.choice(PEOPLE)), chance.choice(["hold", "skip", "expire"])
+        key, how = self.take(chance.choice(PEOPLE)), chance.choice(["hold", "skip", "skip", "expire"])
         if key and how == "skip":
             leasing.skip(self.lease(key))
             handout = self.handouts[key]
@@ -239,7 +257,8 @@ class Labeling(RuleBasedStateMachine):
     @move
     def give_a_ruling(self, seed):
         chance, rules, admin = self.chance(seed), self.rules, self.world.admin
-        solution = chance.choice(rules.labels).solution
+        waiting = [s for s in rules.solutions.values() if s in rules.conflicts() or s in rules.reported()]
+        solution = chance.choice(waiting * 4 + [label.solution for label in rules.labels])
         if not (labels := rules.under_review(solution)):
             return
         stored, seen = self.stored(solution), max(self.label_ids[label] for label in labels)
@@ -259,7 +278,8 @@ class Labeling(RuleBasedStateMachine):
 
     @move
     def exclude_or_count_again(self, seed):
-        person = self.chance(seed).choice(PEOPLE)
+        accepted = [label.author for label in self.rules.labels if label.accepted and label.author in PEOPLE]
+        person = self.chance(seed).choice([*PEOPLE, *accepted * 3])
         self.rules.excluded ^= {person}
         team.exclude_labels(self.members[person], person in self.rules.excluded)
 
@@ -290,7 +310,8 @@ class Labeling(RuleBasedStateMachine):
     def import_a_label(self, seed):
         chance, rules = self.chance(seed), self.rules
         fresh = f"{chance.randrange(PROBLEMS + 1)}{chance.choice('de')}"
-        name = chance.choice([fresh, *(chance.choice(rules.labels).solution.name for _ in range(3))])
+        ruled = [label.solution.name for label in rules.labels if label.accepted]
+        name = chance.choice([fresh, chance.choice(rules.labels).solution.name, *ruled * 2])
         mode, author = chance.choice(["phase-2", "every-step"]), f"visitor {self.moves}"
         ratings = (
             chance.choice([(-1, 1, 1), (-1, 1, -1)]) if mode == "every-step" else ratings_for(mode, chance)
@@ -322,8 +343,8 @@ class Labeling(RuleBasedStateMachine):
         if problem not in self.rules.trained_on:
             self.rules.splits[problem] = split.value
 
-    @rule()
-    def retrain(self):
+    @move
+    def retrain(self, seed):
         if self.rules.settled("train"):
             self.world.training_data()
             self.project.model_versions.create(snapshot=self.project.snapshots.latest("pk"))
@@ -409,8 +430,8 @@ FORMATS = {
 
 def test_any_mix_of_moves_follows_the_rules(db, tmp_path):
     seeded = settings(
-        max_examples=int(os.environ.get("STATE_MACHINE_RUNS", 4)),
-        stateful_step_count=8,
+        max_examples=int(os.environ.get("STATE_MACHINE_RUNS", 2)),
+        stateful_step_count=31,
         derandomize=True,
         deadline=None,
         database=None,
