@@ -23,6 +23,7 @@ from annotation.domain.learning import snapshots, training
 from annotation.domain.people import tokens
 from annotation.domain.runtime import job_catalog, job_runner
 from annotation.models import Gold, Job, Lease, Role, Solution, User
+from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Split
 
 PASSWORD = "correct horse battery"
@@ -131,6 +132,21 @@ class World:
         path = write_rows(self.folder / f"{next(self.files)}.jsonl", rows) if isinstance(rows, list) else rows
         given = importing.parameters(path.name, importing.Options(split=split or None, **options), str(path))
         return self.run("import", **given.model_dump(mode="json"))
+
+    def load_while(self, rows, interfere, after=1):
+        """Import a row at a time, and call `interfere` when `after` of them are written."""
+
+        class Meanwhile(Progress):
+            def advance(self, stage, done=0, total=0):
+                if stage == "Grading and storing" and done == after:
+                    interfere()
+
+        job = self.start("import")
+        reader = importing.Options(split="train").reader(self.project, write_rows(self.folder / "rows", rows))
+        with patch.object(importing, "CHUNK", 1):
+            report = importing.import_entries(job_queue.Attempt(job, Meanwhile()), reader, "rows")
+        job_queue.finish(job, report)
+        return report
 
     def train(self, **recipe):
         """A model that has hardly learnt, for tests of what happens around one."""

@@ -47,6 +47,10 @@ class ImportedRows(models.QuerySet[Row]):
         """The project's rows, without those of an import that is under way or was abandoned."""
         return self.filter(project=project).exclude(origin__in=project.imports.filter(published=False))
 
+    def published(self) -> Self:
+        """The same as `of`, for a query that something else keeps within one project."""
+        return self.exclude(origin__in=Import.objects.filter(published=False))
+
 
 class Problem(models.Model):
     project = models.ForeignKey(Project, models.CASCADE, related_name="+", db_index=False)

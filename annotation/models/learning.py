@@ -28,6 +28,11 @@ class Snapshot(models.Model):
         return f"Snapshot {self.sha256[:8]}"
 
 
+class PublishedModels(models.Manager["ModelVersion"]):
+    def get_queryset(self) -> models.QuerySet["ModelVersion"]:
+        return super().get_queryset().exclude(origin=ModelVersion.UNPUBLISHED)
+
+
 class ModelVersion(models.Model):
     class Origin(models.TextChoices):
         TRAINED = "trained"
@@ -35,6 +40,9 @@ class ModelVersion(models.Model):
         EXTERNAL = "external"
         # Scores that came in a file, with no model behind them.
         IMPORTED = "imported"
+
+    # The origin of a project's first imported scores until their import is published. `objects` hides it.
+    UNPUBLISHED = "unpublished"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="model_versions")
     origin = models.CharField(max_length=20, choices=Origin, default=Origin.TRAINED)
@@ -55,6 +63,8 @@ class ModelVersion(models.Model):
     verdict = JSONTextField(default=dict)
     # When it last took over; cleared when it is rolled back.
     promoted_at = models.DateTimeField(null=True)
+
+    objects = PublishedModels()
 
     class Meta:
         constraints = [

@@ -84,9 +84,13 @@ def _moment(timestamp: str | None) -> datetime | None:
 
 def fingerprint(labeler: str | None, timestamp: str | None, document: str) -> str:
     """Records have no id, so this is how one is known again. A nameless label's time is only its import's."""
-    nameless = (labeler or "").partition(":")[0] in (UNKNOWN_LABELER, *NOT_PEOPLE)
     content = blake2b(document.encode(), digest_size=16).hexdigest()
-    return content if nameless else digest(labeler, timestamp, content)
+    return content if is_nameless(labeler) else digest(labeler, timestamp, content)
+
+
+def is_nameless(labeler: str | None) -> bool:
+    """Whether this is what an export writes for a label that names no labeler."""
+    return (labeler or "").partition(":")[0] in (UNKNOWN_LABELER, *NOT_PEOPLE)
 
 
 def is_pseudonym(labeler: str) -> bool:

@@ -20,7 +20,7 @@ from annotation.domain.core.errors import Conflict
 
 
 class SyncedDisk(FileSystemStorage):
-    """A row that names a file must not outlast that file in a power failure."""
+    """Syncs each file to disk, so that after a power failure no row names a file that is lost."""
 
     def _save(self, name: str, content: File) -> str:
         name = super()._save(name, content)  # type: ignore[misc]
@@ -59,7 +59,7 @@ def _missing(name: str, what: object) -> Conflict:
 
 @contextmanager
 def _draft(name: str, prefix: str = "copy-") -> Iterator[Path]:
-    """A place to write at, which takes the name only if the block ends well."""
+    """Yield a temporary path, which is renamed to `name` only if the block ends well."""
     path = settings.MEDIA_ROOT / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(".partial", prefix, dir=path.parent) as folder:
@@ -104,9 +104,9 @@ def fetched_folder(name: str, checksums: Mapping[str, str], what: object) -> Pat
 
 @contextmanager
 def new_folder(name: str, checksums: dict[str, str]) -> Iterator[Path]:
-    """An empty folder. After the block all that is in it is stored, and listed in `checksums`.
+    """Yield an empty folder. After the block all that is in it is stored, and listed in `checksums`.
 
-    Only one at a time may be made among the same neighbours, so that what a killed job left can be removed.
+    Only one at a time may be made in the same parent folder, as this removes what a killed job left.
     """
     for leftover in (settings.MEDIA_ROOT / name).parent.glob("new-*.partial"):
         shutil.rmtree(leftover, ignore_errors=True)

@@ -24,7 +24,7 @@ GONE = "The uploaded file is no longer here: it was imported, or is over a day o
 
 @contextmanager
 def kept(project: Project, file: File | None) -> Iterator[Upload | None]:
-    """Stores the file. It goes again if no job comes of it."""
+    """Store an uploaded file, and delete it again if the block fails to start a job for it."""
     if file is None:
         yield None
         return
@@ -33,7 +33,8 @@ def kept(project: Project, file: File | None) -> Iterator[Upload | None]:
             f"Uploads stop at {MAX_UPLOAD // 10**9} GB. Pack the file with gzip, or use the command."
         )
     upload = Upload(project=project, name=storable(Path(file.name or "upload").name)[:255])
-    upload.file.save(f"uploads/{uuid4().hex}{'.jsonl' * ('.json' in upload.name.lower())}", file)
+    suffix = ".jsonl" if ".json" in upload.name.lower() else ""
+    upload.file.save(f"uploads/{uuid4().hex}{suffix}", file)
     try:
         yield upload
     except Exception:
@@ -48,7 +49,7 @@ def of(job: Job) -> Upload:
 
 
 def path(job: Job, named: str) -> Path | None:
-    """The job's upload on this machine, or else the file that its command `named`."""
+    """Return the path of the job's upload on this machine, or else of the file that its command `named`."""
     if job.upload:
         _forget_old_copies()
         return storage.fetched(job.upload.file.name or "", job.upload)
@@ -56,14 +57,14 @@ def path(job: Job, named: str) -> Path | None:
 
 
 def _forget_old_copies() -> None:
-    """Of uploads that this machine fetched from the bucket, and another discarded."""
+    """Delete this machine's copies of uploads that another machine has deleted from the bucket."""
     for copy in (settings.MEDIA_ROOT / "uploads").glob("*") if storage.in_a_bucket() else ():
         if copy.suffix != ".partial" and not Upload.objects.filter(file=f"uploads/{copy.name}").exists():
             copy.unlink(missing_ok=True)
 
 
 def discard(uploads: QuerySet[Upload]) -> None:
-    """Those that no job waits to read."""
+    """Delete those of `uploads` that no job is reading, or waits to read."""
     for upload in list(uploads.exclude(jobs__state__in=[Job.State.QUEUED, Job.State.RUNNING])):
         storage.delete(upload.file.name or "")
         upload.delete()

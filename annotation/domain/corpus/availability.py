@@ -31,11 +31,9 @@ def untouched(solutions: QuerySet[Solution], machines_too: bool = False) -> Quer
 
     A machine's label leaves a solution open to people, unless `machines_too`.
     """
-    labels = (
-        Annotation.objects.all()
-        if machines_too
-        else Annotation.objects.exclude(source=Annotation.Source.MODEL)
-    )
+    labels = Annotation.objects.published()
+    if not machines_too:
+        labels = labels.exclude(source=Annotation.Source.MODEL)
     return _without(solutions, labels, Task.objects.all(), Gold.objects.all())
 
 
@@ -46,7 +44,8 @@ def unlabelled(project: Project, solutions: QuerySet[Solution]) -> QuerySet[Solu
     void = annotations.current(project).filter(annotations.BY_EXCLUDED, slot__isnull=False)
     slots_that_count = Slot.objects.filter(task=OuterRef("pk")).exclude(pk__in=void.values("slot"))
     # A late label is no reason to keep a solution out. The one that filled its slot may be.
-    labels = Annotation.objects.exclude(source=Annotation.Source.MODEL).exclude(counted=False, origin=None)
+    labels = Annotation.objects.of(project).exclude(source=Annotation.Source.MODEL)
+    labels = labels.exclude(counted=False, origin=None)
     # The path that an excluded labeler chose in phase 1 is their work too.
     solutions = solutions.exclude(generator=corpus.PHASE_1_GENERATOR, origin=None)
     tasks = Task.objects.filter(Exists(slots_that_count))

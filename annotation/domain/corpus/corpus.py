@@ -1,4 +1,4 @@
-"""Stored problems and solutions: which are still free to change, and moving problems between splits."""
+"""A project's stored solutions: those that generators sampled, and the paths that labelers chose."""
 
 from collections.abc import Sequence
 
@@ -27,11 +27,11 @@ def set_steps(solution: Solution, steps: Sequence[str]) -> None:
 
 def solution_for_path(project: Project, problem: Problem, steps: Sequence[str]) -> Solution:
     """The solution that a phase-1 label walked, made now if nobody sampled exactly that."""
-    if existing := duplicates.original(project, problem, digest(steps)):
-        return existing
     answer = final_answer("\n\n".join(steps)) or ""
     solution = Solution(project=project, problem=problem, generator=PHASE_1_GENERATOR, given_answer=answer)
     set_steps(solution, steps)
+    if existing := duplicates.stored_original(solution):
+        return existing
     solution.save()
     if answer and problem.answer:
         grading.grade_later(project)

@@ -16,7 +16,8 @@ from rewardmodel.core.records import AutolabelMethod, Grade
 Source = Solution.GradeSource
 
 
-def _ungrade(solutions: QuerySet[Solution], *sources: Source) -> None:
+def ungrade(solutions: QuerySet[Solution], *sources: Source) -> None:
+    """Take back the grades that came from `sources`, so that the grader gives them again."""
     solutions.filter(grade_source__in=sources).update(grade=Grade.UNDECIDED, grade_source=Source.PENDING)
 
 
@@ -28,7 +29,7 @@ def set_answer(problem: Problem, answer: str) -> None:
     projects.lock(problem.project)
     problem.answer = answer
     problem.save(update_fields=["answer"])
-    _ungrade(problem.solutions.all(), Source.GRADER, Source.ADMIN)
+    ungrade(problem.solutions.all(), Source.GRADER, Source.ADMIN)
     Annotation.objects.filter(solution__problem=problem, method=AutolabelMethod.ROLLOUTS).update(
         superseded=True
     )
@@ -37,12 +38,14 @@ def set_answer(problem: Problem, answer: str) -> None:
 
 @transaction.atomic
 def set_grade(solution: Solution, grade: Grade) -> int:
-    """For every solution to the problem that gives the same answer. Returns how many that is."""
+    """Grade every solution to the problem that gives the same answer, and return how many that is."""
     projects.lock(solution.project)
     same = Q(pk=solution.original_id) | Q(duplicate_of=solution.original_id)
     if solution.given_answer:
         same |= Q(given_answer=solution.given_answer)
-    changed = solution.problem.solutions.filter(same).update(grade=grade, grade_source=Source.ADMIN)
+    changed = (
+        solution.problem.solutions.published().filter(same).update(grade=grade, grade_source=Source.ADMIN)
+    )
     grading.withdraw_right_answers(solution.project)
     return changed
 
@@ -51,11 +54,11 @@ def grader_switched(project: Project) -> None:
     if project.grades_answers:
         grading.grade_later(project)
     else:
-        _ungrade(Solution.objects.filter(project=project), Source.GRADER)
+        ungrade(Solution.objects.filter(project=project), Source.GRADER)
 
 
 class ReportedOutcome(NamedTuple):
-    """For the solution with this number, or else for all that have the user's own `id`."""
+    """An outcome for the solution with this number, or else for all that have the user's own `id`."""
 
     number: int | None
     id: int | str | None
@@ -64,7 +67,7 @@ class ReportedOutcome(NamedTuple):
 
 @transaction.atomic
 def set_outcomes(project: Project, outcomes: Sequence[ReportedOutcome]) -> int:
-    """Outcomes from elsewhere, such as unit tests. Returns how many solutions they were for."""
+    """Store outcomes from elsewhere, such as unit tests, and return how many solutions they were for."""
     projects.lock(project)
     numbers = {"ids": [str(outcome.number) for outcome in outcomes if outcome.number is not None]}
     own_ids = {"own_ids": [str(outcome.id) for outcome in outcomes if outcome.id is not None]}

@@ -27,7 +27,7 @@ def grade(solutions: Sequence[Solution], grader: Grader) -> None:
     if solutions and not solutions[0].project.grades_answers:
         return
     waiting = [s for s in solutions if s.grade_source == Solution.GradeSource.PENDING and s.problem.answer]
-    rulings = Solution.objects.filter(
+    rulings = Solution.objects.published().filter(
         problem__in={s.problem_id for s in waiting}, grade_source=Solution.GradeSource.ADMIN
     )
     ruled = {

@@ -3,7 +3,7 @@
 from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import availability, corpus
+from annotation.domain.corpus import availability, corpus, duplicates
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, NoParameters, Result
 from annotation.models import (
@@ -48,27 +48,13 @@ def _resplit(attempt: Attempt, _: NoParameters) -> Result:
                 corpus.set_steps(solution, splits[solution.pk].steps)
             Solution.objects.bulk_update(solutions, ["thinking", "steps", "step_count", "steps_digest"])
             Score.objects.filter(solution__in=solutions).exclude(step_scores=None).delete()
-            _link_duplicates({solution.problem_id for solution in solutions})
+            duplicates.relink(project, {solution.problem_id for solution in solutions})
         changed += len(solutions)
     if changed:
         attempt.log(f"{changed:,} of {total:,} unlabelled solutions have new steps.")
     else:
         attempt.nothing_to_do(f"The splitter gives the same steps for all {total:,} unlabelled solutions.")
     return {"changed": changed}
-
-
-def _link_duplicates(problem_ids: set[int]) -> None:
-    solutions = Solution.objects.filter(problem__in=problem_ids).only(
-        "problem", "steps_digest", "duplicate_of"
-    )
-    free = set(availability.untouched(solutions, machines_too=True).values_list("pk", flat=True))
-    originals: dict[tuple[int, str], int] = {}
-    # One that has tasks or labels stays the original.
-    ordered = sorted(solutions, key=lambda s: (s.pk in free, s.duplicate_of_id is not None, s.pk))
-    for solution in ordered:
-        original = originals.setdefault((solution.problem_id, solution.steps_digest), solution.pk)
-        solution.duplicate_of_id = None if original == solution.pk else original
-    Solution.objects.bulk_update([s for s in ordered if s.pk in free], ["duplicate_of"])
 
 
 RESPLIT = JobType(

@@ -25,7 +25,7 @@ def start(member: Membership, name: str) -> Job:
 
 
 def _fetch(attempt: Attempt, request: FetchRequest) -> Result:
-    """Nothing is imported until every file is here."""
+    """Download every file of the data set, and only then import each."""
     data_set = published.DATA_SETS[request.name]
     paths = published.download(data_set, settings.HOME / "downloads", settings.DATA_MIRROR, attempt)
     totals: Counter[str] = Counter()
@@ -34,9 +34,11 @@ def _fetch(attempt: Attempt, request: FetchRequest) -> Result:
         attempt.log(f"{file.name}, into {file.split}:")
         reader = importing.Options(split=file.split).reader(attempt.job.project, path)
         report = importing.import_entries(attempt, reader, file.name, credit=data_set.credit)
-        totals.update({key: report[key] for key in ("rows", "problems", "solutions", "annotations")})
+        totals.update({key: report.get(key, 0) for key in ("rows", *importing.CHANGES)})
         notes += report["notes"]
-    return {**totals, "files": [file.name for file in data_set.files], "notes": notes}
+    result = {**totals, "files": [file.name for file in data_set.files], "notes": notes}
+    importing.explain_if_idle(attempt, result, request.name)
+    return result
 
 
 FETCH = JobType(

@@ -21,23 +21,19 @@ from pydantic import BaseModel
 
 from annotation.domain.core import projects, uploads
 from annotation.domain.corpus import grading, stored_scores
+from annotation.domain.exchange import unpublished
 from annotation.domain.exchange.staging import Stager, StatedProblem
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.models import (
-    Annotation,
     Import,
     Job,
     Membership,
-    ModelVersion,
-    Problem,
     Project,
     Role,
-    Solution,
     Upload,
 )
-from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.records import AutolabelMethod, Split
 from rewardmodel.core.settings import Settings, setting
@@ -50,6 +46,13 @@ from rewardmodel.formats.rejects import Rejects
 from rewardmodel.grading import Grader
 
 CHUNK = 400
+# The counts of a report that stand for a change to the project.
+CHANGES = (*Stager.ADDED, "amended", "replaced")
+OFFER_TO_REPLACE = (
+    "Earlier labels of which this file has another version: {:,}. Both are kept, and training leaves out a "
+    "solution whose labels conflict. To keep only the file's, import it again with “Replace earlier labels”, "
+    "or --replace-labels."
+)
 
 LabelSource = StrEnum("LabelSource", ["human", "simulated", *map(str, AutolabelMethod)])  # type: ignore[misc]
 
@@ -63,6 +66,11 @@ class Options(Settings, frozen=True):
         LabelSource("human"), "Labels made by", "Machines' labels are kept apart from people's."
     )
     skip_bad_rows: bool = setting(False, "Skip bad rows", "They come back as a file, each with its cause.")
+    replace_labels: bool = setting(
+        False,
+        "Replace earlier labels",
+        "For a corrected file. Its labels take the place of the same labeler's imported ones on a solution.",
+    )
     map: tuple[str, ...] = setting((), "Renamed keys", "THEIRS=OURS, once for each key.", max_length=100)
 
     def reader(self, project: Project, path: Path) -> Reader:
@@ -113,7 +121,21 @@ def _import_file(attempt: Attempt, request: ImportRequest) -> Result:
             attempt.advance("Checking the file", rejects.count + reader.formats.total())
 
         reader.skip = skip if options.skip_bad_rows else None
-        return import_entries(attempt, reader, request.name, options.labels_by, rejects)
+        result = import_entries(
+            attempt, reader, request.name, options.labels_by, rejects, replace=options.replace_labels
+        )
+    explain_if_idle(attempt, result, "this file")
+    return result
+
+
+def explain_if_idle(attempt: Attempt, report: Result, what: str) -> None:
+    """If an import changed nothing, have its job say why."""
+    if any(report.get(key) for key in CHANGES):
+        return
+    if report["notes"]:
+        attempt.nothing_to_do(" ".join([f"Nothing in {what} was stored.", *report["notes"]]))
+    else:
+        attempt.nothing_to_do(f"The project already has everything in {what}.")
 
 
 def import_entries(
@@ -123,8 +145,9 @@ def import_entries(
     labels_by: str = "human",
     rejects: Rejects | None = None,
     credit: str = "",
+    replace: bool = False,
 ) -> dict[str, Any]:
-    """Store what `entries` adds to the project. Returns the counts."""
+    """Store what `entries` adds to the project, and return the counts."""
     project, name = attempt.job.project, storable(name)[:255]
     if earlier := project.imports.filter(job=attempt.job, name=name, published=True).first():
         return report(earlier)
@@ -134,17 +157,18 @@ def import_entries(
         if rejects and rejects.first and not checked.rows:
             raise Refusal(f"Every row is bad. The first is on {rejects.first}")
         # The lane is ours, so any unpublished import was abandoned.
-        discard_unpublished(attempt)
+        unpublished.discard(attempt)
         with attempt.writing():
             origin = Import.objects.create(project=project, job=attempt.job, name=name, credit=credit)
         try:
-            _store(attempt, origin, checked, labels_by, rejects)
+            _store(attempt, origin, checked, labels_by, replace, rejects)
         except Exception:
-            discard_unpublished(attempt)
+            unpublished.discard(attempt)
             raise
 
-    for line in (summary(origin.report), *origin.report["notes"]):
-        attempt.log(line)
+    if any(origin.report[key] for key in CHANGES):
+        for line in (summary(origin.report), *origin.report["notes"]):
+            attempt.log(line)
     grading.grade_pending(attempt)
     stored_scores.measure_disputes(attempt, origin.annotations.all())
     return report(origin)
@@ -157,8 +181,8 @@ def report(origin: Import) -> dict[str, Any]:
 def summary(report: dict[str, Any]) -> str:
     counts = [(report[key], noun) for key, noun in Stager.ADDED.items()]
     if not any(count for count, _ in counts):
-        return "Added no problems, solutions or labels: they were all here already."
-    return "Added {}, {} and {}.".format(*(f"{n:,} {noun}{'s' * (n != 1)}" for n, noun in counts))
+        return "Added no problems, solutions or labels."
+    return "Added {}, {} and {}.".format(*(f"{n:,} {noun}{'' if n == 1 else 's'}" for n, noun in counts))
 
 
 def rejects_name(origin: Import) -> str:
@@ -202,10 +226,15 @@ class _Checked:
 
 
 def _store(
-    attempt: Attempt, origin: Import, checked: _Checked, labels_by: str, rejects: Rejects | None
+    attempt: Attempt,
+    origin: Import,
+    checked: _Checked,
+    labels_by: str,
+    replace: bool,
+    rejects: Rejects | None,
 ) -> None:
     with Grader() as grader:
-        stager, done = Stager(origin, checked.stated, grader, labels_by), 0
+        stager, done = Stager(origin, checked.stated, grader, labels_by, replace), 0
         for chunk in checked.chunks():
             attempt.advance("Grading and storing", done, checked.rows)
             stager.stage(chunk, attempt)
@@ -213,40 +242,18 @@ def _store(
     skipped = rejects.count if rejects else 0
     if rejects and skipped:
         origin.rejects.save(f"rejects/{uuid4().hex}{rejects.suffix}", File(rejects.file), save=False)
-    notes = {
-        "Bad rows that were skipped": skipped,
-        "Problems whose rows give different answers, of which the first is used": len(checked.differing),
-        **stager.kept,
-    }
-    origin.report = {
-        "rows": checked.rows,
-        "skipped": skipped,
-        **stager.counts,
-        "notes": [f"{what}: {count:,}." for what, count in notes.items() if count],
-    }
     with attempt.writing():
-        stager.complete()
-        origin.published = True
+        stager.publish()
+        counted = {
+            "Bad rows that were skipped": skipped,
+            "Problems whose rows give different answers, of which the first is used": len(checked.differing),
+            **stager.notes,
+        }
+        notes = [f"{what}: {count:,}." for what, count in counted.items() if count]
+        if replaceable := stager.counts["replaceable"]:
+            notes.append(OFFER_TO_REPLACE.format(replaceable))
+        origin.report = {"rows": checked.rows, "skipped": skipped, **stager.counts, "notes": notes}
         origin.save()
-
-
-def discard_unpublished(attempt: Attempt) -> None:
-    """Delete the rows of unfinished imports. Only a job in the project's data lane may call this."""
-    project = attempt.job.project
-    for origin in list(project.imports.filter(published=False)):
-        for table in (Annotation, Solution, Problem):
-            # Newest first, since duplicates point at earlier rows.
-            for chunk in in_chunks(table._default_manager.filter(origin=origin).order_by("-pk")):
-                with attempt.writing():
-                    rows = table._default_manager.filter(pk__in=[row.pk for row in chunk])
-                    if table is Solution:
-                        rows.update(duplicate_of=None)
-                    rows.delete()
-        with attempt.writing():
-            origin.rejects.delete(save=False)
-            origin.delete()
-            unused = project.model_versions.filter(scores=None, batches=None)
-            unused.filter(origin=ModelVersion.Origin.IMPORTED).delete()
 
 
 def what_was_imported(job: Job) -> Iterator[str]:
@@ -259,6 +266,12 @@ def what_was_imported(job: Job) -> Iterator[str]:
 AFTER_AN_IMPORT = (
     Link("See what comes next", "home"),
     Link("Download the skipped rows ({skipped:,})", "rejects", "import", when="skipped"),
+    Link(
+        "Import it again, to replace the earlier labels",
+        "import",
+        when="replaceable",
+        query="replace={import}",
+    ),
     Link("Import another file", "import"),
     Link("Browse the solutions", "solutions", when="solutions"),
 )

@@ -66,7 +66,7 @@ def _preview(attempt: Attempt, request: ImportRequest) -> Result:
     unread = ", ".join(name for name, ours in reader.keys.items() if name.strip() and not ours)
     for line in (
         *faults,
-        *[f"Kept as metadata: {unread:.300}."] * bool(unread and counts["rows"]),
+        *([f"Kept as metadata: {unread:.300}."] if unread and counts["rows"] else []),
         refusal or f"{sound} Labels: {{annotations:,}}. Nothing is stored.".format(**result),
     ):
         attempt.log(line)

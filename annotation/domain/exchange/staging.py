@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from django.db.models import F, Q, Value
+from django.db.models import Count, F, Max, Q, QuerySet, Value
 
-from annotation.domain.corpus import annotations, corpus, grading, splits, stored_scores
+from annotation.domain.core import projects
+from annotation.domain.corpus import annotations, corpus, duplicates, grading, splits, stored_scores
+from annotation.domain.exchange.amendments import KEEPS_ADMINS_GRADE, KEEPS_ANSWER, KEEPS_GRADE, Amendments
+from annotation.domain.exchange.label_matching import CopyCounter, LabelMatcher
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Score, Solution, bulk
+from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Solution, bulk
 from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
 from rewardmodel.core.validation import digest
 from rewardmodel.formats import prm800k
@@ -30,7 +33,7 @@ class StatedProblem:
     reference_solution: str = ""
     split: Split | None = None
     metadata: dict[str, Any] | None = None
-    """From a row without a solution."""
+    """Only a row without a solution gives a problem its metadata."""
 
 
 class Stager:
@@ -39,33 +42,42 @@ class Stager:
     ADDED = {"problems": "problem", "solutions": "solution", "annotations": "label"}
 
     def __init__(
-        self, origin: Import, stated: dict[str, StatedProblem], grader: Grader, labels_by: str
+        self, origin: Import, stated: dict[str, StatedProblem], grader: Grader, labels_by: str, replace: bool
     ) -> None:
         self.origin, self.stated, self.grader, self.labels_by = origin, stated, grader, labels_by
         self.project = origin.project
-        self.counts = dict.fromkeys([*self.ADDED, *(grade.value for grade in Grade)], 0)
-        self.kept: Counter[str] = Counter()
-        """Where the project and the file differ, in words."""
-        self._completed: list[Problem] = []
-        self._decided: list[Solution] = []
-        self._scores: list[Score] = []
+        self.counts = dict.fromkeys(self.ADDED, 0)
+        self.notes: Counter[str] = Counter()
+        """Each way in which the project and the file differ, in words, and how often."""
+        self._amendments = Amendments(origin, self.notes)
+        self._labels = LabelMatcher(origin, replace, self.notes)
         self._gold: list[Gold] = []
         self._rulings: list[Review] = []
         self._recent: dict[str, Problem] = {}
         self._met: set[str] = set()
-        self._copies: Counter[int] = Counter()
+        self._copies = CopyCounter()
+        self._last_solution_before = Solution.objects.aggregate(last=Max("pk", default=0))["last"]
 
-    def complete(self) -> None:
-        """What has to wait until the import is published: changes to stored rows, gold and rulings."""
-        bulk.update(self._completed, "answer", "reference_solution", "metadata")
-        bulk.update(self._decided, "grade", "grade_source")
-        bulk.insert(list({row.solution_id: row for row in self._scores}.values()))
-        grading.withdraw_right_answers(self.project)
+    def publish(self) -> None:
+        """Make the staged rows visible, with all that had to wait for that. Call it in a transaction."""
+        projects.lock(self.project)
+        self.counts["amended"] = self._amendments.apply()
+        self.counts["replaced"], self.counts["replaceable"] = self._labels.settle()
+        grades = dict(self.origin.solutions.values_list("grade").annotate(Count("pk")))
+        self.counts |= {grade.value: grades.get(grade, 0) for grade in Grade}
         Gold.objects.bulk_create(self._gold)
         Review.objects.bulk_create(self._rulings)
+        self._imported_model().update(origin=ModelVersion.Origin.IMPORTED)
+        self.origin.published = True
+        self.origin.save(update_fields=["published"])
+        # What was sampled or labelled meanwhile could not see its duplicates among the staged rows.
+        meanwhile = Solution.objects.filter(pk__gt=self._last_solution_before, origin=None)
+        shared = meanwhile.filter(problem__in=self.origin.solutions.values("problem"))
+        duplicates.relink(self.project, set(shared.values_list("problem", flat=True)))
+        grading.withdraw_right_answers(self.project)
 
     def stage(self, entries: Sequence[tuple[str, Entry]], attempt: Attempt) -> None:
-        """Each entry comes with its problem's digest."""
+        """Write the rows that these entries add. Each entry comes with its problem's digest."""
         problems = self._problems(entries)
         placed = self._solutions([(problems[key], entry) for key, entry in entries])
         new = [(sample, solution) for sample, solution, is_new in placed if is_new]
@@ -89,13 +101,12 @@ class Stager:
         self.counts["solutions"] += len(solutions)
         self.counts["annotations"] += len(labels)
         for sample, solution in new:
-            self.counts[solution.grade] += 1
             if (gold := sample.more.get("gold")) and not solution.duplicate_of_id:
                 self._gold.append(Gold(project=self.project, solution_id=solution.pk, **gold))
             self._rulings += [Review(solution_id=solution.pk, **r) for r in sample.more.get("rulings", ())]
 
     def _problems(self, entries: Sequence[tuple[str, Entry]]) -> dict[str, Problem]:
-        """Each entry's problem by its digest, stored or not."""
+        """Return each entry's problem, stored or not, by its digest."""
         if len(self._recent) > RECENT_PROBLEMS:
             self._recent.clear()
         problems = self._recent
@@ -122,24 +133,25 @@ class Stager:
             problem.reference_solution = problem.reference_solution or stated.reference_solution
             problem.metadata = problem.metadata or stated.metadata or {}
             if problem.pk and key not in self._met:
+                self._amendments.answers[problem.pk] = before[0]
                 if before != (problem.answer, problem.reference_solution, bool(problem.metadata)):
-                    self._completed.append(problem)
+                    self._amendments.problems.append(problem)
                 if stated.answer not in ("", problem.answer):
-                    self.kept["Problems that keep their stored answer, though the file has another"] += 1
+                    self.notes[KEEPS_ANSWER] += 1
                 if stated.split not in (None, problem.split):
-                    self.kept["Problems that stay in the split that they were already in"] += 1
+                    self.notes["Problems that stay in the split that they were already in"] += 1
             self._met.add(key)
         return {key: problems[key] for key, _ in entries}
 
     def _stored_like(self, solutions: Sequence[Solution]) -> list[tuple[str, Solution]]:
-        """With their problems' digests. Found by content, since one problem may have thousands."""
+        """Stored solutions with the same steps or text as these, each with its problem's digest."""
         keys = {solution.problem.pk: solution.problem.digest for solution in solutions}
         old = [solution for solution in solutions if solution.problem.pk]
         alike = Q(steps_digest__in={s.steps_digest for s in old})
         alike |= Q(completion_digest__in={s.completion_digest for s in old} - {""})
-        # An expression, so that the database looks up the digests and not the problems.
+        # A problem may have thousands of solutions, so an expression keeps the database off that index.
         rows = Solution.objects.alias(of=F("problem") + Value(0)).filter(alike, of__in=keys.keys() - {None})
-        columns = ("problem", "steps_digest", "completion_digest", "generator", "external_id", "duplicate_of")
+        columns = (*duplicates.COLUMNS, "completion_digest", "generator", "external_id")
         found = sorted(rows.only(*columns, "grade", "grade_source"), key=lambda solution: solution.pk)
         return [(keys[solution.problem_id], solution) for solution in found]
 
@@ -147,30 +159,27 @@ class Stager:
         """Each sample with its solution, and whether that is new."""
         given = [(s, self._solution(entry, s, problem)) for problem, entry in entries for s in entry.samples]
         known: dict[Hashable, list[Solution]] = defaultdict(list)
-        originals: dict[tuple[str, str], Solution] = {}
-        for key, stored in self._stored_like([solution for _, solution in given]):
-            if stored.duplicate_of_id is None:
-                originals[key, stored.steps_digest] = stored
+        alike = self._stored_like([solution for _, solution in given])
+        originals = duplicates.Originals(stored for _, stored in alike)
+        for key, stored in alike:
             for content in filter(None, (stored.steps_digest, stored.completion_digest)):
                 known[key, content, stored.generator, stored.external_id].append(stored)
 
         placed = []
         for sample, solution in given:
             key = solution.problem.digest
-            original = originals.get((key, solution.steps_digest))
             content = solution.completion_digest or solution.steps_digest
             identity = (key, content, solution.generator, solution.external_id)
             # A PRM800K record is a label of a solution, not another sample of it.
-            match = original if sample.record else None
-            if not sample.record and (copy := self._count(identity)) < len(known[identity]):
+            match = originals.for_a_label(solution) if sample.record else None
+            if not sample.record and (copy := self._copies.earlier(identity)) < len(known[identity]):
                 match = known[identity][copy]
             if match is None:
                 solution.given_answer = given_answer(sample) or ""
-                solution.duplicate_of = original
-                originals.setdefault((key, solution.steps_digest), solution)
+                solution.duplicate_of = originals.add(solution)
                 known[identity].append(solution)
             elif sample.ratings and match.steps_digest != solution.steps_digest:
-                self.kept["Rows whose ratings are left out, as their text was split differently"] += 1
+                self.notes["Rows whose ratings are left out, as their text was split differently"] += 1
                 sample = Sample()
             if match and match.pk and sample.correct is not None and match.grade != solution.grade:
                 self._take_outcome(match, solution)
@@ -179,17 +188,13 @@ class Stager:
 
     def _take_outcome(self, stored: Solution, given: Solution) -> None:
         if stored.grade_source == Solution.GradeSource.ADMIN:
-            self.kept["Solutions that keep an admin's grade, though the file has another"] += 1
+            self.notes[KEEPS_ADMINS_GRADE] += 1
+        elif self.stated[given.problem.digest].answer not in ("", given.problem.answer):
+            # The outcome follows from the file's answer, which an admin may have corrected since.
+            self.notes[KEEPS_GRADE] += 1
         else:
             stored.grade, stored.grade_source = given.grade, given.grade_source
-            self._decided.append(stored)
-            self.kept["Stored solutions that get their outcome from the file"] += 1
-
-    def _count(self, thing: tuple[Any, ...]) -> int:
-        """How many copies came before this one in the file. A number for each takes little memory."""
-        key = int(digest(*thing), 16)
-        self._copies[key] += 1
-        return self._copies[key] - 1
+            self._amendments.outcomes.append(stored)
 
     def _solution(self, entry: Entry, sample: Sample, problem: Problem) -> Solution:
         phase_1 = sample.record and sample.record.mode is Mode.PHASE_1
@@ -219,17 +224,7 @@ class Stager:
             if annotation := self._annotation(sample):
                 annotation.solution = solution.duplicate_of or solution
                 made.append(annotation)
-        earlier = Annotation.objects.filter(solution__in={a.solution.pk for a in made if a.solution.pk})
-        stored: Counter[tuple[Any, ...]] = Counter()
-        for *label, labeler in earlier.exclude(origin=self.origin).values_list(
-            "solution", "fingerprint", "labeler"
-        ):
-            stored.update([(*label, ""), *[(*label, labeler)] * bool(labeler)])
-        # A record's fingerprint has its labeler in it, and a plain row's does not.
-        keys = [(a.solution.pk, a.fingerprint, "" if a.header else a.labeler) for a in made]
-        return [
-            a for a, key in zip(made, keys, strict=True) if not stored[key] or self._count(key) >= stored[key]
-        ]
+        return self._labels.new_among(made)
 
     def _annotation(self, sample: Sample) -> Annotation | None:
         common = {
@@ -261,24 +256,30 @@ class Stager:
             | record.more,
         )
 
+    def _imported_model(self) -> QuerySet[ModelVersion]:
+        """The model that holds the project's imported scores, if there is one yet."""
+        origins = [ModelVersion.Origin.IMPORTED, ModelVersion.UNPUBLISHED]
+        return ModelVersion._base_manager.filter(project=self.project, origin__in=origins)
+
     def _store_scores(self, placed: Sequence[tuple[Sample, Solution, bool]]) -> None:
         scored = [row for row in placed if row[0].step_scores or row[0].score is not None]
         if not scored:
             return
-        model, _ = self.project.model_versions.get_or_create(origin=ModelVersion.Origin.IMPORTED)
+        model = self._imported_model().first() or ModelVersion.objects.create(
+            project=self.project, origin=ModelVersion.UNPUBLISHED
+        )
         old = model.scores.filter(solution__in=[solution.pk for _, solution, is_new in scored if not is_new])
         stored, rows = dict(old.values_list("solution", "score")), []
         for sample, solution, is_new in scored:
             row = stored_scores.build(model, solution, sample.step_scores, sample.score, sample.probabilities)
-            # Not the solution itself, as some of these wait for the import to end.
+            # Some of these rows wait for the import to end, and must not keep their solutions in memory.
             row._state.fields_cache.clear()
             if is_new:
                 rows.append(row)
             elif solution.pk not in stored and solution.steps_digest == digest(sample.steps):
-                self._scores.append(row)
-                self.kept["Stored solutions that get their scores from the file"] += 1
+                self._amendments.scores[solution.pk] = row
             elif stored.get(solution.pk) != row.score:
-                self.kept[
+                self.notes[
                     "Solutions that do not get the file's scores, as they have others or other steps"
                 ] += 1
         bulk.insert(rows)
@@ -286,7 +287,7 @@ class Stager:
 
 @cache
 def _source_fields(name: str) -> dict[str, str]:
-    """A source, or an autolabel method, as an annotation's fields."""
+    """Turn the name of a source, or of an autolabel method, into an annotation's fields."""
     return (
         {"source": Annotation.Source.MODEL, "method": name}
         if name in list(AutolabelMethod)

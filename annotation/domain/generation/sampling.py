@@ -176,7 +176,7 @@ def _store(project: Project, solutions: list[Solution]) -> None:
         if answer != problem.answer:
             solution.grade, solution.grade_source = Grade.UNDECIDED, Solution.GradeSource.PENDING
             grading.grade_later(project)
-        solution.duplicate_of = duplicates.original(project, problem, solution.steps_digest)
+        solution.duplicate_of = duplicates.stored_original(solution)
         solution.save()
 
 

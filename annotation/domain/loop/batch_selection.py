@@ -160,7 +160,7 @@ def _summary(batch: Batch, reasons: Counter[str]) -> Result:
 
 def _at_random(project: Project, plan: BatchPlan, scored_by: ModelVersion | None = None) -> Ranking:
     eligible = batches.eligible(project, plan)
-    among = Solution.objects.filter(project=project) if plan.within is None else eligible
+    among = Solution.objects.of(project) if plan.within is None else eligible
     if scored_by:
         eligible = eligible.filter(scores__model=scored_by)
     return ranking.at_random(eligible, among, plan.seed or 0)

@@ -8,6 +8,7 @@ from django.db import Error as DatabaseError
 from django.db import connection
 
 from annotation.domain.core import sent_forms, uploads
+from annotation.domain.exchange import unpublished
 from annotation.domain.jobs import job_queue, worker_status
 from annotation.domain.loop import automation
 
@@ -20,7 +21,7 @@ def turns() -> Iterator[None]:
     """Goes on for ever, and yields after each turn. Two schedulers at once do no harm."""
     worker_status.keep_beating([worker_status.SCHEDULER])
     while True:
-        for duty in (job_queue.sweep, automation.tick, uploads.sweep, sent_forms.sweep):
+        for duty in (job_queue.sweep, automation.tick, uploads.sweep, unpublished.sweep, sent_forms.sweep):
             try:
                 duty()
             except DatabaseError as error:

@@ -2,10 +2,9 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain.core import projects
 from annotation.domain.exchange import fetching
-from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand
+from annotation.management.imports import run_import
 from rewardmodel.core.progress import Progress
 from rewardmodel.formats.published import DATA_SETS
 
@@ -20,7 +19,7 @@ class Command(ProjectCommand):
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         parameters = fetching.parameters(options["name"])
-        with projects.for_an_import(options["project"] or parameters.name) as project:
-            report = job_runner.run_inline(fetching.FETCH, project, parameters, progress)
+        name = options["project"] or parameters.name
+        project, report = run_import(fetching.FETCH, name, parameters, progress)
         progress.log(f"It is in the project {project}.")
         return {"project": project.slug, **report}

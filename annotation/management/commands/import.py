@@ -4,11 +4,10 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain.core import projects
 from annotation.domain.exchange import importing, previewing
-from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
+from annotation.management.imports import run_import
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 
@@ -41,8 +40,7 @@ class Command(ProjectCommand):
         asked = importing.Options(**given_settings(options, importing.Options))
         parameters = importing.parameters(path.name, asked, str(path))
         job_type = previewing.PREVIEW_IMPORT if options["preview"] else importing.IMPORT
-        with projects.for_an_import(options["project"]) as project:
-            report = job_runner.run_inline(job_type, project, parameters, progress)
+        project, report = run_import(job_type, options["project"], parameters, progress)
         if report.get("skipped"):
             origin = project.imports.get(pk=report["import"])
             rejects = options["rejects"] or Path(importing.rejects_name(origin))

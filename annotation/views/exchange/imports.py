@@ -12,7 +12,7 @@ from annotation.domain.exchange import fetching, importing, previewing
 from annotation.domain.exchange.previewing import PREVIEW_IMPORT
 from annotation.forms.exchange import FORMATS_IN, ImportForm, UploadForm
 from annotation.models import Job, Membership, Role
-from annotation.views.access import FORM, POST, posted, refusals_on, requires, set_up_again
+from annotation.views.access import FORM, POST, posted, refusals_on, requires, row_id, set_up_again
 from rewardmodel.formats.published import DATA_SETS
 
 
@@ -20,13 +20,17 @@ from rewardmodel.formats.published import DATA_SETS
 def upload(request: HttpRequest, member: Membership) -> HttpResponse:
     earlier = set_up_again(request, member, importing.IMPORT, PREVIEW_IMPORT)
     options = importing.Options(**earlier.get("options", {}))
+    redone = member.project.imports.filter(pk=row_id(request.GET.get("replace")), job__kind="import").first()
+    if redone and redone.job:
+        options = importing.IMPORT.parameters_of(redone.job).options.but(replace_labels=True)
     form = UploadForm(posted(request), request.FILES or None)
     if form.is_valid():
         with refusals_on(form):
             job = importing.start_upload(PREVIEW_IMPORT, member, form.cleaned_data["file"], options)
             return redirect("import-preview", member.project.slug, job.pk)
     imports = member.project.imports.filter(published=True).order_by("-pk")[:20]
-    return render(request, "exchange/import.html", {"form": form, "imports": imports, "data_sets": DATA_SETS})
+    context = {"form": form, "imports": imports, "data_sets": DATA_SETS, "redone": redone}
+    return render(request, "exchange/import.html", context)
 
 
 @requires(Role.ADMIN, FORM)
@@ -55,7 +59,9 @@ def _laid_out(found: dict[str, Any]) -> dict[str, Any]:
         "found": found,
         "formats": [FORMATS_IN[name] for name in found["formats"]],
         "lengths": {
-            f"{n}{'+' * (n == longest)}": count for n, count in enumerate(found["lengths"]) if n or count
+            f"{n}{'+' if n == longest else ''}": count
+            for n, count in enumerate(found["lengths"])
+            if n or count
         },
         "shown": [
             (row, list(zip_longest(row["steps"], row["ratings"][: len(row["steps"])])))

@@ -75,7 +75,7 @@ def show(request: HttpRequest, member: Membership, model_id: int) -> HttpRespons
         "losses": plots.losses([model]),
         "form": EvaluateForm(model),
         "evaluations": [(e, plots.headline(e.report)) for e in model.evaluations.order_by("-pk")[:10]],
-        "scored": model.scores.count(),
+        "scored": model.scores.exclude(solution__origin__published=False).count(),
     }
     return render(request, "learning/model.html", context)
 
