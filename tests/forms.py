@@ -26,8 +26,11 @@ def read(tag, page_url):
         sent = form.values.setdefault(name, [])
         if kind == "select":
             options = [option.get("value", option.text) for option in control.select("option")]
-            selected = control.select_one("option[selected]")
-            sent.extend([selected["value"]] if selected else options[:1])
+            if control.has_attr("required"):
+                # A browser sends nothing until one of the others is chosen.
+                options = list(filter(None, options))
+            selected = [o["value"] for o in control.select("option[selected]") if o["value"] in options]
+            sent.extend(selected or options[:1])
             form.choices[name] = [[option] for option in options]
         elif kind in ("checkbox", "radio"):
             value = control.get("value", "on")

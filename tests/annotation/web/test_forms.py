@@ -39,10 +39,17 @@ TYPED = {
     "old_password": PASSWORD,
     **dict.fromkeys(("password", "password1", "password2", "new_password1", "new_password2"), NEW_PASSWORD),
 }
+# By page: what it takes instead, and what must go with a choice for that to matter.
+TYPED_ON = {"releases": {"name": "v1"}, "sign-in": {"username": "sums-labeler", "password": PASSWORD}}
+GOES_WITH = {
+    ("machines", "teacher"): {"method": ["teacher"]},
+    ("machines", "generator_url"): {"method": ["judge"]},
+}
 # Pages whose links differ in what they offer, so that the first of each is not enough.
 EVERY_ONE = {"job", "model", "batch", "member"}
 # These forms are in dialogs that a script answers, and tests/browser drives them.
 SCRIPTED = {"labeling/workbench_page.html"}
+RENEWS_SESSION = {"sign-in", "join", "change-password"}
 BOOKKEEPING = re.compile(r"django_session|annotation_sentform")
 
 
@@ -81,6 +88,10 @@ def undone(client):
     client.cookies = cookies
 
 
+def target_of(form):
+    return resolve(urlsplit(form.url).path).url_name
+
+
 def crawl(client, queue, rendered):
     """Yield each distinct form of the pages that can be reached, and add their templates to `rendered`."""
     pages, seen = set(), set()
@@ -100,12 +111,10 @@ def crawl(client, queue, rendered):
         rendered.update(template.name for template in response.templates)
         for tag in page.select("form:not([method=dialog])"):
             form = forms.read(tag, url)
-            target = resolve(urlsplit(form.url).path).url_name
-            if (
-                key := (target, form.method, *form.values, *(n for b in form.buttons for n in b))
-            ) not in seen:
+            buttons = (name for button in form.buttons for name in button)
+            if (key := (target_of(form), form.method, *form.values, *buttons)) not in seen:
                 seen.add(key)
-                yield target, form
+                yield form
 
 
 def send(client, form, values):
@@ -117,7 +126,8 @@ def send(client, form, values):
             written.append(re.sub(r"\d{4}-\d\d-\d\d[ T][\d:.]+|datetime\([^)]*\)", "", f"{sql} {parameters}"))
         return run(sql, parameters, *more)
 
-    values = form.values | {name: [TYPED.get(name, "Typed")] for name in form.to_type} | values
+    typed = TYPED | TYPED_ON.get(target_of(form), {})
+    values = form.values | {name: [typed.get(name, "Typed")] for name in form.to_type} | values
     if "file" in form.to_type:
         values["file"] = ContentFile(json.dumps(sums(1, 50)), "more.json")
     with connection.execute_wrapper(watch):
@@ -148,14 +158,18 @@ def faults(client, form):
             if first.status_code not in (200, 302) or errors_on(first):
                 yield f"{button} is refused as rendered: {first.status_code} {errors_on(first)}"
             second, written = send(client, form, button)
-            if form.method == "post" and (written or second.get("Location") != first.get("Location")):
+            # A form that renews the session cannot be answered as before, and site.js never sends one twice.
+            alike = second.get("Location") == first.get("Location") or target_of(form) in RENEWS_SESSION
+            if form.method == "post" and (written or not alike):
                 yield f"{button} acts again when it is sent twice: {second.status_code} {written[:1]}"
     for name, states in form.choices.items():
         if repeated := [state for state, n in Counter(map(tuple, states)).items() if n > 1]:
             yield f"Several choices of {name} send {repeated}"
         effects = []
         for state in states:
-            response, written = attempt({**form.buttons[0], name: state})
+            response, written = attempt(
+                form.buttons[0] | GOES_WITH.get((target_of(form), name), {}) | {name: state}
+            )
             if response.status_code not in (200, 302) or "valid choice" in str(errors_on(response)):
                 yield f"{name}={state} gives {response.status_code} {errors_on(response)}"
             effects += [tuple(written)] if written else []
@@ -173,8 +187,8 @@ def test_every_form_works_as_rendered_with_each_choice_and_acts_once(world, chat
     for client, pages in ((admin, [world.url("home"), *unlinked]), (visitor, [invitation, "/sign-in/"])):
         # The first page that has a form sets the CSRF cookie.
         client.get(pages[0])
-        for target, form in crawl(client, pages, rendered):
-            found += [f"{target}: {fault}" for fault in faults(client, form)]
+        for form in crawl(client, pages, rendered):
+            found += [f"{target_of(form)}: {fault}" for fault in faults(client, form)]
     assert found == [], "\n".join(found)
     folder = ROOT / "templates"
     with_forms = {str(p.relative_to(folder)) for p in folder.rglob("*.html") if "<form" in p.read_text()}
