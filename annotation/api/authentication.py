@@ -7,7 +7,7 @@ from annotation.models import User
 
 
 class TokenAuthentication(auth.TokenAuthentication):
-    """In one query: our tokens do not expire, so knox's search for expired ones is left out."""
+    """Checks a token in one query. Ours never expire, so knox's search for expired ones is skipped."""
 
     def authenticate_credentials(self, token: bytes) -> tuple[User, AuthToken]:
         if found := tokens.find(token):

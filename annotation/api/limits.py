@@ -53,7 +53,7 @@ class _Cursor(CursorPagination):
 
 
 def page(request: Request, asked: Paging, rows: QuerySet[Any], show: Callable[[Any], Any]) -> Page[Any]:
-    """Oldest first, so that rows which are added meanwhile come at the end."""
+    """Return one page of the rows, oldest first, so that rows which are added meanwhile come at the end."""
     cursor = _Cursor()
     cursor.page_size = asked.limit
     results = list(map(show, cursor.paginate_queryset(rows, request) or ()))

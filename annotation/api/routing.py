@@ -92,7 +92,7 @@ def one_of(choices: type[TextChoices]) -> Any:
 
 
 class _AlwaysOurs(DefaultContentNegotiation):
-    """A route has one form of answer, whatever `Accept` asks for, and `format` is our own parameter."""
+    """Content negotiation that ignores `Accept` and `format`, since a route has one form of answer."""
 
     def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
         return renderers[0], renderers[0].media_type

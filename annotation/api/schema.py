@@ -12,6 +12,6 @@ browser = csp_update({"img-src": ["'self'", "data:"]})(
 
 
 class TokenScheme(KnoxTokenScheme):
-    """Defining it tells the schema how our tokens are sent."""
+    """Tells the OpenAPI schema how tokens are sent. Defining the class registers it."""
 
     target_class = "annotation.api.authentication.TokenAuthentication"

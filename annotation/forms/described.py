@@ -55,7 +55,7 @@ def _field(setting: Setting) -> forms.Field:
 
 
 def as_choices(labels: Mapping[Any, str]) -> list[tuple[str, str]]:
-    """The values become plain text, since a template would call a callable one and show what it returns."""
+    """Return choices with text values, since a template would call a value that is callable."""
     return [(str(value), label) for value, label in labels.items()]
 
 

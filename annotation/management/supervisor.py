@@ -41,7 +41,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def declare_queues() -> None:
-    """Before the workers start, since two would race to create the embedded broker's tables."""
+    """Create the embedded broker's tables before the workers start, since two would race to do it."""
     try:
         with app.connection_for_write() as broker:
             broker.ensure_connection(max_retries=0)

@@ -12,7 +12,7 @@ Row = TypeVar("Row", bound=models.Model)
 
 
 class Import(models.Model):
-    """Rows are written in short chunks that point here, and all appear when `published` is set."""
+    """One imported file. Its rows are written in short chunks, and all appear when `published` is set."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="imports")
     job = models.ForeignKey("Job", models.SET_NULL, null=True, related_name="+")

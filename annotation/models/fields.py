@@ -16,7 +16,7 @@ def choices(kind: type[StrEnum]) -> list[tuple[str, str]]:
 
 
 def index(name: str, fields: str, condition: models.Q | None = None) -> models.Index:
-    """Rows of text are some kilobytes each, so a wide index holds all that a count on a page has to read."""
+    """Return a covering index. Rows of text are some kilobytes each, so pages count from the index alone."""
     return models.Index(fields=fields.split(), name=name, condition=condition)
 
 
@@ -51,7 +51,7 @@ def in_chunks(rows: models.QuerySet[Row], size: int = 500) -> Iterator[list[Row]
 
 
 def values_in_chunks(rows: models.QuerySet[Row], columns: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """Likewise, as plain values with their `pk`, which is several times as fast."""
+    """Yield the rows' `pk` and `columns` as plain values, several times as fast as `in_chunks`."""
     ids = list(rows.values_list("pk", flat=True))
     for start in range(0, len(ids), 500):
         wanted = ids[start : start + 500]

@@ -80,7 +80,7 @@ class ModelVersion(models.Model):
 
     @property
     def location(self) -> str:
-        """What transformers loads it from, once `score_sources.fetched` has brought it to this machine."""
+        """The folder or Hub name to load the model from, once `score_sources.fetched` has fetched it."""
         return str(self.path) if self.folder else self.base
 
     @property

@@ -20,7 +20,7 @@ register.filter("typeset_document", typesetting.typeset_document)
 
 @register.filter
 def typeset_answer(answer: str) -> str:
-    """Reference answers are bare LaTeX, with no delimiters."""
+    """Typeset a reference answer, which is bare LaTeX with no delimiters."""
     is_latex = any(sign in answer for sign in "\\^_") and "$" not in answer.replace("\\$", "")
     return typesetting.typeset(f"\\({answer}\\)" if is_latex and "\\(" not in answer else answer)
 

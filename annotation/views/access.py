@@ -51,12 +51,12 @@ def _guard(find: Callable[[User, dict[str, Any]], Any], methods: tuple[str, ...]
 
 
 def signed_in(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
-    """The view is given the user."""
+    """Guard a view that needs a signed-in user, and pass it that user."""
     return _guard(lambda user, route: user, methods)
 
 
 def requires(role: Role, methods: tuple[str, ...] = GET) -> Callable[[View], View]:
-    """The view is given the user's membership of the project in the URL."""
+    """Guard a view that needs `role` in the URL's project, and pass it the user's membership."""
 
     def decorate(view: View) -> View:
         guarded = _guard(
@@ -69,7 +69,7 @@ def requires(role: Role, methods: tuple[str, ...] = GET) -> Callable[[View], Vie
 
 
 def holds_lease(methods: tuple[str, ...] = POST) -> Callable[[View], View]:
-    """The view is given the lease in the URL, which must be the user's own."""
+    """Guard a view of the URL's lease, which must be the user's own, and pass it that lease."""
     return _guard(lambda user, route: permissions.own_lease(user, route.pop("lease_id")), methods)
 
 

@@ -19,7 +19,7 @@ def _text(message: str, status: int) -> HttpResponse:
 
 
 def signed_out() -> HttpResponse:
-    """Not a redirect: a script would follow it, and take the sign-in page for a successful save."""
+    """Tell a script that its user is signed out. It would follow a redirect, and take that for a save."""
     return _text("You are signed out.", 401)
 
 

@@ -9,7 +9,7 @@ from rewardmodel.core.validation import in_plain_words
 
 
 class Setting(NamedTuple):
-    """What a form or a command needs to ask for one."""
+    """The description of one setting, from which a form makes a field and a command a flag."""
 
     name: str
     title: str

@@ -18,7 +18,7 @@ Shape = TypeVar("Shape", bound=BaseModel)
 
 
 def storable(value: Any) -> Any:
-    """JSON can spell NUL and half a surrogate pair; PostgreSQL and tokenizers take neither."""
+    """Replace NUL and lone surrogates, which JSON can carry but PostgreSQL and tokenizers refuse."""
     if not isinstance(value, str) or (value.isascii() and "\x00" not in value):
         return value
     return _UNSTORABLE.sub("\ufffd", value)
@@ -28,7 +28,7 @@ Text = Annotated[str, BeforeValidator(storable)]
 
 
 def validated(shape: type[Shape], data: Any) -> Shape:
-    """`data` as a `shape`, or a refusal that names the first bad field."""
+    """Validate `data` as a `shape`, or raise a refusal that names the first bad field."""
     with in_plain_words():
         return shape.model_validate(data)
 
@@ -60,5 +60,5 @@ def _message(fault: Mapping[str, Any]) -> str:
 
 
 def digest(*parts: Any) -> str:
-    """A stable name for JSON values. It is stored, so it must never change."""
+    """Hash JSON values. The hashes are stored, so the method must never change."""
     return hashlib.blake2b(json.dumps(parts).encode(), digest_size=16).hexdigest()

@@ -60,7 +60,7 @@ def load_foreign(
 
 
 def _classes(name: str, config: Any) -> tuple[Rating, ...]:
-    """By their names, or else from worst to best. One logit is the odds that the step is right."""
+    """Map a model's labels to ratings by name, or else from worst to best. A lone logit means "right"."""
     labels = [str(config.id2label[index]).casefold() for index in range(config.num_labels)]
     named = [rating for label in labels for rating, words in _WORDS.items() if label in words]
     if 1 < len(labels) == len(set(named)):

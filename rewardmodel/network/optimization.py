@@ -23,7 +23,7 @@ WEIGHT_DECAY = 0.1
 
 
 class Loss(NamedTuple):
-    """Of one batch: the summed log loss of `targets` targets, and a mean loss that only helps it along."""
+    """One batch's loss: the summed log loss of `targets` targets, and a mean auxiliary loss."""
 
     total: Tensor
     targets: float
@@ -159,7 +159,7 @@ def _gradients(model: RewardModel, weights: list[Any]) -> Iterator[None]:
 
 @contextmanager
 def adapters(model: RewardModel, rank: int, *, last: bool) -> Iterator[None]:
-    """Within, only low-rank adapters and the classifier learn. They are merged on leaving.
+    """Train only LoRA adapters and the classifier inside the block, and merge the adapters at its end.
 
     After the `last` stage the model is only fit to be saved.
     """

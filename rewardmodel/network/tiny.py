@@ -48,7 +48,7 @@ def new_tiny(
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """At this size threads gain little, and mostly wait for each other once the site needs a core."""
+    """Run torch on one thread. A tiny model gains little from more, and they wait on a shared core."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -58,7 +58,7 @@ def one_thread() -> Iterator[None]:
 
 
 def _train_tokenizer(examples: Sequence[Example], pieces: str) -> PreTrainedTokenizerFast:
-    """Byte-level, so it takes any text."""
+    """Train a byte-level tokenizer, which can encode any text."""
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
         [

@@ -25,7 +25,7 @@ TEMPLATE = "{{ messages[-1].content }}{{ '\\n' }}"
 def train_generator(
     worked: Sequence[Outcome], folder: Path, settings: TrainingSettings, pieces: str, progress: Progress
 ) -> list[float]:
-    """One pass over the solutions. The folder serves as a generator, and as a base for reward models."""
+    """Train a language model for one epoch. It serves as a generator, and as a reward model's base."""
     torch.manual_seed(settings.seed)
     processes = Processes()
     model = new_tiny(worked, settings.but(base_model=TINY), processes.device, pieces)

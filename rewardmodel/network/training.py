@@ -35,7 +35,7 @@ LESS_MEMORY = (
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """`settings` has its defaults filled in. `losses` is the training log loss, start to end, for a chart."""
+    """What `train` returns. `settings` has its defaults filled in, and `losses` is the loss curve."""
 
     settings: TrainingSettings
     metrics: dict[str, float | int | None]

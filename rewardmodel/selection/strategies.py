@@ -145,7 +145,7 @@ def select(
 
 
 def with_validation(picks: Sequence[Pick], held_out: Ranking, per_problem: int | None = None) -> list[Pick]:
-    """One of `held_out`, which is in random order, after every ten picks. A half-done batch then has some."""
+    """Insert a pick from `held_out` after every ten picks, so that a half-done batch has some."""
     mixed, extra = list(picks), Selection(len(picks) // 10, per_problem)
     extra.fill(held_out(None), Reason.VALIDATION)
     for i, pick in enumerate(extra.picks):

@@ -4,15 +4,15 @@ from rewardmodel.core.errors import Refusal
 
 
 class NotFound(Refusal):
-    """It does not exist, or this user may not know that it does."""
+    """What was asked for does not exist, or this user may not know that it does."""
 
 
 class Forbidden(Refusal):
-    """The user's role or standing does not allow it."""
+    """The user's role or standing does not allow the request."""
 
 
 class Conflict(Refusal):
-    """Something else happened first."""
+    """The request no longer fits the state of the project, because something else happened first."""
 
 
 def http_status(refusal: Refusal) -> int:

@@ -57,7 +57,7 @@ def lock_with_members(project: Project) -> None:
 
 @contextmanager
 def for_an_import(name: str) -> Iterator[Project]:
-    """A project that is made for it goes again if nothing is imported."""
+    """Find or create the project for an import. A new one is deleted again if nothing is imported."""
     project, created = find_or_create(name)
     try:
         yield project

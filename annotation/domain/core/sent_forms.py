@@ -27,7 +27,7 @@ def earlier_outcome(digest: str) -> str | None:
 
 
 def record_outcome(digest: str, location: str | None) -> None:
-    """A form that led nowhere was refused, so it may be sent again."""
+    """Store where a sent form led. One that led nowhere was refused, and may be sent again."""
     if location:
         SentForm.objects.filter(digest=digest).update(location=location)
     else:

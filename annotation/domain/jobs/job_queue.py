@@ -57,7 +57,7 @@ def _send(job: Job) -> None:
 
 
 def claim(job_id: int) -> Job | None:
-    """The job, if it was waiting and its lane is free."""
+    """Start the job's next attempt and return the job. Return None unless it is queued and its lane is free."""
     now = timezone.now()
     try:
         with transaction.atomic():
@@ -76,7 +76,7 @@ def _current(job: Job) -> QuerySet[Job]:
 
 
 def heartbeat(job: Job) -> bool:
-    """False once this attempt is no longer the current one."""
+    """Record that the attempt is alive. Return False once it is no longer the job's current one."""
     return bool(_current(job).update(heartbeat_at=timezone.now()))
 
 
@@ -147,7 +147,7 @@ def sweep() -> None:
 
 
 class Attempt(Progress):
-    """What a running job reports to and writes through. `echo` hears the same, for a terminal."""
+    """One run of a job, through which it reports progress and writes. `echo` gets the reports too."""
 
     def __init__(self, job: Job, echo: Progress | None = None) -> None:
         self.job = job

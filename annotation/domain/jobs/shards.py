@@ -64,7 +64,7 @@ class ShardedWork(JobType[Parameters]):
             job_queue.dismiss_helpers(job)
 
     def help(self, attempt: Attempt, parameters: Parameters) -> Result:
-        """Take shards of the parent's. If a helper fails, its shard goes back to the others."""
+        """Work through shards of the parent job. If a helper fails, its shard goes back to the others."""
         parent, taken = attempt.job.parent, 0
         if parent and _free(parent).exists():
             with self.open(attempt, parameters) as do:

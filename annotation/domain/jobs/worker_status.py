@@ -50,7 +50,7 @@ def beat(duties: Collection[str]) -> None:
 
 
 def keep_beating(duties: Collection[str]) -> None:
-    """For as long as this process lives."""
+    """Record at intervals that this worker is alive, for as long as the process runs."""
 
     def run() -> None:
         while True:
@@ -73,7 +73,7 @@ def alive_here(duty: str) -> bool:
 
 
 def is_stranded(job: Job) -> bool:
-    """Whether it waits for a queue that nobody serves."""
+    """Whether the job is waiting in a queue that no live worker serves."""
     return job.state == Job.State.QUEUED and not job.inline and not alive(job_queue.queue_of(job)).exists()
 
 

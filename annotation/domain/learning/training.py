@@ -51,7 +51,7 @@ class Recipe(TrainingSettings, frozen=True):
 
 
 def default_base(project: Project) -> str | None:
-    """None leaves it to the worker, which knows whether it has a GPU."""
+    """Return the project's last base model. None leaves the choice to the worker, which may have a GPU."""
     latest = registry.trained(project).last()
     return latest.base if latest else TINY if project.is_practice else None
 
@@ -67,7 +67,7 @@ def newest_prm(project: Project) -> ModelVersion | None:
 
 
 def new_labels(project: Project) -> QuerySet[Annotation]:
-    """Those that a retrain would learn from, and that the newest PRM has not seen."""
+    """Return the labels that a retrain would learn from, and that the newest PRM has not seen."""
     held_out = Problem.objects.filter(project=project, split__in=[Split.VALIDATION, Split.TEST])
     labels = annotations.settled(project).exclude(solution__in=Solution.objects.filter(problem__in=held_out))
     model = newest_prm(project)
@@ -191,7 +191,7 @@ def _new_model(attempt: Attempt, request: TrainingRequest) -> ModelVersion:
 
 
 def _forget_other_runs(job: Job) -> None:
-    """Checkpoints of runs that were cancelled, and not started again before this one."""
+    """Delete the checkpoints of runs that were cancelled, and not started again before this one."""
     if not job.project.jobs.filter(state=Job.State.QUEUED, attempt__gt=0).exists():
         for checkpoint in score_sources.workspace(job.project).glob("checkpoint-*"):
             checkpoint.unlink()

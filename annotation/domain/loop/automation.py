@@ -79,7 +79,7 @@ class _Turn:
         return None
 
     def _limit(self) -> str:
-        """Why no further batch is to open, if that is so."""
+        """Return the reason why no further batch may open, or an empty string."""
         policy = self.policy
         if policy.generations and self.batch and self.batch.generation >= policy.generations:
             return f"It has finished batch {self.batch.generation}."
@@ -96,7 +96,7 @@ class _Turn:
         return self.own_jobs.filter(later, kind=job_type.name).exists()
 
     def _should_sample(self) -> bool:
-        """Once a batch at most, since a generator may have nothing new to say."""
+        """Whether the pool is low. It samples once a batch at most, as a generator may only repeat itself."""
         if not (self.project.generator and self.policy.samples) or self._since_batch(sampling.SAMPLE):
             return False
         return batches.pool(self.project)[: 2 * self.policy.size].count() < 2 * self.policy.size
@@ -113,7 +113,7 @@ class _Turn:
         )
 
     def _should_retrain(self, last: bool) -> bool:
-        """After the `last` batch, one more model learns from all of it."""
+        """Whether the policy calls for a retrain. After the `last` batch one more model learns from it."""
         new = training.new_labels(self.project)
         if self.policy.retrain is Trigger.MANUAL:
             return False

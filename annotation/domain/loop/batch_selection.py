@@ -90,7 +90,7 @@ def _store(attempt: Attempt, batch: Batch, plan: BatchPlan, picks: list[Pick]) -
 
 
 def _preview(attempt: Attempt, plan: BatchPlan) -> Result:
-    """What would be picked. Its `plan` opens exactly that, as long as the pool stays as it is."""
+    """Return what would be picked. The result's `plan` opens that batch, unless the pool changes."""
     project = attempt.job.project
     plan = _settled(project, plan)
     batch, picks = _select(attempt, plan)
@@ -137,7 +137,7 @@ def _top_up(attempt: Attempt, plan: BatchPlan) -> Result:
 
 
 def _settled(project: Project, plan: BatchPlan) -> BatchPlan:
-    """The plan with what it left open decided, so that a preview can be opened as it was shown."""
+    """Fix what the plan left open, such as the seed, so that a preview can be opened as it was shown."""
     check(project, plan)
     return plan.but(
         seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed,

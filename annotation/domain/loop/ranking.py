@@ -23,7 +23,10 @@ def by_score(eligible: QuerySet[Solution], model: ModelVersion, column: str, see
 
 
 def at_random(eligible: QuerySet[Solution], among: QuerySet[Solution], seed: int) -> Ranking:
-    """`among` holds all of `eligible`, and is cheaper to list. It is listed only if a strategy asks."""
+    """Rank `eligible` in a seeded random order.
+
+    `among` holds all of `eligible` and is cheaper to list. It is listed only if a strategy reads the ranking.
+    """
 
     def ranking(grade: Grade | None) -> Iterable[Candidate]:
         ids = np.fromiter(among.order_by().values_list("pk", flat=True).iterator(10_000), dtype=np.int64)

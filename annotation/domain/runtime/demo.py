@@ -57,7 +57,7 @@ IMPORT_DEMO = JobType(
 
 
 def seed(echo: Progress | None = None) -> Project:
-    """Does whatever an earlier start left undone, and nothing else."""
+    """Set up the demo project. After an interrupted start, do only what is still missing."""
     project, _ = Project.objects.get_or_create(
         slug=projects.slug_of(NAME), defaults={"name": NAME, "is_practice": True}
     )

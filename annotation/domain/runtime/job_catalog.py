@@ -41,7 +41,7 @@ def cancel(member: Membership, job: Job) -> None:
 
 
 def can_run_again(job: Job) -> bool:
-    """A kind of job with a form goes through that form again, which checks what may be asked for."""
+    """Whether a job can be repeated as it was. A kind that has a form goes through its form instead."""
     return job.unfinished and job.lane != Job.Lane.OPEN and not type_of(job).form
 
 

@@ -79,13 +79,13 @@ def _heartbeat(job: Job, on_lost: Callable[[], None]) -> Iterator[None]:
 
 
 def _taken_away(job: Job) -> bool:
-    """Whether the attempt is over for another reason than that it came to its own end."""
+    """Whether the attempt was cancelled or given to another worker, as opposed to having ended."""
     ended = (Job.State.DONE, Job.State.FAILED)
     return not Job.objects.filter(pk=job.pk, attempt=job.attempt, state__in=ended).exists()
 
 
 def run_in_subprocess(job_id: int) -> None:
-    """A fresh process gives its memory back, can be killed at once, and may start processes of its own."""
+    """Run a job in a fresh process, which frees its memory, can be killed, and may have children."""
     job = job_queue.claim(job_id)
     if job is None:
         return

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 def turns() -> Iterator[None]:
-    """Goes on for ever, and yields after each turn. Two schedulers at once do no harm."""
+    """Do the scheduler's duties for ever, and yield after each turn. Two schedulers at once do no harm."""
     worker_status.keep_beating([worker_status.SCHEDULER])
     while True:
         for duty in (job_queue.sweep, automation.tick, uploads.sweep, unpublished.sweep, sent_forms.sweep):

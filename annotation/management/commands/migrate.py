@@ -10,7 +10,7 @@ from rewardmodel.core.errors import Refusal
 
 
 class Command(migrate.Command):
-    """Django's own would pass over migrations that it does not know, and let an old image start."""
+    """Refuses a database from a later release. Django's own command would let an old image start on it."""
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:

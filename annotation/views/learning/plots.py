@@ -73,7 +73,7 @@ def best_of_n(report: Report) -> Plot | None:
 
 
 def compared(evaluations: Sequence[Evaluation | None]) -> Plot | None:
-    """A model's place gives its colour, as it does in `losses`."""
+    """Plot several models' best-of-N curves. A model's place gives its colour, as in `losses`."""
     measured = {e: place for place, e in enumerate(evaluations) if e and len(e.report["best_of_n"]) > 1}
     if not measured:
         return None
@@ -123,7 +123,7 @@ def _shares(name: str, places: Sequence[float], counts: Sequence[int], style: in
 
 
 def survey(result: dict[str, Any]) -> dict[str, Plot | None]:
-    """A preview's charts."""
+    """Lay out a batch preview's histograms of scores and lengths."""
     edges, scores, lengths = result["edges"], result["scores"], result["lengths"]
     middles = [(low + high) / 2 for low, high in pairwise(edges)]
     by_grade = _shares("Right answers", middles, scores["correct"], 2) + _shares(
@@ -133,7 +133,7 @@ def survey(result: dict[str, Any]) -> dict[str, Plot | None]:
     by_length = _shares("Picks", steps, lengths["picks"], 0) + _shares(
         "Pool sample", steps, lengths["pool"], 5
     )
-    step_ticks: dict[float, str] = {n: f"{n}{'+' * (n == steps[-1])}" for n in steps[::2]}
+    step_ticks: dict[float, str] = {n: f"{n}+" if n == steps[-1] else str(n) for n in steps[::2]}
     score_ticks = {edge: f"{edge:.2g}" for edge in edges[::2]}
     return {
         "scores": Plot("Share of answers, by score", by_grade, "Score", score_ticks) if by_grade else None,
