@@ -1,4 +1,4 @@
-// What every page does: it fits its formulas and tables, and says so when it can no longer update itself.
+// What every page does: it fits its formulas and tables, takes a double click for one, and says so when it can no longer update itself.
 
 import { fit, refit } from "./fit.js";
 
@@ -12,6 +12,15 @@ addEventListener("resize", () => {
   // A phone's height changes as it scrolls, which moves nothing.
   if (innerWidth !== fittedWidth) refit(document);
   fittedWidth = innerWidth;
+});
+
+// The server acts once on a form that is sent twice, but it cannot repeat the answer to one that signs someone in.
+const DOUBLE_CLICK_MS = 1000, sentAt = new WeakMap();
+addEventListener("submit", (event) => {
+  const form = event.target;
+  if (event.defaultPrevented || form.getAttribute("method") !== "post") return;
+  if (event.timeStamp - sentAt.get(form) < DOUBLE_CLICK_MS) event.preventDefault();
+  else sentAt.set(form, event.timeStamp);
 });
 
 document.addEventListener("htmx:afterRequest", ({ detail: { requestConfig, xhr } }) => {

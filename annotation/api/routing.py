@@ -105,7 +105,9 @@ def route(*operations: Operation) -> Callable[..., HttpResponseBase]:
     members = {
         **{operation.method.lower(): handler(operation) for operation in operations},
         "content_negotiation_class": _AlwaysOurs,
-        "parser_classes": [JSONParser, *[MultiPartParser] * any(operation.file for operation in operations)],
+        "parser_classes": [JSONParser, MultiPartParser]
+        if any(one.file for one in operations)
+        else [JSONParser],
         "rates": {
             o.method: o.rate or (limits.READ if o.method == "GET" else limits.WRITE) for o in operations
         },

@@ -16,7 +16,6 @@ from rewardmodel.evaluation.candidates import EvaluatedSolution
 from rewardmodel.evaluation.intervals import interval
 from rewardmodel.scoring.scores import predicted_error
 
-DEFAULT_THRESHOLD = 0.5
 LONGEST_RULE = 20
 
 MAX_THRESHOLDS = 500

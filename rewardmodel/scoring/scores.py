@@ -9,6 +9,9 @@ from itertools import zip_longest
 
 from rewardmodel.core.records import StepProbabilities
 
+# A step that scores below this is taken for an error, unless validation labels give a better threshold.
+DEFAULT_THRESHOLD = 0.5
+
 
 class Reduce(StrEnum):
     PRODUCT = "product"
@@ -72,6 +75,6 @@ def uncertainty(step_scores: Sequence[float], spread: Sequence[float] = ()) -> f
     for score, deviation in zip_longest(step_scores, spread, fillvalue=0.0):
         entropy = -sum(p * math.log2(p) for p in (score, 1 - score) if p > 0)
         highest = max(highest, entropy + 2 * deviation)
-        if score < 0.5:
+        if score < DEFAULT_THRESHOLD:
             break
     return highest

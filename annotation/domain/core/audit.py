@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 def record(project: Project, by: User | None, kind: Kind, text: str) -> None:
-    """Add a line to the audit log. Call it in the change's transaction, so that both or neither are stored."""
+    """Add a line to the audit log. Call it in the change's transaction, so that both or neither last."""
     event = project.events.create(by=by, kind=kind, text=storable(text))
     about = {"project": project.slug, "user": by and by.username, "kind": kind.value}
     transaction.on_commit(lambda: logger.info(event.text, extra=about))

@@ -57,7 +57,7 @@ def _send(job: Job) -> None:
 
 
 def claim(job_id: int) -> Job | None:
-    """Start the job's next attempt and return the job. Return None unless it is queued and its lane is free."""
+    """Start the job's next attempt and return the job, or None unless it is queued and its lane is free."""
     now = timezone.now()
     try:
         with transaction.atomic():

@@ -9,8 +9,8 @@ from annotation.domain.learning import registry
 from annotation.models import Annotation, Batch, ModelVersion, Project, Score
 from rewardmodel.core.records import Kind, Mode
 from rewardmodel.evaluation import learning_curve
-from rewardmodel.evaluation.first_error import DEFAULT_THRESHOLD
 from rewardmodel.evaluation.learning_curve import Forecast
+from rewardmodel.scoring.scores import DEFAULT_THRESHOLD
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ class Command(ProjectCommand):
         project, created = projects.find_or_create(options["project"])
         member, password = team.add_user(options["name"], project, options["role"])
         secrets = {"token": tokens.new(member.user)} | ({"password": password} if password else {})
-        progress.log(f"{member} has the {member.role} role in {'the new project ' * created}{project}.")
+        where = f"the new project {project}" if created else project
+        progress.log(f"{member} has the {member.role} role in {where}.")
         for name, value in secrets.items():
             progress.log(f"{name}: {value}")
         return {"user": str(member), "project": project.slug, "role": member.role, **secrets}
