@@ -44,7 +44,7 @@ def test_a_double_click_on_joining_signs_the_newcomer_in(world, visit):
 
 def test_enter_starts_no_study_and_the_loops_progress_refreshes(world, visit):
     page = visit(world.researcher, world.url("studies"))
-    page.locator("main input[type=number]:visible, main input[type=text]:visible").first.press("Enter")
+    page.locator("main form input:visible").first.press("Enter")
     page.goto(world.url("loop"))
     assert not Job.objects.exists()
 

@@ -144,7 +144,7 @@ def errors_on(response):
     if response.streaming or "html" not in response["Content-Type"]:
         return []
     page = BeautifulSoup(response.text, "html.parser")
-    return [error.text for error in page.select(".errorlist li, .notice.error")]
+    return [error.text for error in page.select(".errorlist li, .notice.error:not([hidden])")]
 
 
 def faults(client, form):
