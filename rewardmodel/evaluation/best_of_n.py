@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 
 from rewardmodel.evaluation.candidates import EvaluatedSolution
 
-# As in the paper. With no more subsets than this, a vote is taken in every one.
+# A vote is averaged over this many random subsets, as in the paper, or over all subsets if there are fewer.
 DRAWS = 400
 
 
 def sizes(pool: int) -> list[int]:
-    """Each power of two up to the pool's size, and that size."""
+    """Return the values of N to report: each power of two up to the pool's size, and that size."""
     return sorted({*(2**power for power in range(pool.bit_length())), pool})
 
 
@@ -27,7 +27,7 @@ class Pool:
         self.samples = samples
         self._right = np.array([sample.correct for sample in samples], dtype=float)
         answers = {answer: i for i, answer in enumerate(dict.fromkeys(s.answer for s in samples if s.answer))}
-        # Which answer each sample gives.
+        # This is a one-hot matrix, with a row for each sample and a column for each distinct answer.
         self._gives = np.zeros((len(samples), len(answers)))
         for row, sample in enumerate(samples):
             if sample.answer:
@@ -40,7 +40,7 @@ class Pool:
         return self._expected(self._right, ns)
 
     def ranked(self, scores: Sequence[Any], ns: Sequence[int]) -> list[float]:
-        """The top score wins. A sample with no score comes after the others, and one with no answer last."""
+        """Return the accuracy of the top score at each N. Unscored samples rank low, unanswered ones last."""
         places = [
             (0,) if not sample.answer else (1,) if score is None else (2, score)
             for sample, score in zip(self.samples, scores, strict=True)
@@ -49,20 +49,23 @@ class Pool:
         return self._expected(np.array([order[place] for place in places]), ns)
 
     def _expected(self, merit: NDArray[np.float64], ns: Sequence[int]) -> list[float]:
-        """Exact: the k-th best of M wins in C(M - k, N - 1) of the C(M, N) draws. Ties share alike."""
+        """Return the exact expected accuracy, at each N, of choosing the sample with the highest merit.
+
+        The k-th best of M samples wins in C(M - k, N - 1) of the C(M, N) draws. Ties are broken at random.
+        """
         _, level, counts = np.unique(-merit, return_inverse=True, return_counts=True)
         right = np.repeat(np.bincount(level, self._right) / counts, counts)
         size = len(right)
         left = size - np.arange(size)
         expectations = []
         for n in (min(n, size) for n in ns):
-            # The chance that none of the better ones was drawn.
+            # For each rank, this is the chance that no sample of a better rank was drawn.
             unbeaten = np.cumprod(np.concatenate([[1], np.maximum(left - n, 0) / left]))
             expectations.append(float(-np.diff(unbeaten) @ right))
         return expectations
 
     def voted(self, weights: Sequence[float], ns: Sequence[int]) -> list[float]:
-        """The answer with the most weight wins, and a tie is broken at random."""
+        """Return the accuracy of a weighted vote at each N. Ties are broken at random."""
         right = (self._right @ self._gives) / self._gives.sum(0)
         expectations = []
         for n in ns:
@@ -77,7 +80,7 @@ class Pool:
 
 @lru_cache(maxsize=32)
 def _draws(size: int, n: int) -> NDArray[np.float64]:
-    """A row for each draw, with a 1 for each sample in it."""
+    """Return subsets of `n` out of `size` samples, as rows with a 1 for each sample that is drawn."""
     if n == 1 or math.comb(size, n) <= DRAWS:
         chosen = np.array(list(combinations(range(size), n)))
     else:

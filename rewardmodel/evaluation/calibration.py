@@ -1,4 +1,4 @@
-"""Whether a score of 0.8 comes true four times in five."""
+"""Calibration: reliability diagrams, expected calibration error and temperature scaling."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +16,7 @@ Forecasts = Sequence[tuple[float, bool]]
 
 
 def measure(validation: Forecasts, test: Forecasts) -> dict[str, Any]:
-    """On `test`, before and after scaling by the temperature that fits `validation`."""
+    """Measure calibration on `test`, before and after scaling by a temperature fitted on `validation`."""
     scores, truth = np.array(test, dtype=float).T
     temperature = fit_temperature(validation) if len({true for _, true in validation}) == 2 else None
     return {
@@ -35,7 +35,7 @@ def fit_temperature(forecasts: Forecasts) -> float:
 
 
 def reliability(scores: NDArray[np.float64], truth: NDArray[np.float64]) -> dict[str, Any]:
-    """Bins of equal width, and the expected calibration error over them."""
+    """Return the reliability diagram's equal-width bins, and the expected calibration error over them."""
     place = np.minimum((scores * BINS).astype(int), BINS - 1)
     bins = [
         {

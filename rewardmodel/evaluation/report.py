@@ -22,7 +22,10 @@ def evaluate(
     reduce: Reduce | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """A part is absent where the data for it is. `validation` only sets the threshold and the temperature."""
+    """Return the report on `test`, without the parts for which there is no data.
+
+    `validation` only sets the first-error threshold and the temperature.
+    """
     labelled, tuning = ([s for s in part if s.rated_steps()] for part in (test, validation))
     tuned = first_error.has_both(tuning)
     threshold = first_error.choose_threshold(tuning) if tuned else first_error.DEFAULT_THRESHOLD
@@ -83,7 +86,7 @@ def _forecasts(
 
 
 def _false_positives(right: Sequence[EvaluatedSolution], threshold: float) -> Report:
-    """Right answers whose steps the model rejects."""
+    """Count the solutions with a right answer in which the model rejects a step, and list the lowest."""
     errors = ((solution, predicted_error(solution.step_scores or (), threshold)) for solution in right)
     rejected = [(s, step, (s.step_scores or ())[step]) for s, step in errors if step is not None]
     labelled = [solution for solution, _, _ in rejected if solution.ratings]

@@ -67,7 +67,7 @@ class ScoredSolution:
 
 
 def uncertainty(step_scores: Sequence[float], spread: Sequence[float] = ()) -> float:
-    """Of the least sure step up to the first predicted error, where a labeler would stop.
+    """Return the highest uncertainty of any step up to the first predicted error, where a labeler stops.
 
     A step counts its entropy in bits and twice the spread of an ensemble's heads, so each gives 0 to 1.
     """

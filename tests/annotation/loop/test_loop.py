@@ -107,8 +107,9 @@ def test_a_low_pool_is_sampled_once_and_a_failure_stops_the_loop(world, chat):
 def test_a_generation_counts_its_errors_and_the_picks_that_fooled_the_selector(world):
     world.load(sums(1, step_scores=[0.9, 0.8, 0.9]) + sums(2, 1, step_scores=[0.9, 0.4, 0.9]))
     world.batch()
-    label(world, 2, total_time=60_000)
-    world.label(world.labeler, total_time=120_000)
+    for _ in range(3):
+        clean = world.take(world.labeler).task.solution == world.solutions()[2]
+        world.label(world.labeler, [1, 1, 1] if clean else [1, -1], total_time=80_000)
     [row] = batch_history.generations(world.project)
     assert (row.spent, row.errors, row.errors_an_hour, row.fooled) == (3, 2, 30, pytest.approx(1 / 3))
 
