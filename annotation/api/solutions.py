@@ -54,6 +54,7 @@ class StoredLabel(BaseModel, from_attributes=True):
     mode: Mode
     generation: int | None
     finish_reason: FinishReason
+    has_verdict: bool = Field(description="Only if so does a null `first_error` mean a clean solution.")
     first_error: int | None = Field(description="The step's index, from 0.")
     standing: Annotation.Standing
     created_at: datetime

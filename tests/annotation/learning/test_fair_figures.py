@@ -154,6 +154,4 @@ def test_a_teacher_is_compared_with_people_only_where_no_model_trained_or_picked
     world.run("autolabel", method="teacher", teacher=scored_model(world, [0.99] * 3).pk)
     [row] = autolabeling.against_people(world.project)
     assert [row[key] for key in ("compared", "same", "trained_on", "model_selected")] == [1, 0, 3, 1]
-    assert (
-        "3 on problems that it trained on" in world.client(world.researcher).get(world.url("machines")).text
-    )
+    assert "on 3 solutions to problems that" in world.client(world.researcher).get(world.url("machines")).text
