@@ -33,7 +33,7 @@ from rewardmodel.network import defaults, loading, quick
 from rewardmodel.network.encoding import encode_labels
 from rewardmodel.network.features import FeatureCache
 from rewardmodel.network.processes import Processes
-from rewardmodel.scoring.scores import Reduce
+from rewardmodel.scoring.scores import DEFAULT_THRESHOLD, Reduce
 from rewardmodel.training import mathtext
 from rewardmodel.training.settings import CPU_BASE, TrainingSettings
 
@@ -145,7 +145,7 @@ def first_errors(rounds: Sequence[tuple[list[EvaluatedSolution], list[EvaluatedS
     tested, margins, flagged = [], [], []
     for validation, test in rounds:
         tunable = first_error.has_both(validation)
-        threshold = first_error.choose_threshold(validation) if tunable else first_error.DEFAULT_THRESHOLD
+        threshold = first_error.choose_threshold(validation) if tunable else DEFAULT_THRESHOLD
         tested += test
         margins += [replace(s, step_scores=[x - threshold for x in s.step_scores or ()]) for s in test]
         flagged += [min(s.step_scores or ()) < threshold for s in validation]

@@ -27,9 +27,9 @@ def _may_be_null(settings: type[BatchSettings]) -> dict[str, Any]:
         name: (field.annotation, Field(description=field.description))
         if field.is_required()
         else (
-            field.annotation | None,
+            field.annotation | None,  # type: ignore[operator]
             Field(False if field.default is False else None, description=field.description),
-        )  # type: ignore[operator]
+        )
         for name, field in settings.model_fields.items()
     }
 

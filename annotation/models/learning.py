@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from annotation.models.corpus import Solution
 from annotation.models.fields import JSONTextField, choices
+from annotation.models.labeling import Annotation
 from annotation.models.projects import Project
 from rewardmodel.core.records import Kind
 
@@ -21,7 +22,7 @@ class Snapshot(models.Model):
     sha256 = models.CharField(max_length=64)
     counts = JSONTextField()
     # People's labels that existed and were not trained on. Any that comes to count is new to the model.
-    omitted = models.ManyToManyField("Annotation", related_name="+")
+    omitted = models.ManyToManyField(Annotation, related_name="+")
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:

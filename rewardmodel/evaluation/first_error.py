@@ -51,7 +51,7 @@ def choose_threshold(validation: Sequence[EvaluatedSolution]) -> float:
         scores, error = solution.step_scores or (), solution.first_error
         bounds.append((-1.0 if error is None else scores[error], min(scores[:error], default=2.0)))
     low, high = np.array(bounds).T
-    flawed = low >= 0
+    flawed = np.asarray(low >= 0)
     edges = np.unique(np.clip([0, 1, *low, *high], 0, 1))
     thresholds = (edges[:-1] + edges[1:]) / 2
     thresholds = thresholds[:: len(thresholds) // MAX_THRESHOLDS + 1]

@@ -8,7 +8,7 @@ from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation import calibration, curves, first_error, steps
 from rewardmodel.evaluation.candidates import EvaluatedSolution, largest_groups
-from rewardmodel.scoring.scores import Reduce, predicted_error
+from rewardmodel.scoring.scores import DEFAULT_THRESHOLD, Reduce, predicted_error
 
 FORMAT = 1
 LISTED_FALSE_POSITIVES = 20
@@ -28,7 +28,7 @@ def evaluate(
     """
     labelled, tuning = ([s for s in part if s.rated_steps()] for part in (test, validation))
     tuned = first_error.has_both(tuning)
-    threshold = first_error.choose_threshold(tuning) if tuned else first_error.DEFAULT_THRESHOLD
+    threshold = first_error.choose_threshold(tuning) if tuned else DEFAULT_THRESHOLD
     report: Report = {
         "format": FORMAT,
         "reduce": reduce,

@@ -74,7 +74,7 @@ class Submission(BaseModel):
         path, notes = label.path(), {}
         for position, (answer, step) in enumerate(zip(self.steps, label.steps, strict=False)):
             taken = path[position].taken if position < len(path) else None
-            own, others = [answer.note], []
+            own, others = [answer.note], list[str]()
             for completion, note in zip(step.completions or (), answer.notes, strict=False):
                 (own if completion is taken else others).append(note)
             for alternative, note in enumerate(["\n".join(own), *others]):

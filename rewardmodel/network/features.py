@@ -134,5 +134,5 @@ def _fingerprint(model: RewardModel, depth: int) -> str:
         stated.append(model.pooling)
     digest = hashlib.sha256(json.dumps(stated, sort_keys=True, default=str).encode())
     for parameter in model.parameters_up_to(depth):
-        digest.update(parameter.detach().cpu().contiguous().view(torch.uint8).numpy())
+        digest.update(parameter.detach().cpu().contiguous().view(torch.uint8).numpy().data)
     return digest.hexdigest()[:32]

@@ -107,6 +107,14 @@ def train_probes(
     return settings, losses, held_out.for_each_rating(model.predict(_at(held_out_features, index)))
 
 
+def refit(
+    model: RewardModel, cache: FeatureCache, settings: TrainingSettings, labels: Labels, progress: Progress
+) -> None:
+    """Fit a trained model's ensemble to other labels, with the layer and the penalty that it has."""
+    features = _read(cache, labels, list(labels.targets), "Reading the training steps", Processes(), progress)
+    _fit_ensemble(model, labels, _at(features, 0), settings, progress)
+
+
 def _log_estimate(model: RewardModel, tokens: int, progress: Progress) -> None:
     parameters = model.trunk.num_parameters(exclude_embeddings=True)
     if model.device.type == "cpu" and parameters * tokens > LONG_FORWARD_PASS:

@@ -6,7 +6,6 @@ from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Example
 from rewardmodel.network import quick
 from rewardmodel.network.encoding import encode_labels
-from rewardmodel.network.processes import Processes
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.training.settings import TrainingSettings
 
@@ -21,5 +20,4 @@ class RefittableScorer(Scorer):
         """Become the model that `train` would give. `settings` are those of a `TrainingResult`."""
         model, progress = self._model, Progress()
         labels = encode_labels(examples, model.tokenizer, progress)
-        features = quick.read_features(self._cache, labels, list(labels.targets), "", Processes(), progress)
-        quick.fit_ensemble(model, labels, quick.at_layer(features, 0), settings, progress)
+        quick.refit(model, self._cache, settings, labels, progress)

@@ -233,7 +233,9 @@ def _greedy(
             reach, offsets = shortlist.reach[first:last], bounds[:-1] - bounds[0]
             step = int(np.argmax(reach * np.add.reduceat(gain[columns], offsets) / widths))
             unrated = float(np.mean(counts[columns[offsets[step] :][: widths[step]]] < 0.5))
-            yield InformativePick(*solution[:3], _why(solution, step, unrated))
+            yield InformativePick(
+                solution.id, solution.problem, solution.grade, _why(solution, step, unrated)
+            )
 
             np.add.at(counts, columns, np.repeat(reach, widths))
             gain[columns] = _gain(shortlist.mass[columns], counts[columns])

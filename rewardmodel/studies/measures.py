@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rewardmodel.evaluation import first_error
 from rewardmodel.evaluation.candidates import EvaluatedSolution, grouped
-from rewardmodel.scoring.scores import predicted_error
+from rewardmodel.scoring.scores import DEFAULT_THRESHOLD, predicted_error
 from rewardmodel.studies import trials
 from rewardmodel.studies.material import Item
 from rewardmodel.studies.panels import TRIVIAL_RULE
@@ -48,11 +48,7 @@ def possible(items: Sequence[Item]) -> list[Measure]:
 def threshold(validation: Sequence[EvaluatedSolution]) -> float:
     """Choose the score under which a step counts as wrong, as an evaluation does."""
     scored = [solution for solution in _labelled(validation) if solution.step_scores]
-    return (
-        first_error.choose_threshold(scored)
-        if first_error.has_both(scored)
-        else first_error.DEFAULT_THRESHOLD
-    )
+    return first_error.choose_threshold(scored) if first_error.has_both(scored) else DEFAULT_THRESHOLD
 
 
 def rows(measure: Measure, solutions: Sequence[EvaluatedSolution], cutoff: float) -> Rows:

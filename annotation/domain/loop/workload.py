@@ -49,8 +49,8 @@ def of(project: Project) -> Workload:
             continue
         over = Q(state__in=[Lease.State.SUBMITTED, Lease.State.SKIPPED], member__in=staff)
         done = Lease.objects.filter(over, task=OuterRef("task")).values("task").annotate(people=Count("pk"))
-        by_task = slots.filter(batch=batch).values("task")
-        by_task = by_task.annotate(open=Count("pk"), done=Coalesce(Subquery(done.values("people")), 0))
+        tasks = slots.filter(batch=batch).values("task")
+        by_task = tasks.annotate(open=Count("pk"), done=Coalesce(Subquery(done.values("people")), 0))
         left = Greatest(Least(F("open"), len(staff) - F("done")), 0)
         attainable += by_task.aggregate(left=Sum(left, default=0))["left"]
     return Workload(attainable + unstaffed, sum(wanted.values()) - attainable - unstaffed, unstaffed)
