@@ -56,7 +56,7 @@ def choose_threshold(validation: Sequence[EvaluatedSolution]) -> float:
     thresholds = (edges[:-1] + edges[1:]) / 2
     thresholds = thresholds[:: len(thresholds) // MAX_THRESHOLDS + 1]
 
-    bandwidth = _bandwidth(np.where(flawed, np.minimum(low, high), high))
+    bandwidth = _bandwidth(np.minimum(low, high, out=high.copy(), where=flawed))
     if bandwidth:
         above, past = (
             expit((logit(thresholds) - _log_odds(bound)[:, None]) / bandwidth) for bound in (low, high)
