@@ -103,13 +103,13 @@ class Strategy(StrEnum):
 
     CONVINCING_WRONG = (
         "convincing-wrong",
-        "Convincing wrong answers, then the best of the rest",
+        "Convincing wrong: the paper's rule",
         Signal.SCORE,
         _convincing_wrong,
     )
     UNIFORM = "uniform", "Uniform", Signal.NONE, _uniform
     UNCERTAINTY = "uncertainty", "Where the model is least sure", Signal.UNCERTAINTY, _uncertainty
-    HALF_UNIFORM = "half-uniform", "Half convincing wrong answers, half uniform", Signal.SCORE, _half_uniform
+    HALF_UNIFORM = "half-uniform", "Half convincing wrong, half uniform", Signal.SCORE, _half_uniform
     INFORMATIVE = "informative", "Informative: what teaches the model most", Signal.STEP_SCORES, _informative
 
     label: str

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import cache
 from timeit import repeat
 
 import numpy as np
@@ -41,7 +40,6 @@ def quick_depths(layers: int) -> list[int]:
     return sorted({math.ceil(layers * share / 12) for share in DEPTHS_IN_TWELFTHS})
 
 
-@cache
 def flops_per_second() -> float:
     """Time a float32 matrix product on all cores, which takes about a tenth of a second."""
     matrix, other = np.ones((2, _PROBE_SIZE, _PROBE_SIZE), np.float32)

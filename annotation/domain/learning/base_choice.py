@@ -26,9 +26,9 @@ def offered(project: Project) -> list[BaseTimes]:
     lengths = list(newest.values_list(Length("steps") + Length("problem__text"), flat=True))
     tokens = fmean(lengths or [0]) / estimates.CHARACTERS_PER_TOKEN
     counts = annotations.usable(project).count(), batches.pool(project).count()
+    speed = estimates.flops_per_second()
 
     def time(base: estimates.Base, solutions: int) -> str:
-        speed = estimates.flops_per_second()
         return estimates.roughly(estimates.forward_seconds(base.tuned_parameters, solutions * tokens, speed))
 
     return [BaseTimes(base.name, *(time(base, count) for count in counts)) for base in estimates.CPU_BASES]
