@@ -11,6 +11,7 @@ from rewardmodel.core.records import Grade
 from rewardmodel.selection.picks import (
     WRONG_SHARE,
     Candidate,
+    Contents,
     Pick,
     Pool,
     PoolSolution,
@@ -131,6 +132,7 @@ def select(
     per_problem: int | None = None,
     share: float = WRONG_SHARE,
     seed: int = 0,
+    contents: Contents | None = None,
 ) -> list[Pick]:
     """Pick from a pool in memory, best first. The same pool and seed give the same picks."""
     pool = list(pool)
@@ -140,7 +142,7 @@ def select(
         return lambda grade: (candidate for candidate in ranked if grade in (None, candidate.grade))
 
     batch = Selection(size, per_problem, share, seed)
-    strategy.pick(Pool(by([candidate.score for candidate in pool]), by(None)), batch)
+    strategy.pick(Pool(by([candidate.score for candidate in pool]), by(None), contents), batch)
     return batch.picks
 
 

@@ -3,10 +3,10 @@
 Every arm starts from the same uniform labels, which train the first selector and count in its budget.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from random import Random
 from statistics import fmean
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,18 +15,18 @@ from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation.candidates import grouped
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.scoring.scores import ScoredSolution, uncertainty
-from rewardmodel.selection import informative, strategies
-from rewardmodel.selection.picks import Candidate
-from rewardmodel.selection.strategies import Strategy
+from rewardmodel.selection import strategies
+from rewardmodel.selection.picks import Candidate, PoolSolution, RatedStep, shortlist_size
+from rewardmodel.selection.strategies import Signal, Strategy
 from rewardmodel.studies import efficiency, measures, panels, trials
 from rewardmodel.studies.material import Item, Labels
 from rewardmodel.studies.measures import Measure
 from rewardmodel.studies.trials import Design, Result, Run
 
-UNIFORM, INFORMATIVE = "uniform", "informative"
+UNIFORM = "uniform"
 ARMS: dict[str, dict[str, Any]] = {
     UNIFORM: {"strategy": Strategy.UNIFORM},
-    f"{INFORMATIVE}, retrained": {"strategy": INFORMATIVE, "retrain": True},
+    f"{Strategy.INFORMATIVE}, retrained": {"strategy": Strategy.INFORMATIVE, "retrain": True},
     **{
         f"{strategy}, {'retrained' if retrain else 'fixed'}": {"strategy": strategy, "retrain": retrain}
         for strategy in (Strategy.CONVINCING_WRONG, Strategy.UNCERTAINTY)
@@ -39,6 +39,30 @@ SPLITS = ("validation", "test")
 COSTS = {"solutions": "size", "steps": "steps"}
 # For each solution of a pool that the selector has scored, its scores by its index.
 Scores = dict[int, ScoredSolution]
+
+
+class _Contents(NamedTuple):
+    """What a strategy that reads steps may see: the pool's text and scores, and only the revealed labels."""
+
+    pool: Sequence[Item]
+    scores: Scores
+    known: Sequence[Item]
+    labels: Labels
+
+    def read(self, candidates: Iterable[Candidate]) -> Iterator[PoolSolution]:
+        for index, problem, grade, _ in candidates:
+            scored = self.scores.get(index)
+            yield PoolSolution(
+                index, problem, grade, self.pool[index].steps, scored.step_scores if scored else None
+            )
+
+    def rated(self) -> Iterator[RatedStep]:
+        for item in reversed(self.known):
+            pairs = zip(item.steps, self.labels.ratings(item) or (), strict=False)
+            yield from (RatedStep(step, rating) for step, rating in pairs if rating is not None)
+
+    def waiting(self) -> list[PoolSolution]:
+        return []
 
 
 class ActiveLearning(Design):
@@ -107,8 +131,8 @@ class ActiveLearning(Design):
 
     def _scores(self, scorer: Scorer, pool: Sequence[Item], left: list[int], run: Run) -> Scores:
         """Score the solutions that the strategy will read, with those of one problem together."""
-        if run["strategy"] == INFORMATIVE:
-            left = left[: informative.shortlist_size(self.sizes()[-1])]
+        if Strategy(run["strategy"]).signal is Signal.STEP_SCORES:
+            left = left[: shortlist_size(self.sizes()[-1])]
         indices = sorted(left, key=lambda index: pool[index].problem)
         return dict(zip(indices, trials.score(scorer, [pool[index] for index in indices]), strict=True))
 
@@ -117,33 +141,16 @@ class ActiveLearning(Design):
     ) -> list[int]:
         """Choose `count` of `left`, which are indices into `pool` in random order."""
         problems = {problem: number for number, problem in enumerate(dict.fromkeys(i.problem for i in pool))}
-        if run["strategy"] != INFORMATIVE:
-            candidates = (
-                Candidate(i, problems[pool[i].problem], pool[i].grade, _merit(scores.get(i), run))
-                for i in left
-            )
-            picks = strategies.select(candidates, Strategy(run["strategy"]), count, seed=run["seed"])
-            return [pick.candidate.solution for pick in picks]
-        shortlist = [
-            informative.PoolSolution(
-                i, problems[pool[i].problem], pool[i].grade, pool[i].steps, scores[i].step_scores
-            )
+        strategy = Strategy(run["strategy"])
+        if strategy.signal is Signal.STEP_SCORES:
+            left = left[: shortlist_size(count)]
+        candidates = (
+            Candidate(i, problems[pool[i].problem], pool[i].grade, _merit(scores.get(i), strategy))
             for i in left
-            if i in scores
-        ]
-        # As in a real batch, a share is picked uniformly first.
-        uniform = shortlist[: round(count * informative.UNIFORM_SHARE)]
-        labels = self._labels()
-        rated = [
-            informative.RatedStep(step, rating)
-            for item in known
-            for step, rating in zip(item.steps, labels.ratings(item) or (), strict=False)
-            if rating is not None
-        ]
-        chosen = informative.pick(
-            shortlist, count - len(uniform), rated=rated, in_batch=uniform, seed=run["seed"]
         )
-        return [solution.id for solution in uniform] + [pick.id for pick in chosen]
+        contents = _Contents(pool, scores, known, self._labels())
+        picks = strategies.select(candidates, strategy, count, seed=run["seed"], contents=contents)
+        return [pick.candidate.solution for pick in picks]
 
     def _measured(self, scorer: Scorer, splits: Sequence[str]) -> dict[str, dict[str, measures.Rows]]:
         """Measure a model on each split, at the threshold that suits it on validation problems."""
@@ -233,11 +240,11 @@ def picks_by_arm(results: Sequence[Result]) -> dict[str, dict[str, float]]:
     }
 
 
-def _merit(scored: ScoredSolution | None, run: Run) -> float:
-    """What a strategy ranks a solution by. One that has no score comes last."""
-    if scored is None or scored.score is None:
+def _merit(scored: ScoredSolution | None, strategy: Strategy) -> float:
+    """Return what a strategy ranks a solution by. One that has no score comes last."""
+    if not strategy.signal.needs_model or scored is None or scored.score is None:
         return -1.0
-    uncertain = run["strategy"] == Strategy.UNCERTAINTY
+    uncertain = strategy.signal is Signal.UNCERTAINTY
     return uncertainty(scored.step_scores, scored.spread) if uncertain else scored.score
 
 

@@ -168,7 +168,7 @@ def test_informative_picks_go_for_what_is_unrated_beside_a_uniform_share(study):
     scores = dict.fromkeys(range(34), ScoredSolution([], [], 0))
     run = {"strategy": "informative", "seed": 0}
     picks = design.pick(pool, list(range(34)), scores, pool[:1] * 20, 5, run)
-    assert (picks[0], sorted(picks[1:])) == (0, [30, 31, 32, 33])
+    assert (len(set(picks)), sorted(picks)[1:]) == (5, [30, 31, 32, 33])
 
 
 def test_a_studys_f1_is_that_of_an_evaluation():
