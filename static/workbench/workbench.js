@@ -346,11 +346,14 @@ export class Workbench {
     if (xhr.status === 200) return;
     [this.failed, this.sending] = [this.sending, null];
     this.view.show(this.answer, this.current);
-    const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain") && xhr.status < 500;
+    const isText = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+    const explained = isText && xhr.status < 500;
     if (xhr.status === 401) this.askToSignIn();
     else if (explained) this.view.showFailure(`Not saved. ${xhr.responseText}`, { link: "Reload and go on", href: this.root.dataset.reloadUrl || location.href });
     else {
-      const cause = xhr.status ? `The server answered with error ${xhr.status}.` : "The server cannot be reached.";
+      let cause = xhr.status ? `The server answered with error ${xhr.status}.` : "The server cannot be reached.";
+      // The server says so when its disk is full.
+      if (isText && xhr.status === 503) cause = xhr.responseText;
       this.view.showFailure(`Not saved. ${cause} Your ratings are kept in this browser.`, { retry: true });
     }
   }
