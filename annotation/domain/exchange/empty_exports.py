@@ -5,6 +5,8 @@ from annotation.domain.exchange.label_filters import Options, Source, selected
 from annotation.models import Project
 from rewardmodel.formats.writing import Output
 
+MADE_BY: dict[str, str] = {Source.HUMAN: "people", Source.MODEL: "machines", Source.SIMULATED: "simulation"}
+
 
 def explain(project: Project, options: Options, has_records: bool) -> str | None:
     """Why the file is empty, or lacks the labels that were asked for. None if neither is so."""
@@ -31,8 +33,9 @@ def why_no_labels(project: Project, options: Options) -> str | None:
         return "The project has no labels yet."
     applied = Options(format=options.format, source=options.source)
     if not (left := _count(project, applied)):
-        sources = ", ".join(everything.order_by("source").values_list("source", flat=True).distinct())
-        return f"None of the {total:,} labels has the source '{applied.sources[0]}'. They have: {sources}."
+        sources = everything.order_by("source").values_list("source", flat=True).distinct()
+        wanted, found = MADE_BY[applied.sources[0]], " and ".join(MADE_BY[source] for source in sources)
+        return f"None of the {total:,} labels was made by {wanted}. They were made by {found}."
     for about in Options.described():
         if (value := getattr(options, about.name)) == getattr(applied, about.name):
             continue

@@ -50,4 +50,5 @@ FETCH = JobType(
     role=Role.ADMIN,
     kept=importing.what_was_imported,
     links=importing.AFTER_AN_IMPORT,
+    result_template=importing.IMPORT.result_template,
 )

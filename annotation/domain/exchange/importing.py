@@ -285,4 +285,5 @@ IMPORT = JobType(
     form="import",
     kept=what_was_imported,
     links=AFTER_AN_IMPORT,
+    result_template="exchange/import_notes.html",
 )

@@ -20,7 +20,7 @@ LABELLED = sums(2, ratings=[-1])
         (sums(1), {"format": "solutions", "split": "test"}, "no solutions in the test split"),
         (sums(1), {"format": "native", "split": "test"}, "no problems in the test split"),
         (LABELLED, {"split": "test", "since": "2020-01-01"}, "'Split: test' leaves none of the 2 labels."),
-        (LABELLED, {"source": "model"}, "None of the 2 labels has the source 'model'. They have: human."),
+        (LABELLED, {"source": "model"}, "2 labels was made by machines. They were made by people."),
         (LABELLED, {"format": "solutions", "generation": 3}, "'Batch: 3' leaves none"),
         (
             LABELLED + sums(1, 5, ratings=[1]),

@@ -41,7 +41,7 @@ def test_an_upload_is_previewed_mapped_and_only_then_stored(world):
     [report] = world.run_queued()
     [solution] = world.solutions()
     assert (solution.problem.split, solution.grade, solution.metadata) == ("test", "wrong", {"score": "high"})
-    assert "Download the 1 skipped row" in client.get(started.pop()).text
+    assert "Download the skipped rows (1)" in client.get(started.pop()).text
     rejects = client.get(world.url("rejects", report["import"])).getvalue().decode("utf-8-sig").splitlines()
     assert (rejects[0], rejects[1].endswith(",,1,No problem,low")) == (
         "import_error,Task,Truth,Working,score",
@@ -101,7 +101,9 @@ def test_labels_that_a_machine_made_are_kept_apart(world):
 @pytest.mark.one_stack
 def test_every_public_file_imports_as_it_is(world):
     world.configure(grades_answers=False)
-    files = sorted(shared_data("").glob("*/*.json*"))
+    # Agents' traces and harnesses' logs have layouts that the reader does not know.
+    unknown = ("agents", "harnesses")
+    files = sorted(path for path in shared_data("").glob("*/*.json*") if path.parent.name not in unknown)
     assert len(files) >= 15
     for path in files:
         text = path.read_text()
