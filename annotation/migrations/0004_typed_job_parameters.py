@@ -40,7 +40,7 @@ def _upgrade(job: Any, names: dict[int, str]) -> None:
     if job.kind in ("batch", "preview-batch"):
         job.parameters = _plan(given, names)
         if "plan" in job.result:
-            job.result["plan"] = _plan(job.result["plan"], names)
+            job.result["plan"]["assignees"] = _plan(job.result["plan"], names)["assignees"]
     elif job.kind == "retrain":
         given["batch"] = _plan(given["batch"], names)
     elif job.kind == "evaluate":

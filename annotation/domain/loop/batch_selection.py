@@ -53,7 +53,8 @@ def open_previewed(member: Membership, preview: Job) -> Job:
     if preview.kind != PREVIEW_BATCH.name or preview.state != Job.State.DONE:
         raise Refusal("That job is not a finished preview.")
     projects.lock(member.project)
-    plan = BatchPlan(**preview.result["plan"])
+    shown = preview.result["plan"]
+    plan = BatchPlan(**shown | {"reduce": shown["reduce"] or None})
     later = member.project.jobs.filter(kind=OPEN_BATCH.name, pk__gt=preview.pk)
     opened = (job for job in later if not job.unfinished and OPEN_BATCH.parameters_of(job) == plan)
     return next(opened, None) or start(member, plan)
@@ -99,9 +100,11 @@ def _preview(attempt: Attempt, plan: BatchPlan) -> Result:
     if batch.note:
         attempt.log(batch.note)
     model = batch.selector or stored_scores.default_model(project)
+    shown = plan.but(model=batch.selector_id, strategy=batch.strategy).model_dump(mode="json")
     return {
         **_summary(batch, reasons),
-        "plan": plan.but(model=batch.selector_id, strategy=batch.strategy).model_dump(mode="json"),
+        # The API gives the default aggregation as an empty string here.
+        "plan": shown | {"reduce": plan.reduce or ""},
         "reasons": reasons,
         "picks": list(map(_shown, picks[:PREVIEWED])),
         **ranking.survey(_at_random(project, plan), picks, model, plan.reduce or "score"),

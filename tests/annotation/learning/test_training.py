@@ -147,6 +147,8 @@ def test_every_setting_reaches_the_job_from_the_page_the_api_and_the_command(wor
         "learning_rate": 0.5,
         "lm_learning_rate": 0.25,
         "precision": "bf16",
+        "pooling": "mean",
+        "tune": True,
         "gradient_checkpointing": True,
         "machine_labels": [],
         "warm_start": None,
@@ -160,7 +162,7 @@ def test_every_setting_reaches_the_job_from_the_page_the_api_and_the_command(wor
     assert [job.parameters["training"] for job in Job.objects.filter(kind="train")] == [wanted] * 2
 
     flags = [
-        f"--{name.replace('_', '-')}{f'={value}' * (value is not True)}" for name, value in given.items()
+        f"--{name.replace('_', '-')}{'' if value is True else f'={value}'}" for name, value in given.items()
     ]
     parsed = (
         load_command_class("annotation", "train")

@@ -114,7 +114,7 @@ def test_a_rate_limit_holds_back_one_user_in_one_kind_of_call(world, api, settin
 
 def test_a_token_is_shown_once_stored_as_a_hash_and_revoked_only_by_its_owner(world):
     client = world.client(world.labeler)
-    token = client.post("/tokens/", {"new": ""}).context["made"]
+    token = client.post("/tokens/", {"new": ""}, follow=True).context["made"]
     [stored] = tokens.of(world.labeler.user).values()
     assert token not in str(stored) + client.get("/tokens/").text
     script = Client(headers={"Authorization": f"Token {token}"})
