@@ -18,7 +18,7 @@ def link_on(response):
 
 
 def test_an_invitation_makes_one_account_with_its_role(world):
-    link = link_on(world.client(world.admin).post(world.url("team"), {"role": "researcher"}))
+    link = link_on(world.client(world.admin).post(world.url("team"), {"role": "researcher"}, follow=True))
     assert link.split("/")[-2] not in str(Invitation.objects.values().get())
     visitor = Client()
     assert visitor.post(link, NEW_USER, follow=True).request["PATH_INFO"] == world.url("home")
@@ -46,7 +46,7 @@ def test_links_die_when_expired_withdrawn_or_their_admin_is_demoted(world):
 
 
 def test_a_reset_link_sets_a_password_once(world):
-    link = link_on(world.client(world.admin).post(world.url("password-link", world.labeler.pk)))
+    link = link_on(world.client(world.admin).post(world.url("password-link", world.labeler.pk), follow=True))
     visitor = Client()
     visitor.post(
         visitor.get(link).url, {"new_password1": "another phrase", "new_password2": "another phrase"}
@@ -62,7 +62,7 @@ def test_a_reset_link_dies_when_its_maker_is_removed_or_its_user_joins_another_p
         (other, lambda: team.change(other, active=False)),
         (world.admin, lambda: elsewhere.join(world.labeler.user.username)),
     ):
-        link = link_on(world.client(admin).post(world.url("password-link", world.labeler.pk)))
+        link = link_on(world.client(admin).post(world.url("password-link", world.labeler.pk), follow=True))
         assert Client().get(link).status_code == 302
         change()
         assert "has been used" in Client().get(link).text
