@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import islice
 from typing import Any, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 
 Item = TypeVar("Item")
+
+# Switching connections for each single record would slow an export by a sixth.
+BLOCK = 100
 
 
 class Moment:
@@ -26,14 +30,13 @@ class Moment:
             connections[DEFAULT_DB_ALIAS] = live
 
     def stream(self, items: Iterator[Item]) -> Iterator[Item]:
-        """Compute each item of a lazy iterator at the moment. Between items the caller is free to write."""
+        """Compute the items of a lazy iterator at the moment. Between items the caller is free to write."""
         while True:
             with self.reading():
-                try:
-                    item = next(items)
-                except StopIteration:
-                    return
-            yield item
+                block = list(islice(items, BLOCK))
+            if not block:
+                return
+            yield from block
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
+from annotation.domain.core import moments
 from annotation.domain.corpus import corrections
 from annotation.domain.exchange import exporting, releases
 from annotation.domain.jobs import job_queue
@@ -18,8 +19,9 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 
 @pytest.fixture
-def work(world):
+def work(world, monkeypatch):
     """A function in which another thread corrects a label, makes a new one and changes an answer."""
+    monkeypatch.setattr(moments, "BLOCK", 1)
     world.load(sums(4))
     world.batch(overlap=2)
     first = world.label(world.labeler)
