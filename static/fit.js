@@ -35,8 +35,8 @@ export function refit(root) {
 // measurement that follows a change lays out the whole page again.
 function fitFormulas(root) {
   const plans = [...root.querySelectorAll(".text math:not(.formula-lines math)")].flatMap((math) => {
-    const room = math.closest("p, li, .text").clientWidth - 4;
-    if (room <= 0 || math.closest(".table-wide") || naturalWidth(math) <= room + 2) return [];
+    const place = math.closest("p, li, .text"), room = place.clientWidth - 4;
+    if (room <= 0 || math.closest(".table-wide") || !overflows(math, place)) return [];
     return [{ math, room, rows: rowsOf(math, room).map((row) => pieces(row, room)) }];
   });
   for (const { math, room, rows } of plans) {
@@ -49,16 +49,20 @@ function fitFormulas(root) {
   }
 }
 
-function naturalWidth({ firstElementChild: first, lastElementChild: last }) {
-  return first ? last.getBoundingClientRect().right - first.getBoundingClientRect().left : 0;
+// Chromium can make a formula's box narrower than its contents, so it is the contents that are measured.
+function overflows({ firstElementChild: first, lastElementChild: last }, place) {
+  if (!first) return false;
+  const { left, right } = place.getBoundingClientRect();
+  return first.getBoundingClientRect().left < left - 1 || last.getBoundingClientRect().right > right + 1;
 }
 
 // The rows of an `align` are formulas of their own. A matrix, whose columns mean something, stays whole.
 function rowsOf(math, room) {
   const aligned = math.children.length === 1 && math.querySelector(":scope > mtable[displaystyle=true]");
   if (!aligned || width(aligned) * 0.85 <= room) return [atoms([...math.children], room)];
-  return [...aligned.children].map((row) => [...row.children].flatMap((cell, column) => (
-    [...(column && column % 2 === 0 ? [gap()] : []), ...atoms([...cell.children], room)]
+  const beginsAnother = (cell) => cell.style.textAlign === "right" && cell.previousElementSibling?.hasChildNodes();
+  return [...aligned.children].map((row) => [...row.children].flatMap((cell) => (
+    [...(beginsAnother(cell) ? [gap()] : []), ...atoms([...cell.children], room)]
   )));
 }
 
@@ -121,7 +125,10 @@ function fitTables(root) {
   for (const table of tooWide) {
     const titles = byColumn(table.tHead?.rows[0]);
     for (const row of table.querySelectorAll(":scope > :not(thead) > tr")) {
-      byColumn(row).forEach((cell, column) => { cell.dataset.title = titleOf(titles[column]); });
+      byColumn(row).forEach((cell, column) => {
+        // A heading that spans several columns names only the first of them.
+        if (titles[column] !== titles[column - 1]) cell.dataset.title = titleOf(titles[column]);
+      });
     }
     // Headings that say more than a column's name, such as who made a label and when, are still shown.
     table.tHead?.classList.toggle("unseen-when-stacked", !table.tHead.querySelector("a, small"));

@@ -1,6 +1,6 @@
 // Shows an Answer in the cards that the server rendered.
 
-import { fit } from "../fit.js";
+import { fit, refit } from "../fit.js";
 import { NEGATIVE, NEUTRAL, POSITIVE } from "./answer.js";
 import { post } from "./requests.js";
 
@@ -30,7 +30,7 @@ export class View {
     this.commentBox = this.find("#comment");
     // Each card gets its buttons now, since they take some of the width that its formulas are fitted to.
     for (const card of this.shown) card.append(clone("step-controls"));
-    fit(root);
+    refit(root);
   }
 
   find(selector) {

@@ -86,6 +86,14 @@ def test_a_wide_formula_is_broken_into_lines_with_nothing_lost(bench, context):
     assert cut_off(page) == []
 
 
+def test_formulas_are_fitted_to_a_task_that_comes_without_a_page_load(bench):
+    steps = [f"$$x = {' + '.join(TERMS[:count])}$$" for count in range(5, 14)]
+    page = bench([{"problem": problem, "steps": steps} for problem in "pq"])
+    assert cut_off(page) == []
+    submit(page, "3 Enter")
+    assert cut_off(page) == []
+
+
 def test_on_a_phone_a_wide_table_becomes_a_list_with_each_cell_named(world, visit):
     world.load(sums(1))
     page = visit(world.admin, world.url("solutions"), **PHONE)

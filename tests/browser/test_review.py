@@ -6,11 +6,13 @@ from tests.pages import press, submit
 from tests.world import sums
 
 
-def download(page, world, resolved):
+def download(page, world, resolved, empty=False):
     page.goto(world.url("export"))
     page.get_by_label("One resolved label").set_checked(resolved)
     with page.expect_download() as started:
         page.get_by_role("button", name="Download").click()
+        if empty:
+            page.get_by_role("link", name="Download the empty file").click()
     records = map(json.loads, started.value.path().read_text().splitlines())
     return [record["label"]["steps"][0]["completions"][0]["rating"] for record in records]
 
@@ -22,7 +24,7 @@ def test_a_conflict_from_labeling_through_ruling_to_export(world, visit):
     submit(visit(world.teammate, world.url("label")), "3 Enter")
 
     admin = visit(world.admin, world.url("home"))
-    assert download(admin, world, resolved=True) == []
+    assert download(admin, world, resolved=True, empty=True) == []
     admin.get_by_role("link", name="conflict", exact=True).click()
     admin.get_by_role("link", name="What is 6*7?").click()
     expect(admin.locator("tr.differs")).to_contain_text("Positive")
