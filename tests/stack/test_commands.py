@@ -79,7 +79,7 @@ def test_ctrl_c_cancels_a_command_and_stores_nothing(stack):
 def test_the_web_process_loads_no_model_library_and_the_migrations_are_complete(stack):
     code = """
 import sys
-import annotation.site.supervisor, annotation.site.urls, annotation.tasks, annotation.domain.demo
+import annotation.management.supervisor, annotation.site.urls, annotation.tasks, annotation.domain.runtime.demo
 import annotation.templatetags.display
 print(sorted({"torch", "transformers", "sympy", "sklearn", "scipy"} & set(sys.modules)))
 """

@@ -181,7 +181,7 @@ def test_text_is_read_first_without_held_out_problems_and_its_upload_is_removed(
     world.run_queued()
     job = Job.objects.get(kind="train")
     assert "Left out 1 of 3 texts" in job.log
-    assert "read 2 mathematical texts" in (job.model_version.path / "README.md").read_text()
+    assert "on 2 mathematical texts" in (job.model_version.path / "README.md").read_text()
     assert (job.upload, world.project.uploads.exists()) == (None, False)
 
 
