@@ -79,8 +79,8 @@ def test_ctrl_c_cancels_a_command_and_stores_nothing(stack):
 def test_the_web_process_loads_no_model_library_and_the_migrations_are_complete(stack):
     code = """
 import sys
-import annotation.management.supervisor, annotation.site.urls, annotation.tasks, annotation.domain.runtime.demo
-import annotation.templatetags.display
+import annotation.management.supervisor, annotation.site.urls, annotation.tasks
+import annotation.domain.runtime.demo, annotation.templatetags.display
 print(sorted({"torch", "transformers", "sympy", "sklearn", "scipy"} & set(sys.modules)))
 """
     assert stack.python(code) == "[]\n"
