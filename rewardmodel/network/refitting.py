@@ -1,6 +1,8 @@
 """Many models of the preset `quick` on one base, which is loaded only once."""
 
 from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
 
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Example
@@ -15,6 +17,11 @@ class RefittableScorer(Scorer):
 
     With cached features, loading and saving the base would take most of the time of a study's training run.
     """
+
+    def __init__(self, model: str | Path, precision: str | None, workspace: Path | None) -> None:
+        super().__init__(model, precision=precision, workspace=workspace)
+        # Every model of a study reads the same texts, and tokenizing them again would take half of its time.
+        self._model.tokenizer.encode = cache(self._model.tokenizer.encode)
 
     def refit(self, examples: Sequence[Example], settings: TrainingSettings) -> None:
         """Become the model that `train` would give. `settings` are those of a `TrainingResult`."""
