@@ -93,7 +93,7 @@ def pick(
 
 
 def _usable(solutions: Iterable[PoolSolution]) -> Iterator[PoolSolution]:
-    """Those that have steps, without any scores that are not probabilities of those steps."""
+    """Yield the solutions that have steps, and drop any scores that are not probabilities of those steps."""
     for solution in solutions:
         scores, score = solution.step_scores or (), solution.score
         if not solution.steps:
@@ -211,7 +211,7 @@ def _gain(mass: Floats, counts: Floats) -> Floats:
 def _greedy(
     shortlist: _Shortlist, counts: Floats, used: Counter[int], per_problem: int | None, seed: int
 ) -> Iterator[InformativePick]:
-    """Each pick is the best that is left, given those before it."""
+    """Yield picks greedily: each is the best solution that is left, given the picks before it."""
     shares, gain = shortlist.shares(), _gain(shortlist.mass, counts).astype(np.float32)
     left = np.random.default_rng(seed % 2**64).permutation(len(shortlist.solutions))
     problems = np.array([solution.problem for solution in shortlist.solutions])
@@ -246,7 +246,7 @@ def _greedy(
 
 
 def _why(solution: _Summary, step: int, unrated: float) -> str:
-    """`step` adds most to the solution's worth, and `unrated` is the share of its n-grams that are new."""
+    """Explain a pick. `step` adds most to its worth, and `unrated` is that step's share of new n-grams."""
     if unrated > 0.75:
         wording = "is unlike any step rated or picked so far"
     elif unrated > 0:

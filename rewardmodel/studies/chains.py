@@ -46,7 +46,7 @@ class Chain(NamedTuple):
 def draw(
     family: Family, count: int, random: Random, taken: set[str], rarest: float | None = None
 ) -> list[Chain]:
-    """`count` problems whose texts are not in `taken`, to which they are added.
+    """Draw `count` problems whose texts are not in `taken`, and add their texts to it.
 
     With `rarest`, facts have a long-tailed distribution, as in real text: the rarest comes up that often for
     each time that the commonest does. Otherwise all are equally likely.
@@ -84,6 +84,6 @@ def answer_of(steps: Sequence[str]) -> str | None:
 
 
 def check(chain: Chain, steps: Sequence[str]) -> Ratings:
-    """The truth, up to the first error. After a sound beginning, only one step is sound."""
+    """Rate the steps exactly, up to the first error. After a sound prefix, only one next step is sound."""
     error = next((i for i, step in enumerate(steps) if chain.steps[i : i + 1] != (step,)), None)
     return up_to(error, len(steps))

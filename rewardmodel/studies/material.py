@@ -20,13 +20,13 @@ class Item(NamedTuple):
     steps: tuple[str, ...]
     grade: Grade
     answer: str | None = None
-    """Equal for answers that vote together."""
+    """Its final answer, normalized so that equivalent answers vote together."""
     family: str = ""
     """Its kind of problem."""
     truth: Ratings | None = None
-    """By the exact checker, or by people."""
+    """The ground-truth ratings up to the first error, by the exact checker or by people."""
     taught: Ratings | None = None
-    """By the teacher."""
+    """The teacher model's ratings."""
 
 
 class Labels(StrEnum):
@@ -52,19 +52,19 @@ class Labels(StrEnum):
         return Outcome(item.problem, item.steps, right)
 
     def steps(self, items: Sequence[Item]) -> int:
-        """How many had to be read, which for a teacher's outcome is as many as for its ratings."""
+        """Count the steps read to label `items`. A teacher's outcome costs as many as its ratings do."""
         return sum(len(self.ratings(item) or ()) for item in items)
 
 
 class Material(BaseModel):
     source: str
-    """In words, for the report."""
+    """A description of the data, for the report."""
     pool: list[Item]
-    """Of train problems, without identical samples."""
+    """The solutions to train problems, without duplicates."""
     validation: list[Item]
     test: list[Item]
     foreign: list[Item]
-    """Of test problems whose kind is not in the pool."""
+    """Out-of-distribution samples: those of test problems whose kind is not in the pool."""
     settings: TrainingSettings
     largest: int
     """The most solutions that one model learns from."""
@@ -81,7 +81,7 @@ class Material(BaseModel):
 
 
 def write_whole(path: Path, text: str) -> None:
-    """So that what an interruption leaves is never taken for a result."""
+    """Write a file atomically, so that what an interruption leaves is never taken for a result."""
     with NamedTemporaryFile("w", encoding="utf-8", newline="", dir=path.parent, delete=False) as file:
         file.write(text)
     Path(file.name).replace(path)

@@ -37,7 +37,7 @@ GENERATOR_PIECES, BASE_PIECES = r"\d+|\n|[^\d\n]+", r",? ?[^,\n]+|\n"
 
 
 class Size(NamedTuple):
-    """Each part is so many problems, with so many samples of each."""
+    """The size of the practice data. Each part is a number of problems, and of samples for each."""
 
     name: str
     pool: tuple[int, int]
@@ -115,7 +115,7 @@ def _with_frequent_errors(folder: Path, size: Size, progress: Progress) -> Mater
 
 
 def _with_rare_errors(folder: Path, size: Size, progress: Progress) -> Material:
-    """This serves only the study of active learning, so it has no teacher and no other kinds of problem."""
+    """Make the paper's setting. It serves only active learning, so it has no teacher or foreign problems."""
     random, taken = Random(0), set[str]()
     parts = ("test", "validation", "pool")
     drawn = {part: chains.draw(HOME, getattr(RARE_FULL, part)[0], random, taken) for part in parts}

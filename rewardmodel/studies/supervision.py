@@ -69,6 +69,6 @@ class Supervision(Design):
 
 
 def _is_flawed(item: Item) -> bool | None:
-    """None unless a step is known to be wrong, or every step to be sound."""
+    """Say whether a solution has a wrong step, or return None if its labels leave that open."""
     truth = item.truth or [None]
     return True if Rating.NEGATIVE in truth else None if None in truth else False

@@ -55,7 +55,7 @@ class Design:
         raise NotImplementedError
 
     def read(self, results: list[Result]) -> dict[str, Any]:
-        """`panels` for the figure and the table, `findings` in words, and any other figures."""
+        """Summarize the runs: `panels` for the figure and table, `findings` in words, and other figures."""
         raise NotImplementedError
 
     def validation(self) -> list[Item]:
@@ -105,7 +105,7 @@ class Design:
             raise Refusal(f"This study needs more {what}: there are {len(self.items()):,} on train problems.")
 
     def drawn(self, size: int, seed: int) -> list[Item]:
-        """The same for every arm. A smaller draw is part of a larger one."""
+        """Draw solutions uniformly, alike for every arm. A smaller draw is part of a larger one."""
         items = self.items()
         return Random(seed).sample(items, len(items))[:size]
 
@@ -122,7 +122,7 @@ def best_of_n(samples: Sequence[EvaluatedSolution]) -> list[float]:
 
 
 def _settings(material: Material, size: int, labels: Labels, seed: int, rate: float) -> TrainingSettings:
-    """`rate` is a multiple of the usual learning rate."""
+    """Return the settings for a run on `size` solutions. `rate` is a multiple of the usual learning rate."""
     # A small base gains no speed from bf16, and in float32 a GPU's results are comparable with a CPU's.
     settings = material.settings.but(precision=Precision.FLOAT32) if material.passes else material.settings
     settings = defaults.for_machine(settings, default_device())
@@ -183,7 +183,7 @@ def leave_a_choice(items: Sequence[Item]) -> bool:
 
 
 def baselines(items: Sequence[Item]) -> dict[str, float]:
-    """With all of each problem's samples. The exact checker picks any that has no wrong step."""
+    """Measure the baselines on all of each problem's samples. The exact checker picks any clean one."""
     rows: dict[str, list[float]] = defaultdict(list)
     for pool in pools(candidates(items)):
         n = len(pool.samples)
