@@ -66,6 +66,10 @@ class BatchForm(BatchOptionsForm):
 class NextBatchForm(BatchOptionsForm):
     """The batch that follows a retrain. It shares a page with the training settings."""
 
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["size"].label = "Size of the next batch"
+
     def add_prefix(self, field_name: str) -> str:
         return "batch_seed" if field_name == "seed" else field_name
 

@@ -16,7 +16,7 @@ MAX_OVERLAP = 20
 
 
 class BatchSettings(Settings, frozen=True):
-    size: int = setting(..., "Batch size", "How many solutions to pick.", ge=1, le=MAX_SIZE)
+    size: int = setting(..., "Solutions", "How many to pick for a batch.", ge=1, le=MAX_SIZE)
     strategy: Strategy = setting(
         Strategy.CONVINCING_WRONG, "Strategy", "Until there is a model, all but informative pick uniformly."
     )

@@ -85,7 +85,7 @@ def test_a_batch_from_a_filter_or_ids_for_named_labelers(world):
         "strategy": "uniform",
         "mode": "phase-2",
         "overlap": 1,
-        "assignees": [world.teammate.user.username],
+        "assignees": [world.teammate.pk],
     }
     for query, again, expected in (
         ("filtered=solutions&own_ids=1,+3+done", {}, {1, 3}),
