@@ -46,6 +46,6 @@ def read(tag, page_url):
     for name, value in boxes:
         ticked = form.values[name]
         form.choices.setdefault(name, [ticked]).append(sorted(set(ticked) ^ {value}))
-    for button in tag.select("button:not([disabled], [type=button])"):
+    for button in tag.select("button:not([disabled], [hidden], [type=button])"):
         form.buttons.append({button["name"]: [button.get("value", "")]} if button.has_attr("name") else {})
     return form

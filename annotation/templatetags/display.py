@@ -42,6 +42,12 @@ def message(text: str) -> SafeString:
 
 
 @register.filter
+def in_words(name: str) -> str:
+    """A strategy's or a reason's name as a page shows it."""
+    return name.replace("-", " ").capitalize()
+
+
+@register.filter
 def has_role(member: Membership, role: str) -> bool:
     return permissions.has_role(member, Role(role))
 

@@ -124,6 +124,10 @@ class Strategy(StrEnum):
         return member
 
 
+# What the pages start from. Commands and the API keep their released defaults.
+PROPOSED = Strategy.INFORMATIVE
+
+
 def select(
     pool: Iterable[Candidate],
     strategy: Strategy,

@@ -13,7 +13,7 @@ from annotation.forms.filters import LabelFilter, SolutionFilter
 from annotation.models import Membership, Role, Slot
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires, set_up_again
 from rewardmodel.core.records import Mode
-from rewardmodel.selection.strategies import Strategy
+from rewardmodel.selection.strategies import PROPOSED, Strategy
 
 
 @requires(Role.RESEARCHER)
@@ -39,7 +39,7 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
     else:
         available = browsing.solutions(project, within).count()
         size = min(available, batch_settings.MAX_SIZE)
-    strategy = Strategy.CONVINCING_WRONG if model and within is None else Strategy.UNIFORM
+    strategy = PROPOSED if within is None else Strategy.UNIFORM
     initial = {"size": size, "strategy": strategy, "again": filtered == "labels", **earlier}
     form = BatchForm(project, within, posted(request), initial=initial)
     if form.is_valid():

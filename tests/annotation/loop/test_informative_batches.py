@@ -74,6 +74,15 @@ def test_the_cap_for_a_problem_holds_over_both_kinds_of_pick(world):
     assert sorted(Counter(batch.tasks.values_list("problem", flat=True)).values()) == [2] * 4
 
 
+def test_pages_propose_it_and_the_api_keeps_its_default(world):
+    world.load(sums(3, score=0.5))
+    client = world.client(world.researcher)
+    for page, form in (("new-batch", "form"), ("train", "batch_form"), ("loop", "form")):
+        assert client.get(world.url(page)).context[form]["strategy"].value() == "informative"
+    world.api(world.researcher).post("batches", size=1)
+    assert world.run_queued()[0]["strategy"] == "convincing-wrong"
+
+
 def test_a_model_scores_only_the_shortlist(world, monkeypatch):
     monkeypatch.setattr(picks, "SHORTLIST", 15)
     world.load(sums(2, 500, ratings=[1, -1]))
