@@ -66,7 +66,9 @@ class _Contents(NamedTuple):
 
 
 class ActiveLearning(Design):
+    # One unlucky training run would otherwise decide the learning rate, or bend an arm's whole curve.
     tuning_seeds = 3
+    restarts_if_stalled = True
 
     def require_test_data(self) -> None:
         if not measures.possible(self.material.test):

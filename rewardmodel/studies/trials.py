@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from random import Random
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -19,13 +20,15 @@ from rewardmodel.network.model import default_device
 from rewardmodel.network.refitting import RefittableScorer
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.tiny import one_thread
-from rewardmodel.network.training import train
+from rewardmodel.network.training import TrainingResult, train
 from rewardmodel.scoring.scores import ScoredSolution
 from rewardmodel.studies.catalog import Scale
 from rewardmodel.studies.material import Item, Labels, Material
 from rewardmodel.training.settings import Precision, Preset, TrainingSettings
 
 FEWEST = 4
+# A small model usually fits its labels to a log loss well under this. Above it, its training has stalled.
+STALLED_LOSS = 0.2
 # A run is named by plain values, and gives plain values, so that both can be stored and sent.
 Run = dict[str, Any]
 Result = dict[str, Any]
@@ -38,6 +41,7 @@ class Design:
     material: Material
     scale: Scale
     tuning_seeds: ClassVar[int] = 1
+    restarts_if_stalled: ClassVar[bool] = False
     # For the preset `quick`: the model of each kind of label, and the settings that it was trained with.
     _refittable: dict[Labels, tuple[RefittableScorer, TrainingSettings]] = field(default_factory=dict)
 
@@ -86,7 +90,7 @@ class Design:
         """Train a model for use within the block. Of a `quick` model, only the classifiers are new."""
         settings = _settings(self.material, len(items), labels, seed, rate)
         if settings.preset is not Preset.QUICK:
-            with trained(self.material, items, labels, seed, rate) as scorer:
+            with trained(self.material, items, labels, seed, rate, self.restarts_if_stalled) as scorer:
                 yield scorer
             return
         examples, workspace = list(map(labels.example, items)), self.material.workspace
@@ -136,14 +140,28 @@ def _settings(material: Material, size: int, labels: Labels, seed: int, rate: fl
 
 @contextmanager
 def trained(
-    material: Material, items: Sequence[Item], labels: Labels, seed: int, rate: float
+    material: Material, items: Sequence[Item], labels: Labels, seed: int, rate: float, restart: bool = False
 ) -> Iterator[Scorer]:
-    """Train a model from its base. It has no workspace, since two like runs must not share a checkpoint."""
+    """Train a model from its base. It has no workspace, since two like runs must not share a checkpoint.
+
+    With `restart`, a small model whose training stalls gets a second try with another seed, and the one with
+    the lower training loss is kept.
+    """
     settings = _settings(material, len(items), labels, seed, rate)
     with TemporaryDirectory() as folder, one_thread() if material.passes else nullcontext():
         examples = list(map(labels.example, items))
-        train(examples, folder, settings)
-        yield Scorer(folder, precision=settings.precision)
+        model = Path(folder, "first")
+        loss = _final_loss(train(examples, model, settings))
+        if restart and material.passes and loss > STALLED_LOSS:
+            second = Path(folder, "second")
+            if _final_loss(train(examples, second, settings.but(seed=seed + 1000))) < loss:
+                model = second
+        yield Scorer(model, precision=settings.precision)
+
+
+def _final_loss(result: TrainingResult) -> float:
+    """Average the training loss over the last eighth of a run, since one batch's is noisy."""
+    return fmean(result.losses[-math.ceil(len(result.losses) / 8) :])
 
 
 def score(scorer: Scorer, items: Sequence[Item]) -> list[ScoredSolution]:

@@ -13,6 +13,7 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation import first_error
 from rewardmodel.evaluation.candidates import EvaluatedSolution
+from rewardmodel.network.training import TrainingResult
 from rewardmodel.scoring.scores import ScoredSolution
 from rewardmodel.studies import catalog, chains, efficiency, measures, practice, runner, trials
 from rewardmodel.studies.material import Item, Labels, Material
@@ -125,11 +126,11 @@ def test_a_prm_that_has_learnt_beats_a_vote_that_the_wrong_answer_ties(study):
 def test_a_study_goes_on_after_an_interruption_and_counts_what_the_teacher_catches(study, monkeypatch):
     trained, seen = trials.trained, []
 
-    def train(material, items, labels, seed, rate):
+    def train(material, items, labels, seed, *more):
         seen.append((labels, seed, tuple(item[:2] for item in items)))
         if len(seen) == 7:
             raise KeyboardInterrupt
-        return trained(material, items, labels, seed, rate)
+        return trained(material, items, labels, seed, *more)
 
     monkeypatch.setattr(trials, "trained", train)
     with pytest.raises(KeyboardInterrupt):
@@ -192,6 +193,22 @@ def test_one_labelled_solution_a_problem_is_measured_by_f1_alone():
     singles = [item._replace(problem=str(i)) for i, item in enumerate(solutions(0, 2))]
     assert measures.possible([*singles, *solutions(9, 1)]) == [Measure.FIRST_ERROR]
     assert measures.possible([item._replace(truth=None) for item in solutions(0, 2)]) == [Measure.BEST_OF_N]
+
+
+@pytest.mark.parametrize(
+    ("losses", "kept"), [([0.1], "first"), ([0.5, 0.1], "second"), ([0.5, 0.6], "first")]
+)
+def test_a_stalled_training_run_gets_one_more_try(study, monkeypatch, losses, kept):
+    design, seeds = study("active-learning").design, []
+
+    def train(examples, folder, settings):
+        seeds.append(settings.seed)
+        return TrainingResult(settings, {}, [1.0, losses[len(seeds) - 1]])
+
+    monkeypatch.setattr(trials, "train", train)
+    monkeypatch.setattr(trials, "Scorer", lambda folder, precision: folder.name)
+    with design.trained(design.items(), Labels.TRUE_STEPS, 0, 1.0) as model:
+        assert (model, len(set(seeds))) == (kept, len(losses))
 
 
 def test_a_refitted_quick_model_is_the_one_that_training_gives(study, tmp_path):
