@@ -55,7 +55,7 @@ def to_svg(panels: Sequence[Panel], caption: str) -> str:
             axes.set(title=panel.title, xlabel=panel.x_name, ylabel=panel.y_name, axisbelow=True)
             axes.grid(axis="y", color="#eeeeee")
             handles, labels = axes.get_legend_handles_labels()
-            legend = dict(zip(labels, handles, strict=True)) | legend
+            legend |= dict(zip(labels, handles, strict=True))
         figure.legend(legend.values(), legend, loc="outside lower center", ncols=4, frameon=False)
         figure.suptitle(caption, fontsize=9, color="#555555")
         figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
@@ -67,10 +67,12 @@ def _table(panel: Panel, arm: str) -> Any:
 
 
 def _lines(axes: Any, panel: Panel, styles: dict[str, tuple[str, str]]) -> None:
+    # The bands of many arms would hide their lines.
+    opacity = 0.12 if len(panel.arms) <= 4 else 0.04
     for arm, points in panel.arms.items():
         xs, (mean, lowest, highest), (colour, marker) = [p.x for p in points], _table(panel, arm), styles[arm]
         axes.plot(xs, mean, BASELINES.get(arm, "-"), color=colour, marker=marker, markersize=4, label=arm)
-        axes.fill_between(xs, lowest, highest, color=colour, alpha=0.12, linewidth=0)
+        axes.fill_between(xs, lowest, highest, color=colour, alpha=opacity, linewidth=0)
     axes.set_xscale("log")
     ticks = {float(point.x) for points in panel.arms.values() for point in points}
     regular = len(ticks) == max(map(len, panel.arms.values()))
