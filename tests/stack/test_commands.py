@@ -66,14 +66,14 @@ def test_a_mistake_gets_one_plain_message(stack):
 @pytest.mark.one_stack
 def test_ctrl_c_cancels_a_command_and_stores_nothing(stack):
     stack.load(sums(1))
-    path = write_rows(stack.folder / "many.jsonl", sums(150_000, 1))
+    path = write_rows(stack.folder / "many.jsonl", sums(60_000, 1))
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.default_int_handler)}
     with stack.start("import", path, "--project", "P", **interruptible) as importing:
         stack.eventually(lambda: int(stack.python("print(Solution.objects.count())")) > 1)
         importing.send_signal(signal.SIGINT)
         assert importing.communicate() == ("", "stepmark: Cancelled.\n")
     assert stack.json("status")["solutions"] == 1
-    assert stack.python("print(Job.objects.latest('pk').state)") == "cancelled\n"
+    assert stack.python("print(Job.objects.filter(kind='import').latest('pk').state)") == "cancelled\n"
 
 
 def test_the_web_process_loads_no_model_library_and_the_migrations_are_complete(stack):
