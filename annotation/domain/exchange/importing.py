@@ -27,12 +27,17 @@ from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.models import (
+    Annotation,
     Import,
     Job,
     Membership,
+    Problem,
     Project,
     Role,
+    Score,
+    Solution,
     Upload,
+    bulk,
 )
 from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.records import AutolabelMethod, Split
@@ -46,6 +51,8 @@ from rewardmodel.formats.rejects import Rejects
 from rewardmodel.grading import Grader
 
 CHUNK = 400
+# From this many rows on, an import can make the query planner's statistics badly wrong.
+LARGE_IMPORT = 200
 # The counts of a report that stand for a change to the project.
 CHANGES = (*Stager.ADDED, "amended", "replaced")
 OFFER_TO_REPLACE = (
@@ -165,6 +172,8 @@ def import_entries(
         except Exception:
             unpublished.discard(attempt)
             raise
+    if checked.rows >= LARGE_IMPORT:
+        bulk.update_statistics(Problem, Solution, Annotation, Score)
 
     if any(origin.report[key] for key in CHANGES):
         for line in (summary(origin.report), *origin.report["notes"]):
