@@ -70,7 +70,9 @@ def test_a_worker_is_killed_in_training_and_then_in_scoring(site):
     site.sql("UPDATE annotation_job SET heartbeat_at = now() - interval '1 minute' WHERE id = %s", number)
     site.mend()
     job = site.ended(number)
-    assert (job.state, json.loads(job.result)["scored"]) == ("done", 1508 - scored)
+    assert (job.state, job.attempt) == ("done", 2)
+    # The new worker may first take a helper that was still queued, which leaves the second attempt less.
+    assert json.loads(job.result)["scored"] <= 1508 - scored
     assert site.sql(count, model) == [(1508,)]
 
 

@@ -47,7 +47,9 @@ def test_people_sign_in_through_the_proxy_and_the_logs_are_json_without_secrets(
         assert "max-age" in signed_in.headers["Strict-Transport-Security"]
         assert browser.get("/static/stepmark.css").status_code == 200
         form = {"role": "labeler", "csrfmiddlewaretoken": browser.cookies["csrftoken"]}
-        team = browser.post("/projects/m/team/", data=form, headers={"Origin": site.url})
+        team = browser.post(
+            "/projects/m/team/", data=form, headers={"Origin": site.url}, follow_redirects=True
+        )
         link = re.search(rf"{site.url}/join/([\w-]+)/", team.text)
         assert (browser.get(link[0]).status_code, browser.post(link[0]).status_code) == (200, 403)
         assert (

@@ -127,7 +127,8 @@ def _score_project(attempt: Attempt, request: ScoringRequest) -> Result:
         solutions, labels = solutions.filter(pk=only), labels.filter(solution=only)
     scored = score(attempt, model, solutions, "Scoring")
     stored_scores.measure_disputes(attempt, labels)
-    if not scored.now:
+    # After a worker died, the job's helpers may have finished the scoring before this attempt began.
+    if not scored.now and attempt.job.attempt == 1:
         attempt.nothing_to_do(f"There was nothing new to score: {model} has scored all that it can read.")
     return {"model": model.pk, "scored": scored.now, **({"solution": only} if only else {})}
 
