@@ -1,6 +1,7 @@
 """Ranking a pool of any size. Only ids and scores are read whole; the rest is looked up from the top down."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -28,11 +29,12 @@ def at_random(eligible: QuerySet[Solution], among: QuerySet[Solution], seed: int
     `among` holds all of `eligible` and is cheaper to list. It is listed only if a strategy reads the ranking.
     """
 
-    def ranking(grade: Grade | None) -> Iterable[Candidate]:
+    @cache
+    def shuffled() -> Ranking:
         ids = np.fromiter(among.order_by().values_list("pk", flat=True).iterator(10_000), dtype=np.int64)
-        return _ranking(eligible, np.rec.fromarrays([ids[order(ids, None, seed)], np.zeros(len(ids))]))(grade)
+        return _ranking(eligible, np.rec.fromarrays([ids[order(ids, None, seed)], np.zeros(len(ids))]))
 
-    return ranking
+    return lambda grade: shuffled()(grade)
 
 
 def _ranking(eligible: QuerySet[Solution], ranked: Any) -> Ranking:
