@@ -68,11 +68,11 @@ def test_a_worker_is_killed_in_training_and_then_in_scoring(site):
     assert 0 < scored < 1508
     # As if the 30 quiet seconds had passed, which the first half has waited for in earnest.
     site.sql("UPDATE annotation_job SET heartbeat_at = now() - interval '1 minute' WHERE id = %s", number)
+    # A helper that is still queued could reach the new worker first, and leave the second attempt less to do.
+    site.sql("UPDATE annotation_job SET state = 'cancelled' WHERE parent_id = %s", number)
     site.mend()
     job = site.ended(number)
-    assert (job.state, job.attempt) == ("done", 2)
-    # The new worker may first take a helper that was still queued, which leaves the second attempt less.
-    assert json.loads(job.result)["scored"] <= 1508 - scored
+    assert (job.state, job.attempt, json.loads(job.result)["scored"]) == ("done", 2, 1508 - scored)
     assert site.sql(count, model) == [(1508,)]
 
 
