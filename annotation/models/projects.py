@@ -44,6 +44,11 @@ class Project(models.Model):
     promoted_model = models.ForeignKey("ModelVersion", models.SET_NULL, null=True, related_name="+")
     promotion_pinned = models.BooleanField(default=False)
     grades_answers = models.BooleanField(default=True)
+    # The words before a final answer, for a generator that uses none of the usual ones.
+    answer_marker = models.CharField(max_length=100, blank=True)
+    # The columns that the last import mapped, which the next one proposes.
+    import_mapping = JSONTextField(default=dict)
+    archived_at = models.DateTimeField(null=True)
 
     # The settings of the generator that last sampled, and the servers and folders that commands have named.
     generator = JSONTextField(default=dict)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from rewardmodel.generators import prompts
 from rewardmodel.generators.interface import Generator, Reply, Request
 from rewardmodel.labelers import Ratings, Subject, up_to
-from rewardmodel.text.answers import split_thinking
+from rewardmodel.text.thinking import split_thinking
 
 PROMPT = """Check this solution step by step, and find the first step that is wrong.
 

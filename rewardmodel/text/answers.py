@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from rewardmodel.text.spans import FORMULAS, closing_braces, find_spans, mask_spans
+from rewardmodel.text.thinking import split_thinking
 
 # `####` also begins a Markdown heading. That has words in it, and text below it.
 HASH_ANSWER = re.compile(
@@ -27,15 +28,6 @@ _PROSE = re.compile(r"[a-z]{2,}+(?:$|,? [a-z])")
 # Bounds the work on a completion that repeats a marker without end.
 _MAX_MARKERS = 20
 _MAX_ANSWER_LENGTH = 2000
-
-
-def split_thinking(completion: str) -> tuple[str, str]:
-    """Split a completion into its `<think>` text and its reply. An unclosed `<think>` runs to the end."""
-    thinking, _, reply = completion.rpartition("</think>")
-    if "<think>" in reply:
-        reply, _, unclosed = reply.partition("<think>")
-        thinking += "\n\n" + unclosed
-    return re.sub(r"</?think>", "\n\n", thinking).strip(), reply.strip()
 
 
 def final_answer(text: str) -> str | None:

@@ -8,8 +8,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from rewardmodel.core.errors import Refusal
-from rewardmodel.text.answers import final_answer, split_thinking
+from rewardmodel.text.answers import final_answer
 from rewardmodel.text.spans import mask_spans
+from rewardmodel.text.thinking import split_thinking
 
 
 class SplitBy(StrEnum):
