@@ -30,13 +30,15 @@ _MAX_MARKERS = 20
 _MAX_ANSWER_LENGTH = 2000
 
 
-def final_answer(text: str) -> str | None:
+def final_answer(text: str, marker: str = "") -> str | None:
     """The last answer that a completion marks outside its `<think>` text, verbatim, or None."""
     _, reply = split_thinking(text)
+    if marker and (own := dict(_answers_after(re.compile(re.escape(marker)), reply))):
+        return own[max(own)]
     answers, lowered = dict(_boxed(reply)), reply.lower()
-    for needed, marker in _MARKERS:
+    for needed, pattern in _MARKERS:
         if needed in lowered:
-            answers.update(_answers_after(marker, reply))
+            answers.update(_answers_after(pattern, reply))
     phrased = dict(_answers_after(_PHRASE, reply)) if "answer is" in lowered else {}
     # "The answer is correct" only remarks on an answer that was marked already.
     answers |= {at: answer for at, answer in phrased.items() if not (answers and _PROSE.match(answer))}

@@ -27,7 +27,7 @@ def set_steps(solution: Solution, steps: Sequence[str]) -> None:
 
 def solution_for_path(project: Project, problem: Problem, steps: Sequence[str]) -> Solution:
     """The solution that a phase-1 label walked, made now if nobody sampled exactly that."""
-    answer = final_answer("\n\n".join(steps)) or ""
+    answer = final_answer("\n\n".join(steps), project.answer_marker) or ""
     solution = Solution(project=project, problem=problem, generator=PHASE_1_GENERATOR, given_answer=answer)
     set_steps(solution, steps)
     if existing := duplicates.stored_original(solution):
