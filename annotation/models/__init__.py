@@ -1,6 +1,6 @@
 """The tables, one file a subject. They hold data and constraints; the rules are in `domain`."""
 
-from annotation.models.audit import Event
+from annotation.models.audit import Event, ProjectDeletion
 from annotation.models.corpus import Import, Problem, Sampling, Solution
 from annotation.models.files import Release, Upload
 from annotation.models.jobs import Job, Shard, Worker
@@ -8,13 +8,17 @@ from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
 from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot, Study
 from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, SentForm, User
 from annotation.models.quality import Gold, Review
+from annotation.models.sign_on import Identity
+from annotation.models.webhooks import Delivery, Webhook
 
 __all__ = [
     "Annotation",
     "Batch",
+    "Delivery",
     "Evaluation",
     "Event",
     "Gold",
+    "Identity",
     "Import",
     "Instructions",
     "Invitation",
@@ -24,6 +28,7 @@ __all__ = [
     "ModelVersion",
     "Problem",
     "Project",
+    "ProjectDeletion",
     "Release",
     "Review",
     "Role",
@@ -38,5 +43,6 @@ __all__ = [
     "Task",
     "Upload",
     "User",
+    "Webhook",
     "Worker",
 ]
