@@ -18,8 +18,10 @@ _HOMES = {
     "Splitter": "text.steps",
     "TrainingSettings": "training.settings",
     "Trajectory": "core.records",
+    "compute_score": "serving.rewards",
     "read_labels": "formats.reading",
-    "reward_function": "network.scoring",
+    "reward_function": "serving.rewards",
+    "token_rewards": "serving.tokens",
     "train": "network.training",
 }
 __all__ = list(_HOMES)

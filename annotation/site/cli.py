@@ -26,12 +26,13 @@ COMMANDS = (
     "release",
     "backup",
     "restore",
+    "serve-model",
 )
 
 
 def _overview() -> str:
     django.setup()
-    lines = [f"  {name:<11}{load_command_class('annotation', name).help}" for name in COMMANDS]
+    lines = [f"  {name:<16}{load_command_class('annotation', name).help}" for name in COMMANDS]
     more = "`stepmark COMMAND --help` lists a command's options, and `stepmark help` adds Django's commands."
     return "\n".join(["usage: stepmark COMMAND [options]", "", *lines, "", more])
 
@@ -43,6 +44,11 @@ def main() -> None:
     try:
         if sys.argv[1:] in ([], ["-h"], ["--help"]):
             print(_overview())
+        elif sys.argv[1] == "serve-model":
+            # Django's settings would make a data folder, which a model's server has no use for.
+            from rewardmodel.serving import command
+
+            command.main(sys.argv[2:])
         else:
             execute_from_command_line(["stepmark", *sys.argv[1:]])
     except (ImproperlyConfigured, OSError) as error:

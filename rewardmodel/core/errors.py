@@ -7,6 +7,10 @@ class Refusal(Exception):
     """What was asked cannot be done. The message says why, and is shown without a traceback."""
 
 
+class IgnoredSetting(UserWarning):
+    """A setting does not apply, and the work goes on without it."""
+
+
 class BadRow(Refusal):
     """A row of a file that cannot be read."""
 

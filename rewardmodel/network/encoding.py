@@ -24,6 +24,7 @@ class Layout:
     after_problem: str = SEPARATOR
     opening: str | None = None
     """None for whatever special tokens the tokenizer adds by itself."""
+    between_steps: str = ""
 
 
 def encodable(text: str) -> str:
@@ -45,18 +46,18 @@ class PrefixTree:
         self.tokens: list[list[int]] = []
         self.parents: list[int | None] = []
         self._tokenizer = tokenizer
-        self._layout = layout or Layout()
-        self._opening, self._after_problem, self._marker = (
+        self._layout = layout = layout or Layout()
+        self._opening, self._after_problem, self._marker, self._between_steps = (
             tokenizer.encode(text, add_special_tokens=False, split_special_tokens=False)
-            for text in (self._layout.opening or "", self._layout.after_problem, self._layout.marker)
+            for text in (layout.opening or "", layout.after_problem, layout.marker, layout.between_steps)
         )
         self._nodes: dict[tuple[int | None, str], int] = {}
         self._lengths: list[int] = []
 
     def add(self, problem: str, steps: Sequence[str]) -> Branch:
-        branch = [self._node(None, problem)]
-        for step in steps:
-            branch.append(self._node(branch[-1], step))
+        branch = [self._node(None, problem, 0)]
+        for number, step in enumerate(steps, 1):
+            branch.append(self._node(branch[-1], step, number))
         return tuple(branch)
 
     def length(self, node: int) -> int:
@@ -69,13 +70,17 @@ class PrefixTree:
             nodes.append(parent)
         return tuple(reversed(nodes))
 
-    def _node(self, parent: int | None, text: str) -> int:
+    def _step_tokens(self, text: str, number: int) -> list[int]:
+        before = self._between_steps if number > 1 else []
+        return before + encode(self._tokenizer, text, opens=False) + self._marker
+
+    def _node(self, parent: int | None, text: str, number: int) -> int:
         if (parent, text) not in self._nodes:
             if parent is None:
                 problem = encode(self._tokenizer, text, opens=self._layout.opening is None)
                 tokens = self._opening + problem + self._after_problem
             else:
-                tokens = encode(self._tokenizer, text, opens=False) + self._marker
+                tokens = self._step_tokens(text, number)
             self._nodes[parent, text] = len(self.tokens)
             self.tokens.append(tokens)
             self.parents.append(parent)

@@ -1,27 +1,38 @@
 """Process reward models that were trained elsewhere."""
 
+import warnings
 from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoModel, AutoModelForTokenClassification
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForTokenClassification
 
-from rewardmodel.core.errors import Refusal
+from rewardmodel.core.errors import IgnoredSetting, Refusal
 from rewardmodel.core.records import Rating
 from rewardmodel.network.encoding import Layout
+from rewardmodel.network.language_prms import VerdictTree, convention_of
 from rewardmodel.network.loading import DEFAULT_MAX_TOKENS, DTYPES, context_length, load
 from rewardmodel.network.model import RewardModel
+from rewardmodel.scoring.qwen import QWEN_MARKER, QWEN_SYSTEM
 from rewardmodel.training.settings import Precision
 
 QWEN_ARCHITECTURE = "Qwen2ForProcessRewardModel"
-QWEN_MARKER = "<extra_0>"
-# The system prompt that Qwen's reward models were trained with.
-QWEN_SYSTEM = r"Please reason step by step, and put your final answer within \boxed{}."
 _WORDS = {
     Rating.NEGATIVE: ("negative", "wrong", "incorrect", "bad", "false", "-", "-1"),
     Rating.NEUTRAL: ("neutral",),
     Rating.POSITIVE: ("positive", "correct", "good", "true", "+"),
 }
+
+
+def require_convention(name: str, config: Any, step_marker: str | None) -> None:
+    if not (
+        step_marker or QWEN_ARCHITECTURE in (config.architectures or ()) or convention_of(name, config, None)
+    ):
+        raise Refusal(
+            f"{name} was not trained by Stepmark. If it is a process reward model, state its step marker: "
+            "the text after each step at which it gives a rating. That is ки for Math-Shepherd's "
+            "convention, and + for RLHFlow's."
+        )
 
 
 def load_foreign(
@@ -32,31 +43,64 @@ def load_foreign(
     precision: Precision,
     device: torch.device,
 ) -> RewardModel:
+    config.use_cache = False
+    if convention := convention_of(name, config, step_marker):
+        _warn_if_ignored(name, step_marker, convention.MARKER)
+        return _load_language_prm(name, config, convention, trust_remote_code, precision, device)
     is_qwen = QWEN_ARCHITECTURE in (config.architectures or ())
-    if not is_qwen and not step_marker:
-        raise Refusal(
-            f"{name} was not trained by Stepmark. If it is a process reward model, state its step marker: "
-            "the text after each step at which it gives a rating."
-        )
     own_code = getattr(config, "auto_map", {})
     architecture: Any = AutoModelForTokenClassification
     if is_qwen:
+        _warn_if_ignored(name, step_marker, QWEN_MARKER)
         architecture, trust_remote_code = _qwen_architecture(), False
     elif "AutoModel" in own_code and "AutoModelForTokenClassification" not in own_code:
         architecture = AutoModel
-    config.use_cache = False
     network, tokenizer = load(
         name, config, DTYPES[precision], architecture=architecture, trust_remote_code=trust_remote_code
     )
     tokenizer.model_max_length = context_length(config) or DEFAULT_MAX_TOKENS
     if is_qwen:
-        layout = _chat_layout(tokenizer, step_marker or QWEN_MARKER)
+        layout = _chat_layout(tokenizer, QWEN_MARKER)
     else:
         # As TRL's trainer lays it out.
         layout = Layout(step_marker or "", after_problem="", opening=tokenizer.bos_token or "")
     return RewardModel(
         network, tokenizer, precision=precision, device=device, layout=layout, classes=_classes(name, config)
     )
+
+
+def _load_language_prm(
+    name: str,
+    config: Any,
+    convention: type[VerdictTree],
+    trust_remote_code: bool,
+    precision: Precision,
+    device: torch.device,
+) -> RewardModel:
+    network, tokenizer = load(
+        name,
+        config,
+        DTYPES[precision],
+        architecture=AutoModelForCausalLM,
+        trust_remote_code=trust_remote_code,
+    )
+    tokenizer.model_max_length = context_length(config) or DEFAULT_MAX_TOKENS
+    convention.keep_verdicts(network, tokenizer)
+    return RewardModel(
+        network,
+        tokenizer,
+        precision=precision,
+        device=device,
+        layout=convention.layout(tokenizer),
+        classes=(Rating.NEGATIVE, Rating.POSITIVE),
+        tree_class=convention,
+    )
+
+
+def _warn_if_ignored(name: str, step_marker: str | None, own_marker: str) -> None:
+    if step_marker and step_marker.strip() != own_marker:
+        message = f"The step marker {step_marker!r} is ignored: {name} rates steps at {own_marker} only."
+        warnings.warn(message, IgnoredSetting, stacklevel=4)
 
 
 def _classes(name: str, config: Any) -> tuple[Rating, ...]:

@@ -23,6 +23,7 @@ from transformers.utils import cached_file, logging
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind
+from rewardmodel.network import hub_kernels
 from rewardmodel.network.layers import truncate_config
 from rewardmodel.network.model import CLASS_NAMES, RewardModel
 from rewardmodel.training.settings import Pooling, Precision, Preset, TrainingSettings
@@ -158,15 +159,17 @@ def load(
 ) -> tuple[Any, Any]:
     """Load a network and its tokenizer, and refuse a folder that lacks part of either."""
     _require_plain_safetensors(name)
-    network, report = architecture.from_pretrained(
-        name,
-        config=config,
-        dtype=dtype,
-        use_safetensors=True,
-        trust_remote_code=trust_remote_code,
-        ignore_mismatched_sizes=True,
-        output_loading_info=True,
-    )
+    with hub_kernels.only_if_allowed(PreTrainedConfig.get_config_dict(name)[0]) as implementations:
+        network, report = architecture.from_pretrained(
+            name,
+            config=config,
+            dtype=dtype,
+            use_safetensors=True,
+            trust_remote_code=trust_remote_code,
+            ignore_mismatched_sizes=True,
+            output_loading_info=True,
+            **implementations,
+        )
     # transformers fills these at random, and says so only in the report that is silenced here.
     absent = [*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])]
     absent = [key for key in absent if not new_head or key.startswith(f"{network.base_model_prefix}.")]

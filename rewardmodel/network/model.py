@@ -17,11 +17,13 @@ from rewardmodel.network.encoding import Branch, Layout, PrefixTree
 from rewardmodel.network.layers import captured, layer_count, truncate_config
 from rewardmodel.network.packing import Pack, batches, pack
 from rewardmodel.network.pruning import LastBlock
+from rewardmodel.training.hardware import hardware
 from rewardmodel.training.settings import Pooling, Precision
 
 CLASSES = {Kind.PRM: tuple(Rating), Kind.ORM: (Rating.NEGATIVE, Rating.POSITIVE)}
 WINDOWS = ("sliding_window", "attention_chunk_size", "window_size", "attention_window", "local_attention")
 CLASS_NAMES = {Kind.PRM: ("negative", "neutral", "positive"), Kind.ORM: ("wrong", "correct")}
+_GPU_FULL = ("CUDA error: out of memory", "STATUS_ALLOC_FAILED")
 
 # Where a step lies in a batch: its row, and the columns of its tokens.
 Place = tuple[int, range]
@@ -33,6 +35,31 @@ def default_device() -> torch.device:
         if torch.cuda.is_available()
         else torch.device("cpu")
     )
+
+
+def named_device(name: str) -> torch.device:
+    try:
+        return torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise Refusal(f"The device {name} cannot be used: {str(error).splitlines()[0]:.200}") from None
+
+
+def describe_device(device: torch.device) -> str:
+    """Say which device this is and, for a CPU, why it is no GPU."""
+    if device.type == "cuda":
+        gpu = torch.cuda.get_device_properties(device)
+        return f"GPU: {gpu.name}, {round(gpu.total_memory / 2**30)} GB."
+    if device.type != "cpu" or torch.cuda.is_available():
+        return f"{device.type.upper()}, as asked."
+    return f"CPU. {hardware().obstacle or _cuda_error()}"
+
+
+def _cuda_error() -> str:
+    try:
+        torch.cuda.init()
+    except (RuntimeError, AssertionError) as error:
+        return f"torch cannot start CUDA: {str(error).strip().splitlines()[0]}"
+    return "torch sees no GPU."
 
 
 def default_precision(device: torch.device) -> Precision:
@@ -58,11 +85,12 @@ class RewardModel:
         layout: Layout | None = None,
         classes: tuple[Rating, ...] | None = None,
         pooling: Pooling = Pooling.LAST,
+        tree_class: type[PrefixTree] = PrefixTree,
     ) -> None:
         self.device = device or default_device()
         self.network = network.to(self.device).eval()
         self.tokenizer, self.kind, self.precision = tokenizer, kind, precision
-        self.layout, self.pooling = layout or Layout(), pooling
+        self.layout, self.pooling, self._tree_class = layout or Layout(), pooling, tree_class
         self.classes = classes or CLASSES[kind]
         self.ensemble: dict[str, Tensor] | None = None
         """The `weight` and `bias` of each head, whose mean is the classifier."""
@@ -127,7 +155,7 @@ class RewardModel:
             raise Refusal("This base has no gradient checkpointing. Turn that setting off.") from None
 
     def new_tree(self) -> PrefixTree:
-        return PrefixTree(self.tokenizer, self.layout)
+        return self._tree_class(self.tokenizer, self.layout)
 
     def pack(self, tree: PrefixTree, branches: Iterable[Branch]) -> list[Pack]:
         return pack(tree, branches, self.tokenizer.model_max_length if self.shares_prefixes else 0)
@@ -322,7 +350,8 @@ def memory_advice(advice: str) -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:
-        # On a CPU torch has no class of error for this.
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in str(error):
-            raise Refusal(f"The machine ran out of memory. {advice}") from error
+        # torch has no class of error for this on a CPU, nor when a CUDA library fails to allocate.
+        on_gpu = isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _GPU_FULL)
+        if on_gpu or isinstance(error, MemoryError) or "allocate memory" in str(error):
+            raise Refusal(f"The {'GPU' if on_gpu else 'machine'} ran out of memory. {advice}") from error
         raise

@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.utils.checkpoint import checkpoint
 
 from rewardmodel.core.records import Kind, Rating
 from rewardmodel.network.encoding import Labels, encode
 from rewardmodel.network.model import RewardModel
 from rewardmodel.network.optimization import Loss
 from rewardmodel.network.packing import Pack
+
+# With Qwen's vocabulary, the logits of this many tokens take 150 MB, and those of a whole batch 2.5 GB.
+LOGITS_CHUNK = 256
 
 
 class LabelLoss:
@@ -75,5 +79,11 @@ class TextLoss:
         following = self._model.padded((item.tokens[1:] for item in batch), filler=-1)
         real = following >= 0
         states = self._model.states(batch)[:, :-1][real]
+        chunks = zip(states.split(LOGITS_CHUNK), following[real].split(LOGITS_CHUNK), strict=True)
+        # The backward pass makes each chunk's logits again, so only one chunk's exist at a time.
+        losses = [checkpoint(self._log_loss, *chunk, use_reentrant=False) for chunk in chunks]
+        return Loss(torch.stack(losses).sum(), len(states))
+
+    def _log_loss(self, states: Tensor, following: Tensor) -> Tensor:
         logits = self._head(states.to(next(self._head.parameters()).dtype)).float()
-        return Loss(cross_entropy(logits, following[real], reduction="sum"), len(logits))
+        return cross_entropy(logits, following, reduction="sum")

@@ -17,6 +17,7 @@ from rewardmodel.network.checkpoints import Checkpoints
 from rewardmodel.network.model import RewardModel, finite
 from rewardmodel.network.packing import Pack, batches
 from rewardmodel.network.processes import Processes
+from rewardmodel.network.tracking import Trackers
 
 WARM_UP_SHARE = 0.05
 WEIGHT_DECAY = 0.1
@@ -58,6 +59,7 @@ class Descent:
     processes: Processes
     checkpoints: Checkpoints
     progress: Progress
+    trackers: Trackers = field(default_factory=Trackers)
 
     def run(
         self, stage: Stage, validate: Callable[[], float] | None = None, keep: bool = False
@@ -100,11 +102,14 @@ class Descent:
                         scale = len(updates) / stage.targets
                         loss = self._update(stage, update, scale, optimizer, done - len(update), total)
                         history.losses.append(loss)
+                        values = {f"{stage.name}/loss": loss, f"{stage.name}/learning_rate": rate}
+                        self.trackers.log(values, new_step=True)
                         if self.checkpoints.due:
                             save()
                 if validate and epoch > history.validated:
                     history.validated, loss = epoch, validate()
                     progress.log(f"Epoch {epoch} of {stage.epochs}: validation log loss {loss:.3f}.")
+                    self.trackers.log({"validation/log_loss": loss})
                     if loss < history.best_loss:
                         history.best_loss, history.best_epoch = loss, epoch
                         history.best_weights = _detached(weights, copy=True)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from statistics import fmean
 
@@ -13,24 +13,22 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Example, Kind, Outcome, StepProbabilities
 from rewardmodel.evaluation import steps as measures
-from rewardmodel.network import defaults, loading, quick
+from rewardmodel.network import defaults, loading, quick, tracking
 from rewardmodel.network.checkpoints import Checkpoints
 from rewardmodel.network.encoding import Labels, encode_labels
 from rewardmodel.network.features import FeatureCache
-from rewardmodel.network.model import RewardModel, memory_advice
+from rewardmodel.network.model import RewardModel, default_precision, describe_device, memory_advice
 from rewardmodel.network.objectives import LabelLoss, TextLoss
 from rewardmodel.network.optimization import Descent, Stage, adapters
+from rewardmodel.network.packing import Pack
 from rewardmodel.network.processes import Processes, launch
 from rewardmodel.network.tiny import new_tiny, one_thread
 from rewardmodel.text.steps import Splitter
 from rewardmodel.training import mathtext, model_card
-from rewardmodel.training.settings import TINY, Preset, TrainingSettings
+from rewardmodel.training.memory import ways_to_save_memory
+from rewardmodel.training.settings import TINY, Precision, Preset, TrainingSettings
 
 CHART_POINTS = 200
-LESS_MEMORY = (
-    "Turn on gradient checkpointing, lower the token limit, use the preset lora or quick, "
-    "or choose a smaller base."
-)
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,7 @@ def train(
     splitter: Splitter | None = None,
     workspace: str | Path | None = None,
     progress: Progress | None = None,
+    run_name: str | None = None,
 ) -> TrainingResult:
     """Train a reward model, and save it in `folder`.
 
@@ -68,9 +67,11 @@ def train(
         splitter: How the saved model will split a raw completion.
         workspace: A folder for cached features and for checkpoints. With it, the same call goes on from
             where a killed one stopped.
+        run_name: What the trackers in `report_to` call this run. By default, the name of `folder`.
     """
     settings, progress = settings or TrainingSettings(), progress or Progress()
     _check(examples, validation, settings.kind)
+    tracking.require_installed(settings)
     clean = mathtext.without(math_text, {*test_problems, *(example.problem for example in validation)})
     if math_text:
         quoting = len(math_text) - len(clean)
@@ -84,6 +85,7 @@ def train(
         warm_start=str(warm_start) if warm_start else None,
         splitter=splitter or Splitter(),
         workspace=Path(workspace) if workspace else None,
+        name=run_name or Path(folder).resolve().name,
     )
     if settings.processes > 1 and Processes().count == 1:
         return launch(run, settings.processes, progress)
@@ -113,13 +115,20 @@ class _Run:
     warm_start: str | None
     splitter: Splitter
     workspace: Path | None
+    name: str
 
-    @memory_advice(LESS_MEMORY)
     def __call__(self, progress: Progress) -> TrainingResult:
         processes = Processes()
         progress.advance("Loading the base model")
         torch.manual_seed(self.wanted.seed)
-        settings, model, depths = self._load(processes)
+        progress.log(f"Device: {describe_device(processes.device)}")
+        settings = self.wanted
+        if self.warm_start:
+            settings = settings.but(base_model=loading.base_of(self.warm_start))
+        settings = defaults.for_machine(settings, processes.device)
+        # Checkpointing saves nothing until there are activations.
+        with memory_advice(ways_to_save_memory(settings.but(gradient_checkpointing=True))):
+            model, depths = self._load(settings, processes)
         if not model.shares_prefixes:
             progress.log("This base cannot share prefixes between solutions, so it reads plain batches.")
         labels, held_out = self._encode(model, progress)
@@ -134,7 +143,20 @@ class _Run:
             model.recompute_activations()
         checkpoints = Checkpoints(self.workspace, self._key(settings), processes)
         descent = Descent(model, settings.batch_tokens or 0, settings.seed, processes, checkpoints, progress)
+        with (
+            memory_advice(ways_to_save_memory(settings)),
+            tracking.tracked(settings, self.name, self.workspace, progress) as trackers,
+        ):
+            result = self._train(replace(descent, trackers=trackers), settings, grid, labels, held_out)
+            trackers.log({f"final/{name}": value for name, value in result.metrics.items()})
+        checkpoints.discard()
+        return result
 
+    def _train(
+        self, descent: Descent, settings: TrainingSettings, grid: quick.Grid, labels: Labels, held_out: Labels
+    ) -> TrainingResult:
+        model, processes, progress = descent.model, descent.processes, descent.progress
+        predictions: list[StepProbabilities] | None
         with one_thread() if settings.base_model == TINY else nullcontext():
             if self.texts:
                 self._learn_text(descent, settings)
@@ -145,31 +167,47 @@ class _Run:
                     model, cache, grid, settings, labels, held_out, processes, progress
                 )
                 model.keep_layers(settings.layers or model.layers)
+                for loss in losses:
+                    descent.trackers.log({"labels/loss": loss}, new_step=True)
             else:
                 losses, predictions = _fine_tune(descent, settings, labels, held_out)
 
-        result = TrainingResult(settings, _metrics(model, labels, held_out, predictions), _thinned(losses))
         if processes.is_main:
             progress.advance("Saving the model")
-            self._save(model, result)
-        checkpoints.discard()
+            base = model_card.public_name(str(settings.base_model))
+            loading.save(model, self.folder, {"base_model": base, "splitter": asdict(self.splitter)})
+        if predictions is None:
+            predictions = processes.from_main(
+                lambda: self._predict_as_saved(held_out, model.device, progress)
+            )
+        result = TrainingResult(settings, _metrics(model, labels, held_out, predictions), _thinned(losses))
+        if processes.is_main:
+            self._write_card(result)
         return result
 
-    def _load(self, processes: Processes) -> tuple[TrainingSettings, RewardModel, list[int]]:
-        """Return the settings for this machine, the model, and the numbers of layers that it may keep."""
-        settings = self.wanted
-        if self.warm_start:
-            settings = settings.but(base_model=loading.base_of(self.warm_start))
-        settings = defaults.for_machine(settings, processes.device)
+    def _predict_as_saved(
+        self, held_out: Labels, device: torch.device, progress: Progress
+    ) -> list[StepProbabilities]:
+        """Load the saved model as `Scorer` would on this machine, and predict the validation labels."""
+        if not held_out.ratings:
+            return []
+        name = str(self.folder)
+        with loading.loading("The saved model does not load"):
+            model = loading.load_trained(name, loading.base_config(name), default_precision(device), device)
+        packs = model.pack(held_out.tree, held_out.branches)
+        return held_out.for_each_rating(_predict_packs(model, packs, held_out, progress))
+
+    def _load(self, settings: TrainingSettings, processes: Processes) -> tuple[RewardModel, list[int]]:
+        """Return the model, and the numbers of layers that it may keep."""
         if settings.base_model == TINY and not self.warm_start:
             model = new_tiny(self.examples, settings, processes.device)
             model.pooling = settings.pooling or model.pooling
-            return settings, model, defaults.candidate_layers(settings, model.network.config)
+            return model, defaults.candidate_layers(settings, model.network.config)
         name = self.warm_start or str(settings.base_model)
         depths = defaults.candidate_layers(settings, loading.base_config(name))
         # Training on text needs every layer, since it is the last that predicts the next token.
         layers = depths[-1] if settings.preset is Preset.QUICK and not self.texts else None
-        return settings, loading.load_base(name, settings, processes.device, layers), depths
+        return loading.load_base(name, settings, processes.device, layers), depths
 
     def _encode(self, model: RewardModel, progress: Progress) -> tuple[Labels, Labels]:
         labels = encode_labels(self.examples, model.tokenizer, progress)
@@ -211,12 +249,9 @@ class _Run:
             f"Read {loss.targets:,} tokens. Their log loss went from {losses[0]:.2f} to {losses[-1]:.2f}."
         )
 
-    def _save(self, model: RewardModel, result: TrainingResult) -> None:
-        settings = result.settings
-        base = model_card.public_name(str(settings.base_model))
-        loading.save(model, self.folder, {"base_model": base, "splitter": asdict(self.splitter)})
+    def _write_card(self, result: TrainingResult) -> None:
         text = model_card.model_card(
-            settings, result.metrics, texts=len(self.texts), warm=bool(self.warm_start)
+            result.settings, result.metrics, texts=len(self.texts), warm=bool(self.warm_start)
         )
         (self.folder / "README.md").write_text(text, encoding="utf-8")
 
@@ -230,7 +265,9 @@ def _learning(model: RewardModel, settings: TrainingSettings, *, last: bool) -> 
 
 def _fine_tune(
     descent: Descent, settings: TrainingSettings, labels: Labels, held_out: Labels
-) -> tuple[list[float], list[StepProbabilities]]:
+) -> tuple[list[float], list[StepProbabilities] | None]:
+    """Return each update's loss and, if the saved model will give the same, the validation predictions."""
+
     def validate() -> float:
         return measures.log_loss(held_out.all_ratings, _predict(descent, held_out)) or 0.0
 
@@ -244,19 +281,27 @@ def _fine_tune(
         # No loss has yet shown whether the last update left the weights finite.
         for features in model.features(packs[:1]):
             model.predict(features)
-        return losses, _predict(descent, held_out)
+        # Weights that learn in bf16 are merged and saved in float32, which rounds differently.
+        return losses, None if settings.precision is Precision.BF16 else _predict(descent, held_out)
 
 
 def _predict(descent: Descent, labels: Labels) -> list[StepProbabilities]:
     """Return a prediction for each of `labels.all_ratings`."""
     model = descent.model
     packs = descent.processes.share(model.pack(labels.tree, labels.branches))
+    predictions = _predict_packs(model, packs, labels, descent.progress)
+    return labels.for_each_rating(descent.processes.merge(predictions))
+
+
+def _predict_packs(
+    model: RewardModel, packs: Sequence[Pack], labels: Labels, progress: Progress
+) -> dict[int, StepProbabilities]:
     total = sum(node in labels.ratings for item in packs for node in item.spans)
     predictions: dict[int, StepProbabilities] = {}
     for features in model.features(packs):
         predictions |= model.predict({node: row for node, row in features.items() if node in labels.ratings})
-        descent.progress.advance("Validating", len(predictions), total)
-    return labels.for_each_rating(descent.processes.merge(predictions))
+        progress.advance("Validating", len(predictions), total)
+    return predictions
 
 
 def _metrics(

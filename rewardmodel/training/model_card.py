@@ -95,7 +95,7 @@ def model_card(
     settings: TrainingSettings, metrics: Mapping[str, float | int | None], *, texts: int, warm: bool
 ) -> str:
     base = public_name(settings.base_model or TINY)
-    rows = settings.but(base_model=base).model_dump(mode="json").items()
+    rows = settings.but(base_model=base).model_dump(mode="json", exclude={"report_to"}).items()
     shown = {
         name: "n/a" if value is None else f"{value:.3f}" if isinstance(value, float) else value
         for name, value in metrics.items()

@@ -34,6 +34,12 @@ class Precision(StrEnum):
     BF16 = "bf16"
 
 
+class Tracker(StrEnum):
+    TENSORBOARD = "tensorboard"
+    MLFLOW = "mlflow"
+    WANDB = "wandb"
+
+
 class TrainingSettings(Settings, frozen=True):
     """The settings of one run. None stands for the default of the base, the preset and the machine."""
 
@@ -124,6 +130,11 @@ class TrainingSettings(Settings, frozen=True):
     )
     processes: int = setting(
         1, "Processes", "Data-parallel processes on this machine: one for each GPU to use.", ge=1, le=64
+    )
+    report_to: tuple[Tracker, ...] = setting(
+        (),
+        "Report to",
+        "Experiment trackers for the losses and metrics. Each must be installed on the worker.",
     )
 
     @model_validator(mode="after")

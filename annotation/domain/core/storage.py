@@ -91,11 +91,12 @@ def fetched_folder(name: str, checksums: Mapping[str, str], what: object) -> Pat
         with _draft(name) as draft:
             draft.mkdir()
             for file, checksum in checksums.items():
+                (draft / file).parent.mkdir(parents=True, exist_ok=True)
                 if _copy(f"{name}/{file}", draft / file, what) != checksum:
                     raise Conflict(
                         f"A file of {what} is damaged: {name}/{file}. Bring it back from a backup."
                     )
-                _sync(draft / file)
+            _sync(*draft.rglob("*"))
     for file in checksums:
         if not (path / file).exists():
             raise _missing(f"{name}/{file}", what)
@@ -113,12 +114,14 @@ def new_folder(name: str, checksums: dict[str, str]) -> Iterator[Path]:
     with _draft(name, "new-") as draft:
         draft.mkdir()
         yield draft
-        for path in sorted(draft.iterdir()):
+        # A tokenizer with several chat templates saves them in a subfolder.
+        for path in sorted(filter(Path.is_file, draft.rglob("*"))):
+            inside = path.relative_to(draft).as_posix()
             with path.open("rb") as file:
-                checksums[path.name] = sha256(file)
+                checksums[inside] = sha256(file)
                 if in_a_bucket():
-                    default_storage.save(f"{name}/{path.name}", File(file))
-        _sync(*draft.iterdir(), draft)
+                    default_storage.save(f"{name}/{inside}", File(file))
+        _sync(*draft.rglob("*"), draft)
 
 
 def delete(name: str) -> None:

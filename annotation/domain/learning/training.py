@@ -176,6 +176,7 @@ def _new_model(attempt: Attempt, request: TrainingRequest) -> ModelVersion:
             splitter=project.splitter,
             workspace=score_sources.workspace(project),
             progress=attempt,
+            run_name=f"{project.slug}-job-{attempt.job.pk}",
         )
         attempt.advance("Storing the model")
     model.base = earlier.base if earlier else result.settings.base_model or ""

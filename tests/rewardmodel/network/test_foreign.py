@@ -7,7 +7,7 @@ import torch
 from safetensors.torch import save_file
 from transformers import AutoModel, AutoModelForTokenClassification, AutoTokenizer
 
-from rewardmodel.core.errors import Refusal
+from rewardmodel.core.errors import IgnoredSetting, Refusal
 from rewardmodel.network.scoring import Scorer
 from tests.rewardmodel.network.bases import save_base
 
@@ -89,6 +89,8 @@ def test_qwens_convention_is_known_and_needs_none_of_its_code(tmp_path):
     scorer = Scorer(tmp_path)
     assert scorer.score(POOL)[0].step_scores == pytest.approx(expected.tolist(), abs=1e-5)
     assert len(scorer.score([(PROBLEM, ["The marker <extra_0> as text"])])[0].step_scores) == 1
+    with pytest.warns(IgnoredSetting, match="is ignored"):
+        assert Scorer(tmp_path, step_marker="\n").score(POOL) == scorer.score(POOL)
 
 
 def test_a_models_own_code_runs_only_when_it_is_allowed(tmp_path, monkeypatch):

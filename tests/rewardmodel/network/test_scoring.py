@@ -7,10 +7,11 @@ import sys
 import pytest
 from transformers import AutoTokenizer
 
+from rewardmodel import reward_function
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Trajectory
 from rewardmodel.network.encoding import PrefixTree
-from rewardmodel.network.scoring import CHUNK, Scorer, reward_function
+from rewardmodel.network.scoring import CHUNK, Scorer
 from rewardmodel.network.tiny import PAD
 from rewardmodel.network.training import train
 from rewardmodel.training.settings import TrainingSettings

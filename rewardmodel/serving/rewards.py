@@ -1,0 +1,119 @@
+"""A model's scores as rewards, in the shapes that TRL and verl take."""
+
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from rewardmodel.core.errors import Refusal
+from rewardmodel.scoring.scorers import SolutionScorer
+from rewardmodel.scoring.scores import Reduce, ScoredSolution
+from rewardmodel.serving import remote
+from rewardmodel.serving.batching import Batcher
+
+Conversation = Sequence[Mapping[str, Any]]
+# Where verl's data sets keep the problem in `extra_info`.
+PROBLEM_KEYS = ("problem", "question", "prompt", "raw_prompt")
+_loading = threading.Lock()
+
+
+def reward_function(
+    model: SolutionScorer | str | Path, reduce: str | None = None
+) -> Callable[..., list[float | None]]:
+    """A reward from 0 to 1 for each completion, as TRL's `GRPOTrainer(reward_funcs=...)` takes it.
+
+    `model` is a `Scorer`, a folder, a name on the Hub, or the URL of `serve-model`. It is loaded at the first
+    call, when the trainer has given each process its GPU.
+
+    `reduce` is `product`, `min`, `mean` or `last`; by default, the model's own score. An empty completion
+    earns 0. One that is longer than the model reads gets None.
+    """
+    reduction = checked_reduction(reduce)
+    if isinstance(model, str | Path) and not remote.is_url(str(model)):
+        from rewardmodel.network.scoring import reward_config  # a server's clients need no torch
+
+        # A wrong name should fail now, and not after the first generation.
+        reward_config(str(model))
+    scorer = cache(partial(_load, model))
+
+    def stepmark_reward(
+        prompts: Sequence[str | Conversation], completions: Sequence[str | Conversation], **_: Any
+    ) -> list[float | None]:
+        pairs = zip(prompts, completions, strict=True)
+        texts = (
+            (_said(prompt, "user")[-1], "\n\n".join(_said(reply, "assistant"))) for prompt, reply in pairs
+        )
+        return [reward(result, reduction) for result in scorer().stream(texts)]
+
+    return stepmark_reward
+
+
+def compute_score(
+    data_source: str | None,
+    solution_str: str,
+    ground_truth: Any = None,
+    extra_info: Mapping[str, Any] | None = None,
+    *,
+    model: SolutionScorer | str | Path | None = None,
+    reduce: str | None = None,
+    **_: Any,
+) -> float:
+    """A reward from 0 to 1, as verl's `custom_reward_function` takes it. The ground truth is not used.
+
+    verl does not pass the prompt, so `extra_info` must hold it, as `problem`, `question` or `prompt`. `model`
+    and `reduce` come from verl's `reward_kwargs`, and are those of `reward_function`. The default model is
+    that in STEPMARK_REWARD_MODEL. verl needs a number, so a solution over the token limit earns 0.
+    """
+    reduction = checked_reduction(reduce)
+    stated = ((extra_info or {}).get(key) for key in PROBLEM_KEYS)
+    if (prompt := next((value for value in stated if value is not None), None)) is None:
+        raise Refusal("verl does not pass the prompt. Put it in each row's `extra_info`, as `question`.")
+    if not (model := model or os.environ.get("STEPMARK_REWARD_MODEL")):
+        raise Refusal(
+            "Name the reward model as `model` in verl's `reward_kwargs`, or in STEPMARK_REWARD_MODEL."
+        )
+    with _loading:
+        batcher = _shared(model)
+    [result] = batcher.submit([(_said(prompt, "user")[-1], solution_str)]).result()
+    return reward(result, reduction) or 0.0
+
+
+def checked_reduction(reduce: str | None) -> Reduce | None:
+    if reduce and reduce not in list(Reduce):
+        raise Refusal(f"Step scores cannot be reduced by {reduce!r}. Choose from {', '.join(Reduce)}.")
+    return Reduce(reduce) if reduce else None
+
+
+def reward(result: ScoredSolution, reduction: Reduce | None) -> float | None:
+    """0 for an empty solution, and None for one over the token limit."""
+    if not result.steps:
+        return 0.0
+    return reduction(result.step_scores) if reduction and result.step_scores else result.score
+
+
+@cache
+def _shared(model: SolutionScorer | str | Path) -> Batcher:
+    """verl calls from many threads, with one solution each."""
+    return Batcher(_load(model))
+
+
+# A forked process inherits a batcher, but not its thread.
+os.register_at_fork(after_in_child=_shared.cache_clear)
+
+
+def _load(model: SolutionScorer | str | Path) -> SolutionScorer:
+    if not isinstance(model, str | Path):
+        return model
+    if remote.is_url(str(model)):
+        return remote.connect(str(model))
+    from rewardmodel.network.scoring import Scorer
+
+    return Scorer(model)
+
+
+def _said(text: str | Conversation, role: str) -> list[str]:
+    if isinstance(text, str):
+        return [text]
+    return [turn.get("content") or "" for turn in text if turn["role"] == role] or [""]
