@@ -66,7 +66,8 @@ class Scorer:
                 self._model = loading.load_trained(name, config, exact, place)
             else:
                 self._model = foreign.load_foreign(name, config, step_marker, trust_remote_code, exact, place)
-        self._splitter = splitter or Splitter(**self._model.record.get("splitter", {}))
+        stored = self._model.record.get("splitter")
+        self._splitter = splitter or (Splitter.from_record(stored) if stored else Splitter())
         self._cache = FeatureCache(
             self._model, Path(workspace) if workspace and self._model.ensemble else None
         )
