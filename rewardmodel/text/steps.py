@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
 from rewardmodel.core.errors import Refusal
-from rewardmodel.text.cuts import version_1, version_2
+from rewardmodel.text.cuts import sections, version_1, version_2
 
 
 class SplitBy(StrEnum):
@@ -25,7 +25,7 @@ class SplitCompletion(NamedTuple):
     steps: list[str]
 
 
-_RULES = {1: version_1.Passage, 2: version_2.Passage}
+_RULES: dict[int, type[version_1.Passage]] = {1: version_1.Passage, 2: version_2.Passage}
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,10 @@ class Splitter:
 
     Attributes:
         by: Where to cut. `auto` takes numbered steps, or else paragraphs, or else lines.
+            `sections` cuts a long trace into 20 to 30 parts.
         separator: The text between two steps, when `by` is `separator`.
         min_length: A step with fewer characters is merged with its neighbour.
-        rate_thinking: Whether the text in `<think>` tags becomes steps too.
+        rate_thinking: Whether the thinking, as in `<think>` tags, becomes steps too.
         version: Which release's rules to cut by. The newest, by default.
     """
 
@@ -64,16 +65,22 @@ class Splitter:
         return cls(**{"version": 1, **record})
 
     def split(self, completion: str) -> SplitCompletion:
-        thinking, reply = _RULES[self.version].split_thinking(_unix_lines(completion))
-        if self.rate_thinking:
-            return SplitCompletion("", self._steps(thinking) + self._steps(reply))
-        return SplitCompletion(thinking, self._steps(reply))
+        thinking, reply = self._rules.split_thinking(_unix_lines(completion))
+        texts = [thinking, reply] if self.rate_thinking else [reply]
+        if self.by == SplitBy.SECTIONS:
+            cuts = sections.sections([version_2.Passage(text) for text in texts])
+        else:
+            cuts = [self._cut(text) for text in texts]
+        steps = [
+            text[piece]
+            for text, pieces in zip(texts, cuts, strict=True)
+            for piece in _merge_short(pieces, self.min_length)
+        ]
+        return SplitCompletion("" if self.rate_thinking else thinking, steps)
 
     def ends(self, completion: str, steps: Sequence[str]) -> list[int]:
         """The character offset in `completion` at which each step ends. `steps` must come from `split`."""
-        text = _unix_lines(completion)
-        # The thinking may hold the same words as a step.
-        position = 0 if self.rate_thinking else _RULES[self.version].reply_start(text)
+        text, position = self._rules.source_of_steps(_unix_lines(completion), self.rate_thinking)
         dropped = [match.start() - i for i, match in enumerate(re.finditer("\r\n", completion))]
         ends = []
         for step in steps:
@@ -84,20 +91,23 @@ class Splitter:
             ends.append(position + bisect_left(dropped, position))
         return ends
 
-    def _steps(self, text: str) -> list[str]:
-        passage = _RULES[self.version](text)
+    @property
+    def _rules(self) -> type[version_1.Passage]:
+        # Version 1 had no sections, so it has no cut of them to keep.
+        return _RULES[max(self.version, 2) if self.by == SplitBy.SECTIONS else self.version]
+
+    def _cut(self, text: str) -> list[slice]:
+        passage = self._rules(text)
         match self.by:
             case SplitBy.SEPARATOR:
-                pieces = passage.by_separator(_unix_lines(self.separator))
+                return passage.by_separator(_unix_lines(self.separator))
             case SplitBy.HEADINGS:
-                pieces = passage.by_headings()
+                return passage.by_headings()
             case SplitBy.BLANK_LINES:
-                pieces = passage.by_paragraphs()
+                return passage.by_paragraphs()
             case SplitBy.LINES:
-                pieces = passage.by_lines()
-            case _:
-                pieces = passage.natural_steps()
-        return [text[piece] for piece in _merge_short(pieces, self.min_length)]
+                return passage.by_lines()
+        return passage.natural_steps()
 
 
 def _merge_short(pieces: Iterable[slice], min_length: int) -> list[slice]:

@@ -8,18 +8,26 @@ from rewardmodel.text.spans import mask_spans
 
 _STEP_NUMBER = r"(?:#{1,6}[ \t]*+)?(?:\*\*)?Step[ \t]*+\d++(?:[ \t]*+[:.)*–—-]|[ \t]*+$)"
 _HASH_HEADING = r"#{1,6}[ \t]++(?!of )(?=[^\n]*?[^\W\d])"
-_STEP_HEADING = re.compile(rf"^[ \t]*+{_STEP_NUMBER}", re.MULTILINE)
-_BEFORE_HEADING = re.compile(rf"\n(?=[ \t]*+(?:{_STEP_NUMBER}|{_HASH_HEADING}))", re.MULTILINE)
 BLANK_LINES = re.compile(r"\n(?:[ \t]*+\n)++")
 LINE_END = re.compile(r"\n")
-_TITLE = re.compile(rf"{_HASH_HEADING}[^\n]*+|{_STEP_NUMBER}\**+|[-*_=]{{3,}}+")
 _BOLD_TITLE = re.compile(r"(?:\d++\. )?\*\*[^*\n]++\*\*:?")
 _MID_SENTENCE = re.compile(r"(?:where|which|and|we|is|for|with) ")
 _LAST_LINE_ANSWER = re.compile(r"\n(?:A:|####)[^\n]*+\Z")
 
 
+class Headings:
+    """The patterns that follow from how a numbered step begins."""
+
+    def __init__(self, step_number: str) -> None:
+        self.step = re.compile(rf"^[ \t]*+{step_number}", re.MULTILINE)
+        self.before = re.compile(rf"\n(?=[ \t]*+(?:{step_number}|{_HASH_HEADING}))", re.MULTILINE)
+        self.title = re.compile(rf"{_HASH_HEADING}[^\n]*+|{step_number}\**+|[-*_=]{{3,}}+")
+
+
 class Passage:
     """A text to cut. Pieces are slices of it, so joining two brings back what stood between them."""
+
+    headings = Headings(_STEP_NUMBER)
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -34,8 +42,9 @@ class Passage:
         return re.sub(r"</?think>", "\n\n", thinking).strip(), reply.strip()
 
     @staticmethod
-    def reply_start(completion: str) -> int:
-        return len(completion) - len(completion.rpartition("</think>")[2])
+    def source_of_steps(completion: str, rate_thinking: bool) -> tuple[str, int]:
+        """The text in which to look for the steps' words, and from where. The thinking may have the same."""
+        return completion, 0 if rate_thinking else len(completion) - len(completion.rpartition("</think>")[2])
 
     def cut(self, gap: re.Pattern[str], within: slice | None = None) -> list[slice]:
         within = within or slice(0, len(self.text))
@@ -59,15 +68,15 @@ class Passage:
 
     def natural_steps(self) -> list[slice]:
         """Cuts where the writer did: at numbered steps, or else at paragraphs, or else at lines."""
-        if len(_STEP_HEADING.findall(self.masked)) > 1:
+        if self.has_numbered_steps():
             return self.by_headings()
         paragraphs = self.by_paragraphs()
-        by_line = len(paragraphs) < 2 or ("<<" in self.text and _LAST_LINE_ANSWER.search(self.masked))
+        by_line = len(paragraphs) < 2 or self.is_like_gsm8k()
         return join(self.cut(LINE_END) if by_line else paragraphs, self.continues)
 
     def by_headings(self) -> list[slice]:
         """One piece for each heading, and one for a closing paragraph that gives the answer."""
-        sections = self.cut(_BEFORE_HEADING)
+        sections = self.cut(self.headings.before)
         if not sections:
             return []
         paragraphs = join(self.cut(BLANK_LINES, sections[-1]), self.continues)
@@ -76,15 +85,21 @@ class Passage:
         # A heading can be a whole step ("## Step 2: So x = 4."), so only a bare title joins the next one.
         return join(sections, lambda last, piece: self.follows_title(last, piece) and not self.is_step(last))
 
+    def has_numbered_steps(self) -> bool:
+        return len(self.headings.step.findall(self.masked)) > 1
+
+    def is_like_gsm8k(self) -> bool:
+        return "<<" in self.text and bool(_LAST_LINE_ANSWER.search(self.masked))
+
     def is_step(self, piece: slice) -> bool:
-        return bool(_STEP_HEADING.match(self.masked[piece]))
+        return bool(self.headings.step.match(self.masked[piece]))
 
     def follows_title(self, last: slice, piece: slice) -> bool:
-        return bool(_TITLE.fullmatch(self.masked[last].rpartition("\n")[2].lstrip()))
+        return bool(self.headings.title.fullmatch(self.masked[last].rpartition("\n")[2].lstrip()))
 
     def continues(self, last: slice, piece: slice) -> bool:
         """Whether `piece` completes `last`, which would have nothing to rate without it."""
-        if _BEFORE_HEADING.match("\n" + self.masked[piece]):
+        if self.headings.before.match("\n" + self.masked[piece]):
             return self.follows_title(last, piece)
         before = self.masked[last]
         shown_formula = not self.masked[piece].strip("\0.,") and before[-1] not in "\0.!?"

@@ -86,7 +86,9 @@ def test_rated_thinking_gives_the_leading_steps():
     assert split == ("", ["Hm.", "Yes.", "One.", "Two."])
 
 
-@pytest.mark.parametrize("bad", [{"by": "words"}, {"by": SplitBy.SEPARATOR}, {"min_length": -1}])
+@pytest.mark.parametrize(
+    "bad", [{"by": "words"}, {"by": SplitBy.SEPARATOR}, {"min_length": -1}, {"version": 99}]
+)
 def test_bad_settings_are_refused(bad):
     with pytest.raises(Refusal):
         Splitter(**bad)
