@@ -18,7 +18,8 @@ SETTINGS = [
     {"by": "separator", "separator": ". "},
 ]
 PIECES = (
-    "a|So:|好：|1. |2. |## Step 1|Step 2:|step 3:|步骤1：|# Answer|Answer: |The answer is |A: |#### |5|.\n|**|"
+    "a|So:|好：|1. |2. |## Step 1|Step 2:|step 3:|步骤1：|# Answer|Answer: |The answer is |A: |"
+    "#### |5|.\n|**|"
     r"$|$$|$1 + abc|\[|\]|```|\boxed{1}|\boxed{|}|<<1=1>>|---|<think>|</think>|[THINK]|[/THINK]|</s>|<answer>"
 )
 
