@@ -196,7 +196,7 @@ def _solution(
         completion_digest=digest(completion) if completion else "",
         thinking=thinking,
         truncated=truncated,
-        given_answer="" if truncated else final_answer(completion) or "",
+        given_answer="" if truncated else final_answer(completion, project.answer_marker) or "",
     )
     corpus.set_steps(solution, steps[:MAX_STEPS])
     return solution
