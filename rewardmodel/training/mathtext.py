@@ -16,7 +16,8 @@ _PARTS = ("text", "problem", "question", "solution", "completion", "answer")
 def read_texts(path: Path) -> list[str]:
     """A document for each row: its `text`, or else its problem and solution."""
     texts = []
-    for line, row, _, _, fault in read_rows(path, Header(lambda cell: cell.casefold() in _PARTS, "text")):
+    for read in read_rows(path, Header(lambda cell: cell.casefold() in _PARTS, "text")):
+        line, row, fault = read.line, read.value, read.fault
         keyed = {key.strip().casefold(): value for key, value in row.items()} if isinstance(row, dict) else {}
         parts = [keyed[key].strip() for key in _PARTS if isinstance(keyed.get(key), str)]
         if fault or not any(parts):
