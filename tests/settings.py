@@ -23,4 +23,6 @@ if EMBEDDED_DATABASE:
 CELERY_BROKER_URL = f"sqla+sqlite:///{HOME / 'broker.sqlite3'}"
 CELERY_BROKER_TRANSPORT_OPTIONS = {}
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+# Otherwise every visit to Try would start a process.
+WARM_MODEL_GB = 0
 WHITENOISE_AUTOREFRESH = True

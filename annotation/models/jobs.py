@@ -102,6 +102,8 @@ class Worker(models.Model):
     host = models.CharField(max_length=255)
     duty = models.CharField(max_length=100)
     seen_at = models.DateTimeField()
+    # For the models queue: what it trains on, and why.
+    device = models.TextField(blank=True, db_default="")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["host", "duty"], name="one_worker_a_host_and_duty")]

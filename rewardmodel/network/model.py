@@ -354,4 +354,8 @@ def memory_advice(advice: str) -> Iterator[None]:
         on_gpu = isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _GPU_FULL)
         if on_gpu or isinstance(error, MemoryError) or "allocate memory" in str(error):
             raise Refusal(f"The {'GPU' if on_gpu else 'machine'} ran out of memory. {advice}") from error
+        if "no kernel image is available" in str(error):
+            raise Refusal(
+                "This torch does not support this GPU. Install one built for another CUDA."
+            ) from error
         raise

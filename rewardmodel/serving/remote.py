@@ -23,6 +23,7 @@ from rewardmodel.text.steps import Splitter
 # Between tries the wait doubles from a second, so a server has about half a minute to come back.
 RETRIES, BACKOFF = 6, 0.5
 TIMEOUT = urllib3.Timeout(connect=10, read=600)
+PAGE_TIMEOUT = urllib3.Timeout(connect=2, read=10)
 REQUEST_SOLUTIONS = 64
 QWEN_MAX_TOKENS = 4096
 
@@ -57,9 +58,9 @@ def connect(
     splitter: Splitter | None = None,
     patient: bool = True,
 ) -> "RemoteScorer":
-    """Find out which kind of server this is. `name` matters only to vLLM, and `patient` means retries."""
+    """Find out which kind of server this is. `name` matters only to vLLM. A page is not `patient`."""
     token = os.environ.get(contracts.TOKEN_VARIABLE, "") if token is None else token
-    server = _Server(root_url(url), token.strip(), RETRIES if patient else 1)
+    server = _Server(root_url(url), token.strip(), patient)
     try:
         health = contracts.Health.model_validate_json(server.call("/healthz").data)
     except ValidationError:
@@ -68,12 +69,15 @@ def connect(
 
 
 class _Server:
-    def __init__(self, url: str, token: str, retries: int) -> None:
-        self.url, self._token, self._retries = url, token, retries
+    def __init__(self, url: str, token: str, patient: bool) -> None:
+        self.url, self._token = url, token
+        self._retries, self._timeout = (RETRIES, TIMEOUT) if patient else (0, PAGE_TIMEOUT)
 
     def call(self, path: str, body: Any = None) -> urllib3.BaseHTTPResponse:
         retry = urllib3.Retry(
             self._retries,
+            # A server that is down from the start is more often a wrong address than a restart.
+            connect=2 if body is None else None,
             allowed_methods=None,
             status_forcelist=(408, 429, 500, 502, 503, 504),
             backoff_factor=BACKOFF,
@@ -84,7 +88,7 @@ class _Server:
         headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
         try:
-            with urllib3.PoolManager(timeout=TIMEOUT, retries=retry, headers=headers) as pool:
+            with urllib3.PoolManager(timeout=self._timeout, retries=retry, headers=headers) as pool:
                 # A redirect could lead to a server that the operator has not allowed.
                 return pool.request(method, self.url + path, body=sent, redirect=False)
         except urllib3.exceptions.HTTPError as error:
@@ -121,6 +125,11 @@ class RemoteScorer:
     fingerprint: str = ""
     """What tells this model from another at the same address, if the server says."""
     _per_request = REQUEST_SOLUTIONS
+    _server: _Server
+
+    @property
+    def device(self) -> str:
+        return f"The server at {self._server.url}."
 
     def stream(self, solutions: Iterable[Solution]) -> Iterator[ScoredSolution]:
         rest = iter(solutions)

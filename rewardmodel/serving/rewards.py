@@ -75,7 +75,7 @@ def compute_score(
             "Name the reward model as `model` in verl's `reward_kwargs`, or in STEPMARK_REWARD_MODEL."
         )
     with _loading:
-        batcher = _shared(model)
+        batcher = _shared(model, os.getpid())
     [result] = batcher.submit([(_said(prompt, "user")[-1], solution_str)]).result()
     return reward(result, reduction) or 0.0
 
@@ -94,13 +94,9 @@ def reward(result: ScoredSolution, reduction: Reduce | None) -> float | None:
 
 
 @cache
-def _shared(model: SolutionScorer | str | Path) -> Batcher:
-    """verl calls from many threads, with one solution each."""
+def _shared(model: SolutionScorer | str | Path, process: int) -> Batcher:
+    """verl calls from many threads. A forked process needs its own batcher, since it inherits no thread."""
     return Batcher(_load(model))
-
-
-# A forked process inherits a batcher, but not its thread.
-os.register_at_fork(after_in_child=_shared.cache_clear)
 
 
 def _load(model: SolutionScorer | str | Path) -> SolutionScorer:

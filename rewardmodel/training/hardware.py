@@ -10,6 +10,7 @@ from pathlib import Path
 # The oldest NVIDIA driver that runs each major version of CUDA.
 OLDEST_DRIVER = {11: 450, 12: 525, 13: 580}
 GPUS = "--query-gpu=name,memory.total,driver_version"
+NO_GPU = "No NVIDIA GPU was found."
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Hardware:
         if self.driver_error:
             return f"The NVIDIA driver does not answer: {self.driver_error}"
         if not self.gpus:
-            return "No NVIDIA GPU was found."
+            return NO_GPU
         gpu = self.gpus[0]
         if not self.cuda:
             return f"The installed torch is built for CPUs only, so it cannot use the {gpu.name}."
@@ -48,16 +49,17 @@ class Hardware:
             )
         return None
 
-    @property
-    def wastes_a_gpu(self) -> bool:
-        return bool(self.obstacle and (self.gpus or self.driver_error))
-
     def __str__(self) -> str:
         if self.obstacle:
             return f"CPU. {self.obstacle}"
         gpu, count = self.gpus[0], len(self.gpus)
         several = f"{count} × " if count > 1 else ""
         return f"GPU: {several}{gpu.name}, {gpu.gigabytes} GB, with driver {gpu.driver} and CUDA {self.cuda}."
+
+
+def wastes_a_gpu(device: str) -> bool:
+    """Whether a device, in the words of `Hardware`, is a CPU on a machine that has a GPU."""
+    return device.startswith("CPU.") and NO_GPU not in device
 
 
 def hardware() -> Hardware:

@@ -1,12 +1,19 @@
-"""What only a machine with a GPU can check. CI has none, so there too these skip."""
+"""What only a machine with a GPU can check. CI has none, so there too these skip. See `make test-gpu`."""
 
 import pytest
 import torch
+from transformers import AutoModelForCausalLM
 
-from rewardmodel import Scorer, TrainingSettings, train
-from tests.rewardmodel.network.bases import outcomes, save_base, verdicts
+from rewardmodel import Progress, Refusal, Scorer, TrainingSettings, train
+from rewardmodel.evaluation.steps import log_loss
+from rewardmodel.network.model import default_device, describe_device
+from rewardmodel.serving import remote
+from tests.reward_servers import served
+from tests.rewardmodel.network.bases import BAD, GOOD, IDLE, Recorder, outcomes, save_base, verdicts
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+pytestmark = pytest.mark.skipif(
+    not torch.cuda.is_available(), reason=f"needs a CUDA GPU, and has a {describe_device(default_device())}"
+)
 PAIRS = [("Problem 99", ["Well, hmm", f"That is {word}"]) for word in ("right", "wrong")]
 TRAINING = {"epochs": 12, "learning_rate": 1e-2, "batch_tokens": 256}
 
@@ -45,3 +52,37 @@ def test_the_defaults_of_a_gpu_go_with_each_option(tmp_path, changes, math_text)
     examples = (outcomes if settings.kind == "orm" else verdicts)(range(30))
     assert train(examples, tmp_path / "model", settings, math_text=math_text).settings.precision == "bf16"
     assert_learnt_and_alike_on_the_cpu(tmp_path / "model", "bf16")
+
+
+def test_the_log_names_the_gpu_and_the_metrics_are_the_saved_models(tmp_path):
+    settings, progress = TrainingSettings(base_model=save_base(tmp_path / "base"), **TRAINING), Recorder()
+    result = train(
+        verdicts(range(30)), tmp_path / "model", settings, validation=verdicts([99]), progress=progress
+    )
+    right, wrong = Scorer(tmp_path / "model").score(PAIRS)
+    saved = log_loss([IDLE, GOOD, BAD], [*right.probabilities, wrong.probabilities[1]])
+    assert result.metrics["log_loss"] == pytest.approx(saved, abs=5e-3)
+    assert progress.lines[0].startswith(f"Device: GPU: {torch.cuda.get_device_name()}")
+
+
+def test_a_language_models_verdicts_are_as_on_the_cpu(tmp_path):
+    save_base(tmp_path, model_class=AutoModelForCausalLM)
+    on_gpu, on_cpu = (Scorer(tmp_path, step_marker="ки", device=d).score(PAIRS)[0] for d in ("cuda", "cpu"))
+    assert on_gpu.step_scores == pytest.approx(on_cpu.step_scores, abs=3e-2)
+
+
+def test_the_server_scores_on_the_gpu_from_its_own_thread(tmp_path):
+    train(verdicts(range(30)), tmp_path, TrainingSettings(base_model="tiny", epochs=3))
+    scorer = Scorer(tmp_path)
+    with served(scorer) as url:
+        assert [r.score for r in remote.connect(url).stream(PAIRS)] == [r.score for r in scorer.score(PAIRS)]
+
+
+def test_a_full_gpu_is_refused_with_advice(tmp_path):
+    class Greedy(Progress):
+        def advance(self, stage, done=0, total=0):
+            if stage == "Training":
+                torch.empty(2**40, device="cuda")
+
+    with pytest.raises(Refusal, match=r"The GPU ran out of memory.*`max_tokens`"):
+        train(verdicts([1]), tmp_path, TrainingSettings(base_model="tiny"), progress=Greedy())
