@@ -53,7 +53,8 @@ class Operation:
 
     def answer(self, request: Request, route: dict[str, Any]) -> HttpResponseBase:
         user = cast(User, request.user)
-        member = [permissions.membership(user, route.pop("project"), self.role)] if self.role else []
+        writing = self.method != "GET"
+        member = [permissions.membership(user, route.pop("project"), self.role, writing)] if self.role else []
         if self.body and not self.unchecked:
             route["body"] = _checked(self.body, request.data, self.file)
         if self.query:

@@ -2,6 +2,8 @@ from typing import Any
 
 from django import forms
 
+from annotation.domain.core import projects
+from annotation.domain.core.announcements import Topic
 from annotation.domain.core.projects import MAX_NAME
 from annotation.models import Project
 from annotation.models.projects import MAX_GOLD_PERCENT
@@ -11,6 +13,33 @@ from rewardmodel.text.steps import SplitBy, Splitter
 
 class NewProjectForm(forms.Form):
     name = forms.CharField(max_length=MAX_NAME, widget=forms.TextInput({"autofocus": True}))
+
+
+class ConfirmNameForm(forms.Form):
+    """Typing a name guards what cannot be undone against a slip, and against a page that has gone stale."""
+
+    confirm = forms.CharField(widget=forms.TextInput({"autocomplete": "off"}))
+
+    def __init__(self, name: str, data: Any) -> None:
+        super().__init__(data)
+        self.name = name
+        self.fields["confirm"].label = f"Type “{name}” to confirm"
+
+    def clean_confirm(self) -> str:
+        if self.cleaned_data["confirm"].casefold().split() != self.name.casefold().split():
+            raise forms.ValidationError("That is not the name, so nothing was changed.")
+        return self.name
+
+
+class WebhookForm(forms.Form):
+    url = forms.CharField(label="Address", max_length=2000, widget=forms.URLInput)
+    events = forms.MultipleChoiceField(
+        label="Send a message when",
+        choices=Topic.choices,
+        initial=Topic.values,
+        widget=forms.CheckboxSelectMultiple,
+        error_messages={"required": "Tick at least one."},
+    )
 
 
 class SettingsForm(forms.ModelForm):
@@ -74,6 +103,15 @@ class SettingsForm(forms.ModelForm):
 
     def sections(self) -> list[tuple[str, list[forms.BoundField]]]:
         return [(title, [self[name] for name in names]) for title, names in self.SECTIONS.items()]
+
+    def clean_name(self) -> str:
+        name = self.cleaned_data["name"]
+        try:
+            if name != self.instance.name:
+                projects.require_free(name, self.instance)
+        except Refusal as refusal:
+            raise forms.ValidationError(str(refusal)) from None
+        return name
 
     def clean(self) -> dict[str, Any]:
         data = self.cleaned_data

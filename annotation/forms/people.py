@@ -1,11 +1,16 @@
 """Forms for joining a project and for running its team."""
 
+from decimal import Decimal
 from typing import Any
 
 from django import forms
 from django.contrib.auth.forms import UserCreationForm
 
-from annotation.models import Role, User
+from annotation.domain.people import hours
+from annotation.forms.described import add_errors
+from annotation.models import Membership, Project, Role, User
+from rewardmodel.core.errors import InvalidFields
+from rewardmodel.core.validation import validated
 
 ROLES = [
     (Role.LABELER, "Labeler: labels tasks"),
@@ -33,3 +38,68 @@ class JoinForm(UserCreationForm):
         super().__init__(*args, **kwargs)
         self.fields["password1"].help_text = "At least 8 characters, and not a common one."
         self.fields["password2"].help_text = ""
+
+
+class LinkForm(forms.Form):
+    password = forms.CharField(
+        label="Your Stepmark password",
+        strip=False,
+        widget=forms.PasswordInput({"autocomplete": "current-password"}),
+    )
+
+    def __init__(self, user: User, data: Any) -> None:
+        super().__init__(data)
+        self.user = user
+
+    def clean_password(self) -> str:
+        if not self.user.check_password(self.cleaned_data["password"]):
+            raise forms.ValidationError("That is not your password.")
+        return ""
+
+
+def _rate(label: str, **attrs: str) -> forms.DecimalField:
+    return forms.DecimalField(
+        label=label,
+        required=False,
+        min_value=0,
+        max_value=hours.MAX_RATE,
+        decimal_places=4,
+        widget=forms.NumberInput({"step": "any", **attrs}),
+    )
+
+
+class HoursForm(forms.Form):
+    since = forms.DateField(label="From", widget=forms.DateInput({"type": "date"}))
+    until = forms.DateField(label="To, and including", widget=forms.DateInput({"type": "date"}))
+    rate = _rate("Rate")
+    per = forms.ChoiceField(label="For each", choices=[(per.value, per.capitalize()) for per in hours.Per])
+    max_minutes = forms.IntegerField(
+        label="Most minutes a task", required=False, widget=forms.NumberInput({"placeholder": "No limit"})
+    )
+
+    def __init__(self, project: Project, data: Any) -> None:
+        super().__init__(data)
+        self.members = list(project.members.select_related("user"))
+        for member in self.members:
+            label = f"Rate of {member}"
+            attrs = {"aria-label": label, "placeholder": data.get("rate", ""), "style": "width: 6.5rem"}
+            self.fields[f"rate-{member.pk}"] = _rate(label, **attrs)
+
+    def main(self) -> list[forms.BoundField]:
+        """The terms, and any own rate that is wrong, since there is then no table to mend it in."""
+        return [field for field in self if field.name in hours.Terms.model_fields or field.errors]
+
+    def rate_of(self, member: Membership) -> forms.BoundField:
+        return self[f"rate-{member.pk}"]
+
+    def own_rates(self) -> dict[int, Decimal]:
+        given = {member.pk: self.cleaned_data[f"rate-{member.pk}"] for member in self.members}
+        return {pk: rate for pk, rate in given.items() if rate is not None}
+
+    def clean(self) -> dict[str, Any]:
+        try:
+            given = {name: self.cleaned_data.get(name) for name in hours.Terms.model_fields}
+            self.terms = validated(hours.Terms, given)
+        except InvalidFields as invalid:
+            add_errors(self, invalid)
+        return self.cleaned_data

@@ -57,6 +57,24 @@ if PUBLIC_URL:
 TRUST_REMOTE_CODE = env.list("STEPMARK_TRUST_REMOTE_CODE", default=[])
 # Each is URL, or URL=VARIABLE where that variable holds the server's key.
 SERVERS = env.list("STEPMARK_SERVERS", default=[])
+# Each is HOST or HOST:PORT for HTTPS, or an origin such as http://HOST:PORT.
+WEBHOOK_HOSTS = env.list("STEPMARK_WEBHOOK_HOSTS", default=[])
+OIDC_ISSUER = env.str("STEPMARK_OIDC_ISSUER", "").strip()
+OIDC_CLIENT_ID = env.str("STEPMARK_OIDC_CLIENT_ID", "")
+# Not through `env`, which takes a value that starts with $ for another variable's name.
+OIDC_CLIENT_SECRET = os.environ.get("STEPMARK_OIDC_CLIENT_SECRET", "")
+OIDC_NAME = env.str("STEPMARK_OIDC_NAME", "") or "single sign-on"
+# Each is DOMAIN, or DOMAIN=PROJECT where its people join that project as labelers.
+OIDC_DOMAINS = env.list("STEPMARK_OIDC_DOMAINS", default=[])
+if OIDC_ISSUER:
+    _issuer = urlsplit(OIDC_ISSUER)
+    _schemes = ("http", "https") if _issuer.hostname in ("localhost", "127.0.0.1", "::1") else ("https",)
+    if _issuer.scheme not in _schemes or "/.well-known/" in _issuer.path:
+        raise ImproperlyConfigured("STEPMARK_OIDC_ISSUER should be like https://accounts.example.org.")
+    if not (OIDC_CLIENT_ID and OIDC_CLIENT_SECRET):
+        raise ImproperlyConfigured(
+            "STEPMARK_OIDC_ISSUER needs STEPMARK_OIDC_CLIENT_ID and STEPMARK_OIDC_CLIENT_SECRET."
+        )
 DATA_MIRROR = env.str("STEPMARK_DATA_MIRROR", "")
 SANDBOX = env.str("STEPMARK_SANDBOX", "")
 SCORING_PRECISION = env.str("STEPMARK_SCORING_PRECISION", "")
@@ -109,6 +127,7 @@ TEMPLATES = [
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
                 "annotation.views.navigation.context",
+                "annotation.views.people.sign_on.context",
             ],
         },
     }

@@ -28,15 +28,27 @@ GET = ("GET", "HEAD")
 POST = ("POST",)
 FORM = (*GET, *POST)
 PAGE_SIZE = 50
+# The forms that an archived project still takes. People may leave it, and its disk may be freed.
+IN_ARCHIVE = {
+    *("archive-project", "delete-model", "cancel-job", "run-again", "webhooks"),
+    *("team", "member", "withdraw-invitation", "password-link", "erase-member"),
+}
 
 
-def _guard(find: Callable[[User, dict[str, Any]], Any], methods: tuple[str, ...]) -> Callable[[View], View]:
+def _is_writing(request: HttpRequest) -> bool:
+    match = request.resolver_match
+    return request.method not in GET and not (match and match.url_name in IN_ARCHIVE)
+
+
+def _guard(
+    find: Callable[[User, dict[str, Any], bool], Any], methods: tuple[str, ...]
+) -> Callable[[View], View]:
     def decorate(view: View) -> View:
         @wraps(view)
         def guarded(request: HttpRequest, **route: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
                 return signed_out() if is_script(request) else redirect_to_login(request.get_full_path())
-            subject = find(request.user, route)
+            subject = find(request.user, route, _is_writing(request))
             # For the navigation.
             request.subject = subject  # type: ignore[attr-defined]
             if request.method not in methods:
@@ -52,7 +64,7 @@ def _guard(find: Callable[[User, dict[str, Any]], Any], methods: tuple[str, ...]
 
 def signed_in(methods: tuple[str, ...] = GET) -> Callable[[View], View]:
     """Guard a view that needs a signed-in user, and pass it that user."""
-    return _guard(lambda user, route: user, methods)
+    return _guard(lambda user, route, _: user, methods)
 
 
 def requires(role: Role, methods: tuple[str, ...] = GET) -> Callable[[View], View]:
@@ -60,7 +72,8 @@ def requires(role: Role, methods: tuple[str, ...] = GET) -> Callable[[View], Vie
 
     def decorate(view: View) -> View:
         guarded = _guard(
-            lambda user, route: permissions.membership(user, route.pop("project"), role), methods
+            lambda user, route, writing: permissions.membership(user, route.pop("project"), role, writing),
+            methods,
         )(view)
         guarded.role = role  # type: ignore[attr-defined]
         return guarded
@@ -70,7 +83,7 @@ def requires(role: Role, methods: tuple[str, ...] = GET) -> Callable[[View], Vie
 
 def holds_lease(methods: tuple[str, ...] = POST) -> Callable[[View], View]:
     """Guard a view of the URL's lease, which must be the user's own, and pass it that lease."""
-    return _guard(lambda user, route: permissions.own_lease(user, route.pop("lease_id")), methods)
+    return _guard(lambda user, route, _: permissions.own_lease(user, route.pop("lease_id")), methods)
 
 
 def may_open(member: Membership, url: str) -> bool:

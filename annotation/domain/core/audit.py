@@ -1,4 +1,4 @@
-"""Who changed the team, took data out, ruled on a label or promoted a model."""
+"""The audit log: who changed what in a project, and who took data out."""
 
 import logging
 

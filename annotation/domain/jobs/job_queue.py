@@ -17,6 +17,7 @@ from django.db.models.functions import Concat
 from django.utils import timezone
 from kombu.exceptions import OperationalError as BrokerError
 
+from annotation.domain.core import announcements
 from annotation.models import Job, Project
 from annotation.site.celery import DATA_QUEUE, MODEL_QUEUE, app
 from rewardmodel.core.progress import Progress
@@ -80,11 +81,14 @@ def heartbeat(job: Job) -> bool:
     return bool(_current(job).update(heartbeat_at=timezone.now()))
 
 
+@transaction.atomic
 def _end(job: Job, rows: QuerySet[Job], state: Job.State, **fields: Any) -> None:
     if rows.update(state=state, finished_at=timezone.now(), **fields):
         about = {"job": job.pk, "kind": job.kind, "state": state.value, "error": fields.get("error")}
         logger.info("job ended", extra=about)
         dismiss_helpers(job)
+        if state == Job.State.FAILED and job.lane != Job.Lane.OPEN:
+            announcements.job_failed(job, fields["error"])
 
 
 def dismiss_helpers(job: Job) -> None:

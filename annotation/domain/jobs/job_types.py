@@ -52,6 +52,7 @@ class JobType(Generic[Parameters]):
         kept: What a cancelled or failed job leaves behind, in sentences, or a function that finds out.
         result_template: Shows the result on the job's page.
         keeps_upload: Whether its uploaded file outlives it, for the job that follows.
+        in_archive: Whether it may run in an archived project.
     """
 
     name: str
@@ -65,6 +66,7 @@ class JobType(Generic[Parameters]):
     links: tuple[Link, ...] = ()
     result_template: str = ""
     keeps_upload: bool = False
+    in_archive: bool = False
 
     def build(self, project: Project, parameters: Parameters, **fields: Any) -> Job:
         """Return an unsaved job of this kind. `fields` are further columns, such as its upload."""

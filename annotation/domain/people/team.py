@@ -49,6 +49,11 @@ def _hash(token: str) -> str:
     return hashlib.sha256(token.encode()).hexdigest()
 
 
+def invitation_line(note: str, role: str) -> str:
+    """An invitation's line in the audit log."""
+    return f"Invited {note or 'someone'}, with the {role} role."
+
+
 @transaction.atomic
 def invite(admin: Membership, role: Role, note: str = "") -> str:
     """Make an invitation, and return the token for its link, which works once."""
@@ -57,7 +62,7 @@ def invite(admin: Membership, role: Role, note: str = "") -> str:
     admin.project.invitations.create(
         role=role, note=note, token_hash=_hash(token), created_by=admin.user, expires_at=expires_at
     )
-    _record(admin.project, admin.user, f"Invited {note or 'someone'}, with the {role} role.")
+    _record(admin.project, admin.user, invitation_line(note, role))
     return token
 
 
@@ -99,6 +104,8 @@ def change(
     project = member.project
     projects.lock(project)
     member.refresh_from_db(fields=["role", "active"])
+    if active and not member.user.is_active:
+        raise Refusal("This person has been erased. Invite them again, to make a new account.")
     if role and role != member.role:
         _record(project, by, f"Changed the role of {member} from {member.role} to {role}.")
     if active is not None and active != member.active:

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any
 
 from annotation import domain
-from annotation.domain.core import permissions
+from annotation.domain.core import permissions, projects
 from annotation.domain.core.errors import Conflict, Forbidden
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_types import JobType
@@ -50,4 +50,6 @@ def run_again(member: Membership, job: Job) -> Job:
     if not can_run_again(job):
         raise Conflict("Only a job that failed or was cancelled, and has no form, can be run again.")
     job_type = type_of(job)
+    if not job_type.in_archive:
+        projects.require_not_archived(job.project)
     return job_type.enqueue(job.project, job_type.parameters_of(job), member.user)

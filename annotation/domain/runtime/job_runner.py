@@ -15,11 +15,11 @@ from django.db import Error as DatabaseError
 from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
-from annotation.domain.core import disk, uploads
+from annotation.domain.core import disk, projects, uploads
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt, Superseded
 from annotation.domain.jobs.job_types import JobType, Parameters, Result
-from annotation.domain.runtime import job_catalog
+from annotation.domain.runtime import job_catalog, project_deletion
 from annotation.models import Job, Project, Upload
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
@@ -89,6 +89,7 @@ def run_in_subprocess(job_id: int) -> None:
     job = job_queue.claim(job_id)
     if job is None:
         return
+    project_deletion.forget_local_copies()
     command = [sys.executable, "-P", "-m", "annotation.site.cli", "runjob", str(job.pk), str(job.attempt)]
     # This connection would not survive a restart of the database, and is not needed until the job is over.
     connection.close()
@@ -108,6 +109,8 @@ def run_inline(
     job_type: JobType[Parameters], project: Project, parameters: Parameters, echo: Progress | None = None
 ) -> Result:
     """Run a job here and now, with no broker. It shows on the jobs page, and Ctrl-C cancels it."""
+    if not job_type.in_archive:
+        projects.require_not_archived(project)
     row = job_type.build(project, parameters, inline=True)
     row.save()
     try:

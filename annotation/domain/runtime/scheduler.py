@@ -11,8 +11,19 @@ from annotation.domain.core import sent_forms, uploads
 from annotation.domain.exchange import unpublished
 from annotation.domain.jobs import job_queue, worker_status
 from annotation.domain.loop import automation
+from annotation.domain.runtime import project_deletion
+from annotation.domain.runtime.webhooks import sending
 
 SECONDS = 2
+DUTIES = (
+    job_queue.sweep,
+    automation.tick,
+    uploads.sweep,
+    unpublished.sweep,
+    sent_forms.sweep,
+    project_deletion.sweep,
+    sending.sweep,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -21,7 +32,7 @@ def turns() -> Iterator[None]:
     """Do the scheduler's duties for ever, and yield after each turn. Two schedulers at once do no harm."""
     worker_status.keep_beating([worker_status.SCHEDULER])
     while True:
-        for duty in (job_queue.sweep, automation.tick, uploads.sweep, unpublished.sweep, sent_forms.sweep):
+        for duty in DUTIES:
             try:
                 duty()
             except DatabaseError as error:

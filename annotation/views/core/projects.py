@@ -20,14 +20,19 @@ from annotation.views.access import FORM, POST, posted, refusals_on, requires, s
 
 @signed_in()
 def start(request: HttpRequest, user: User) -> HttpResponse:
-    slugs = list(user.memberships.filter(active=True).values_list("project__slug", flat=True)[:2])
+    current = user.memberships.filter(active=True, project__archived_at=None)
+    slugs = list(current.values_list("project__slug", flat=True)[:2])
     return redirect("home", slugs[0]) if len(slugs) == 1 else redirect("projects")
 
 
 @signed_in()
 def index(request: HttpRequest, user: User) -> HttpResponse:
     memberships = user.memberships.filter(active=True).select_related("project").order_by("project__name")
-    context = {"memberships": memberships, "may_create": permissions.may_create_projects(user)}
+    context = {
+        "memberships": memberships.filter(project__archived_at=None),
+        "archived": memberships.exclude(project__archived_at=None),
+        "may_create": permissions.may_create_projects(user),
+    }
     return render(request, "core/index.html", context)
 
 
@@ -68,8 +73,8 @@ def home(request: HttpRequest, member: Membership) -> HttpResponse:
 def settings(request: HttpRequest, member: Membership) -> HttpResponse:
     form = SettingsForm(posted(request), instance=copy(member.project))
     if form.is_valid():
-        # Only these fields: a job may have promoted a model since the project was read.
-        form.instance.save(update_fields=list(form.fields))
+        titles = {field.name: str(field.label) for field in form}
+        projects.change_settings(member.project, form.cleaned_data, titles, member.user)
         if "grades_answers" in form.changed_data:
             corrections.grader_switched(form.instance)
         messages.success(request, "The settings are saved.")

@@ -1,11 +1,11 @@
 """Signing in, joining by invitation, and passwords. None of it needs a mail server."""
 
-from typing import cast
+from typing import Any, cast
 
 from django.contrib import messages
 from django.contrib.auth import login, views
 from django.contrib.messages.views import SuccessMessageMixin
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, connection, transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse_lazy
@@ -36,6 +36,11 @@ class ResetPassword(views.PasswordResetConfirmView):
     token_generator = passwords.links
     post_reset_login = True
     post_reset_login_backend = BACKEND
+
+    @transaction.atomic
+    def form_valid(self, form: Any) -> HttpResponse:
+        passwords.after_reset(form.user, form.user)
+        return super().form_valid(form)
 
 
 @never_cache

@@ -13,7 +13,7 @@ from django.db.migrations.loader import MigrationLoader
 from django.db.models.functions import Cast
 from django.utils import timezone
 
-from annotation.domain.core import audit
+from annotation.domain.core import audit, project_files, projects
 from annotation.domain.core.moments import one_moment
 from annotation.domain.runtime.backups import layout
 from annotation.models import ModelVersion, Project
@@ -25,7 +25,7 @@ CHUNK = 1000
 
 
 def write(file: IO[bytes], progress: Progress, allow_missing: bool = False) -> dict[str, Any]:
-    for project in Project.objects.all():
+    for project in projects.existing():
         audit.record(project, None, audit.Kind.EXPORT, "Took a backup of the installation.")
     leaves = MigrationLoader(None).graph.leaf_nodes()
     manifest = layout.Manifest(
@@ -36,7 +36,7 @@ def write(file: IO[bytes], progress: Progress, allow_missing: bool = False) -> d
     with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         with one_moment() as moment, moment.reading():
             _write_tables(archive, manifest, progress)
-            names = sorted(set(_stored_files()))
+            names = sorted(_stored_files())
         # A stored file never changes, so these need not be read at that moment.
         for done, name in enumerate(names):
             progress.advance("Copying the files", done, len(names))
@@ -45,6 +45,8 @@ def write(file: IO[bytes], progress: Progress, allow_missing: bool = False) -> d
             # An upload is deleted once it is imported, so a missing one is no loss.
             elif not name.startswith("uploads/"):
                 manifest.missing.append(name)
+        if set(manifest.missing) - _stored_files():
+            raise Refusal("A project or a model was deleted while the backup was being taken. Take it again.")
         if manifest.missing and not allow_missing:
             raise Refusal(
                 f"The storage lacks {manifest.missing[0]}, and {len(manifest.missing) - 1:,} more. Check "
@@ -81,7 +83,15 @@ def _chunks(table: Any) -> Iterator[list[tuple[Any, ...]]]:
         rest = rows.filter(pk__gt=chunk[-1][key])
 
 
-def _stored_files() -> Iterator[str]:
+def _stored_files() -> set[str]:
+    """The files that rows name, but for those of a project that is being deleted and may have lost some."""
+    leaving = list(Project.objects.exclude(deletion=None))
+    folders = tuple(f"{folder}/{project.pk}/" for project in leaving for folder in project_files.FOLDERS)
+    names = {name for name in _named_files() if not name.startswith(folders)}
+    return names.difference(*map(project_files.stored, leaving))
+
+
+def _named_files() -> Iterator[str]:
     for table in layout.tables(apps).values():
         for field in table._meta.concrete_fields:
             if isinstance(field, models.FileField):
