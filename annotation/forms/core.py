@@ -46,7 +46,7 @@ class SettingsForm(forms.ModelForm):
     SECTIONS = {
         "Project": ["name"],
         "Splitting into steps": ["split_by", "separator", "min_step_length", "rate_thinking"],
-        "Grading": ["grades_answers"],
+        "Grading": ["grades_answers", "answer_marker"],
         "Labeling": ["allow_first_error_jump", "lease_minutes"],
         "Quality": ["screening_size", "pass_percent", "gold_percent", "gold_before_pause"],
     }
@@ -64,6 +64,7 @@ class SettingsForm(forms.ModelForm):
             "min_step_length",
             "rate_thinking",
             "grades_answers",
+            "answer_marker",
             "allow_first_error_jump",
             "lease_minutes",
             "screening_size",
@@ -87,6 +88,8 @@ class SettingsForm(forms.ModelForm):
             "min_step_length": "A shorter piece joins its neighbour.",
             "rate_thinking": "Otherwise it is shown folded above the steps.",
             "grades_answers": "Outside mathematics, turn this off and import each outcome as “correct”.",
+            "answer_marker": "Text that stands before the final answer, such as RESULT: or <out>. Boxes and "
+            "the usual phrases need none. Stored solutions keep their grades until you grade again.",
             "allow_first_error_jump": "For long traces: one key marks a step negative, and unrated steps "
             "before it positive.",
             "screening_size": "Screening starts once the project has this many screening questions.",
