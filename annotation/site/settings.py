@@ -78,6 +78,8 @@ if OIDC_ISSUER:
 DATA_MIRROR = env.str("STEPMARK_DATA_MIRROR", "")
 SANDBOX = env.str("STEPMARK_SANDBOX", "")
 SCORING_PRECISION = env.str("STEPMARK_SCORING_PRECISION", "")
+# The largest model that the web server's machine keeps warm for Try, in gigabytes.
+WARM_MODEL_GB = env.float("STEPMARK_WARM_MODEL_GB", 2.0)
 
 INSTALLED_APPS = [
     "annotation",
@@ -231,6 +233,10 @@ if _bucket := env.str("STEPMARK_STORAGE_URL", ""):
     if _scheme != "s3" or not _name:
         raise ImproperlyConfigured("STEPMARK_STORAGE_URL should be like s3://BUCKET or s3://BUCKET/PREFIX.")
     # boto3 reads the keys and AWS_ENDPOINT_URL from the environment.
+    if os.environ.get("AWS_ENDPOINT_URL"):
+        # boto3 adds checksums that many servers other than Amazon's refuse. Models have their own.
+        os.environ.setdefault("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
+        os.environ.setdefault("AWS_RESPONSE_CHECKSUM_VALIDATION", "when_required")
     _options = {"bucket_name": _name, "location": _prefix.strip("/"), "max_memory_size": 10**7}
     STORAGES["default"] = {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": _options}
 

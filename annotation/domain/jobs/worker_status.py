@@ -40,22 +40,22 @@ class Duty:
     """Other projects' jobs, waiting or running."""
 
 
-def beat(duties: Collection[str]) -> None:
+def beat(duties: Collection[str], device: str = "") -> None:
     now, host = timezone.now(), socket.gethostname()
-    rows = [Worker(host=host, duty=duty, seen_at=now) for duty in duties]
+    rows = [Worker(host=host, duty=duty, seen_at=now, device=device) for duty in duties]
     Worker.objects.bulk_create(
-        rows, update_conflicts=True, unique_fields=["host", "duty"], update_fields=["seen_at"]
+        rows, update_conflicts=True, unique_fields=["host", "duty"], update_fields=["seen_at", "device"]
     )
     Worker.objects.filter(seen_at__lt=now - FORGOTTEN_AFTER).delete()
 
 
-def keep_beating(duties: Collection[str]) -> None:
+def keep_beating(duties: Collection[str], device: str = "") -> None:
     """Record at intervals that this worker is alive, for as long as the process runs."""
 
     def run() -> None:
         while True:
             try:
-                beat(duties)
+                beat(duties, device)
             except DatabaseError as error:
                 logger.warning("Cannot tell the database that this worker is alive: %s", error)
                 connection.close()
