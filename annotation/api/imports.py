@@ -34,9 +34,9 @@ class Fetch(BaseModel, extra="forbid"):
 def _start(
     request: Request, member: Membership, options: importing.Options, job_type: JobType[ImportRequest]
 ) -> Response:
-    if len(files := request.FILES.getlist("file")) != 1:
-        raise Refusal("Send one file as `file` in a multipart form, as curl's -F file=@rows.jsonl does.")
-    return accepted(importing.start_upload(job_type, member, files[0], options))
+    if not (files := request.FILES.getlist("file")):
+        raise Refusal("Send each file as `file` in a multipart form, as curl's -F file=@rows.jsonl does.")
+    return accepted(importing.start_upload(job_type, member, files, options))
 
 
 @Operation("GET", Role.ADMIN, {200: Page[Import]}, query=Paging)
@@ -47,7 +47,10 @@ def list_imports(request: Request, member: Membership, query: Paging) -> BaseMod
 
 @Operation("POST", Role.ADMIN, STARTED, importing.Options, file="file")
 def import_file(request: Request, member: Membership, body: importing.Options) -> Response:
-    """Import a file."""
+    """Import a file.
+
+    Send `file` several times to import several as one.
+    """
     return _start(request, member, body, importing.IMPORT)
 
 

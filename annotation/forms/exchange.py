@@ -3,15 +3,17 @@
 from typing import Any, ClassVar
 
 from django import forms
+from django.utils.html import escape
 
 from annotation.domain.exchange import importing, label_filters, releases
 from annotation.forms.described import DescribedForm
 from annotation.models.fields import choices
 from rewardmodel.core.records import Split
 from rewardmodel.formats import data_card, keys
-from rewardmodel.formats.plain import key_of
+from rewardmodel.formats.paths import steps
 from rewardmodel.formats.reading import Format
 from rewardmodel.formats.writing import Output
+from rewardmodel.text.steps import SplitBy
 
 FORMATS_IN = {
     Format.PLAIN: "Plain",
@@ -39,6 +41,8 @@ MEANINGS = {
     "completions": "Several solutions to label",
     "steps": "A solution, as a list of steps",
     "solution": "The reference solution, never shown",
+    "choices": "Its choices",
+    "messages": "Chat messages",
     "ratings": "Ratings of the steps",
     "correct": "Whether the solution is right",
     keys.METADATA: "Kept as metadata",
@@ -52,43 +56,66 @@ SOURCES = {
 }
 
 
+class _FilesInput(forms.FileInput):
+    allow_multiple_selected = True
+
+
+class _FilesField(forms.FileField):
+    widget = _FilesInput
+
+    def clean(self, data: Any, initial: Any = None) -> list[Any]:
+        return [forms.FileField.clean(self, file) for file in data or [None]]
+
+
 class UploadForm(forms.Form):
-    file = forms.FileField(
-        help_text="JSON Lines, JSON, CSV, TSV, xlsx or Parquet, or gzip of one. Up to 1 GB."
+    file = _FilesField(
+        help_text="JSON Lines, JSON, CSV, TSV, xlsx, Parquet or Arrow, packed or not. "
+        "Several files, or a zip or tar of them, import as one. Up to 1 GB."
     )
 
 
 class ImportForm(DescribedForm):
-    """How to read an upload, with a field for each key that its preview met."""
+    """How to read an upload, with a field for each key and path that its preview met."""
 
     DESCRIBED = importing.Options
-    MAIN = ("split", "format", "labels_by")
+    MAIN = ("split", "format", "labels_by", "split_by", "rate_thinking", "decimal_comma")
 
     def __init__(self, found: dict[str, Any], options: dict[str, Any], data: Any) -> None:
-        met = found["keys"]
+        met, examples = found["keys"], found.get("examples", {})
         super().__init__(data, initial=options)
         self.met = [name for name in met if name.strip()]
-        del self.fields["map"]
+        del self.fields["map"], self.fields["last_map"]
         self.choose("format", {"": "Default", **FORMATS_IN})
-        mapping = keys.parse_mapping(options["map"])
+        self.choose("split_by", {"": "Default", **{by: by.replace("-", " ").capitalize() for by in SplitBy}})
+        given = keys.parse_mapping(options["map"] or found.get("map", ()))
+        mapping = {steps(theirs): ours for theirs, ours in given.items()}
+        self._folded = {name for name in found.get("paths", ()) if not (met[name] or steps(name) in mapping)}
         meanings = MEANINGS | {key: key for key in keys.TARGETS if key not in MEANINGS}
         for index, name in enumerate(self.met):
-            unknown = key_of(name) in mapping or not (found["rows"] or met[name])
+            unknown = steps(name) in mapping or not (found["rows"] or met[name])
             usual = "Tell from its name" if unknown else meanings.get(met[name] or keys.METADATA, met[name])
             targets = [(key, meaning) for key, meaning in meanings.items() if meaning != usual]
             self.fields[f"key_{index}"] = forms.ChoiceField(
                 label=name[:60],
                 choices=[("", usual), *targets],
-                initial=mapping.get(key_of(name)),
+                initial=mapping.get(steps(name)),
                 required=False,
+                # Django takes a help text for HTML.
+                help_text=escape(examples.get(name, "")),
             )
 
     def key_fields(self) -> list[forms.BoundField]:
-        return [self[f"key_{index}"] for index in range(len(self.met))]
+        return [self[f"key_{index}"] for index, name in enumerate(self.met) if name not in self._folded]
+
+    def path_fields(self) -> list[forms.BoundField]:
+        """The nested values that are not in use."""
+        return [self[f"key_{index}"] for index, name in enumerate(self.met) if name in self._folded]
 
     def settings(self) -> Any:
         chosen = ((name, self.cleaned_data.get(f"key_{index}")) for index, name in enumerate(self.met))
         self.cleaned_data["map"] = [f"{theirs}={ours}" for theirs, ours in chosen if ours]
+        # The form shows the whole mapping, so an empty one is meant.
+        self.cleaned_data["last_map"] = False
         return super().settings()
 
 

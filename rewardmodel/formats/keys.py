@@ -1,15 +1,25 @@
 """A row's keys, under our names."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from rewardmodel.core.errors import Refusal
-from rewardmodel.formats import plain, rejects
-from rewardmodel.formats.plain import key_of
+from rewardmodel.formats import paths, plain, rejects
+from rewardmodel.formats.containers.rows import Row
+from rewardmodel.formats.paths import key_of
 
 # Mapping a key to this keeps it from being read as one of ours.
 METADATA = "metadata"
-TARGETS = (*plain.KEYS, "solution", "choices", "label", "labels", METADATA)
+TARGETS = (*plain.KEYS, "solution", "choices", "messages", "label", "labels", METADATA)
+SOLUTION_KEYS = ("steps", "completion", "completions")
+# These take a cell's stored value, and not the text that is shown for it.
+_AS_STORED = {*plain.KEYS, "label", "labels"} - {
+    "problem",
+    "answer",
+    "given_answer",
+    "thinking",
+    *SOLUTION_KEYS,
+}
 
 _SCALAR = (str, int, float)
 # Usual names, which count only where a row lacks ours and the value is of a fitting type.
@@ -26,7 +36,10 @@ ALIASES: dict[str, tuple[tuple[str, ...], tuple[type, ...]]] = {
     "completion": (("response", "generated_solution", "model_output", "output"), (str,)),
     "choices": (("options",), (list,)),
 }
-_SOLUTION_KEYS = ("steps", "completion", "completions")
+
+
+def usual_names(*ours: str) -> list[str]:
+    return [name for key in ours for name in ALIASES[key][0]]
 
 
 def parse_mapping(pairs: Iterable[str]) -> dict[str, str]:
@@ -40,40 +53,98 @@ def parse_mapping(pairs: Iterable[str]) -> dict[str, str]:
     return mapping
 
 
-class Keyed(NamedTuple):
-    values: dict[str, Any]
-    names: dict[str, str]
-    """The name that each of `values` had in the file."""
-    set_aside: dict[str, Any]
-    """What was mapped to metadata, or gave way to a mapped key."""
+def is_read_as_stored(name: str, mapping: Mapping[str, str]) -> bool:
+    return mapping.get(key_of(name), key_of(name)) in _AS_STORED
 
 
-def keyed(row: dict[str, Any], mapping: Mapping[str, str]) -> Keyed:
-    mapped = {mapping[key] for key in map(key_of, row) if key in mapping}
-    result = Keyed({}, {}, {})
-    for name, value in row.items():
-        theirs = key_of(name)
-        ours = mapping.get(theirs, theirs)
-        if theirs == rejects.KEY:
-            continue
-        gives_way = ours in mapped and theirs not in mapping
-        if ours == METADATA or gives_way or (ours in result.values and ours not in plain.KEYS):
-            result.set_aside[name] = value
-        elif ours in result.values:
-            raise Refusal(f"two keys mean `{ours}`")
+def nested(row: Mapping[str, Any], mapping: Mapping[str, str]) -> dict[str, Any]:
+    """The values at the mapping's paths. A key that itself has a dot in it is no path."""
+    wanted = [theirs for theirs in mapping if len(paths.steps(theirs)) > 1]
+    found = {path: paths.find(row, path) for path in wanted if path not in map(key_of, row)}
+    return {path: value for path, value in found.items() if value is not None}
+
+
+class Fields:
+    """A row on its way to the plain format.
+
+    Attributes:
+        values: By our key, or by the row's own where it has no meaning yet.
+        names: The key or path that each of `values` has in the file.
+        set_aside: What was mapped to metadata, or gave way to a mapped key.
+        used: Keys of the file that went into a value beside the one that `names` gives.
+    """
+
+    def __init__(self, row: Row, mapping: Mapping[str, str]) -> None:
+        self.row, self.mapping = row, mapping
+        self.values: dict[str, Any] = {}
+        self.names: dict[str, str] = {}
+        self.set_aside: dict[str, Any] = {}
+        self.used: dict[str, str] = {}
+        found = {path: v for path, v in nested(row.value, mapping).items() if mapping[path] != METADATA}
+        self._paths = {path: mapping[path] for path in found}
+        given = row.value | found
+        mapped = {mapping[key] for key in map(key_of, given) if key in mapping}
+        # With `choices[0].text` mapped, `choices` is not multiple choice.
+        mapped |= {paths.steps(path)[0] for path in found} & {*plain.KEYS, "choices"}
+        for name, value in given.items():
+            theirs = key_of(name)
+            ours = mapping.get(theirs, theirs)
+            if theirs == rejects.KEY:
+                continue
+            gives_way = ours in mapped and theirs not in mapping
+            if ours == METADATA or gives_way or (ours in self.values and ours not in plain.KEYS):
+                self.set_aside[name] = value
+            elif ours in self.values:
+                raise Refusal(f"two keys mean `{ours}`")
+            else:
+                if name in row.shown and not is_read_as_stored(name, mapping):
+                    value = row.shown[name].value
+                # An empty completion is a sample. Other empty text is an empty cell, as is a data frame's NaN.
+                self.values[ours] = (
+                    None if value != value or (value == "" and ours != "completion") else value
+                )
+                self.names[ours] = name
+
+    def lacks(self, ours: str) -> bool:
+        return all(
+            self.values.get(key) is None for key in (SOLUTION_KEYS if ours in SOLUTION_KEYS else [ours])
+        )
+
+    def rename(self, theirs: str, ours: str, value: Any) -> None:
+        """Make `value`, which was read from the key `theirs`, our key's."""
+        del self.values[theirs]
+        self.values[ours], self.names[ours] = value, self.names.pop(theirs, theirs)
+
+    def use(self, theirs: str, ours: str) -> Any:
+        """Take a key's value out, as a part of ours."""
+        self.used[self.names.pop(theirs, theirs)] = ours
+        return self.values.pop(theirs)
+
+    def find(self, path: str) -> Any:
+        """The value at a path, unless the user has said what it means."""
+        return None if key_of(path) in self.mapping else paths.find(self.values, path)
+
+    def adopt(self, path: str, ours: str, value: Any) -> None:
+        """Make `value`, which was read from a key or a path, our key's."""
+        if path in self.values:
+            self.rename(path, ours, value)
         else:
-            # An empty completion is a sample. Other empty text is an empty cell, as is a data frame's NaN.
-            result.values[ours] = None if value != value or (value == "" and ours != "completion") else value
-            result.names[ours] = name
-    return result
+            self.values[ours], self.names[ours], self._paths[path] = value, path, ours
 
+    def adopt_usual_names(self) -> None:
+        for ours, (usual, types) in ALIASES.items():
+            theirs = next((key for key in usual if isinstance(self.values.get(key), types)), None)
+            if theirs and self.lacks(ours):
+                self.rename(theirs, ours, self.values[theirs])
+                if theirs == "instruction" and isinstance(self.values.get("input"), str):
+                    # Alpaca's rows state the task in one key, and its particulars in the other.
+                    self.values[ours] = f"{self.values[ours]}\n\n{self.use('input', ours)}"
 
-def adopt_usual_names(values: dict[str, Any], names: dict[str, str]) -> None:
-    for ours, (usual, types) in ALIASES.items():
-        if all(values.get(key) is None for key in (_SOLUTION_KEYS if ours in _SOLUTION_KEYS else [ours])):
-            theirs = next((key for key in usual if isinstance(values.get(key), types)), None)
-            if theirs:
-                values[ours], names[ours] = values.pop(theirs), names.pop(theirs, theirs)
-            if theirs == "instruction" and isinstance(values.get("input"), str):
-                # Alpaca's rows state the task in one key, and its particulars in the other.
-                values[ours] = f"{values[ours]}\n\n{values.pop('input')}"
+    def metadata(self) -> dict[str, Any]:
+        """What has no place in the plain format, as the file had it."""
+        names = (self.names.get(key) for key in self.values if key not in plain.KEYS)
+        kept = self.set_aside | {name: self.row.value[name] for name in names if name in self.row.value}
+        # Each solution gets a copy of the metadata, which must not hold all the others.
+        for path in (path for path, ours in self._paths.items() if ours in SOLUTION_KEYS):
+            kept = paths.without(kept, paths.steps(path))
+        return kept

@@ -1,21 +1,20 @@
 """The plain format: a problem a row, with any solutions, ratings and scores."""
 
-import ast
 import json
 import re
-import warnings
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import date
 from decimal import Decimal
-from functools import lru_cache
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, FiniteFloat, model_validator
 
+from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Rating, Split, StepProbabilities
 from rewardmodel.core.validation import MAX_STEPS, Text, storable, validated
 from rewardmodel.formats.entries import Entry, Sample
+from rewardmodel.formats.literals import listed_texts, listed_values, parsed
+from rewardmodel.formats.paths import key_of
 
 _SPLIT_NAMES = {"training": "train", "val": "validation", "valid": "validation", "dev": "validation"}
 
@@ -28,27 +27,6 @@ def _scalar_text(value: Any) -> Any:
     if isinstance(value, date):
         raise ValueError("A spreadsheet has made a date of it. Format the column as text, and type it again")
     return storable(value)
-
-
-def _listed_texts(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    with suppress(ValueError, RecursionError):
-        return json.loads(value)
-    # As pandas saves a list. With no commas, as it saves an array, Python would join the texts.
-    unreadable = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-    with suppress(*unreadable), warnings.catch_warnings(action="error"):
-        if repr(texts := ast.literal_eval(value)) == value:
-            return texts
-    raise ValueError('Write a JSON list such as ["first", "second"], or use `completion`')
-
-
-def listed_values(value: Any) -> Any:
-    if isinstance(value, str):
-        text = value.replace("\N{MINUS SIGN}", "-").strip("[] ").rstrip(",;| ")
-        cells = re.split(r"\s*[,;|]\s*|\s+", text) if text else []
-        return [None if cell in ("", "null", "None") else cell for cell in cells]
-    return [value] if isinstance(value, int | float) else value
 
 
 def _decimal_point(value: Any) -> Any:
@@ -70,7 +48,7 @@ def _split(value: Any) -> Any:
 
 
 ScalarText = Annotated[str | None, BeforeValidator(_scalar_text)]
-Texts = Annotated[list[Text] | None, BeforeValidator(_listed_texts)]
+Texts = Annotated[list[Text] | None, BeforeValidator(listed_texts)]
 Ratings = Annotated[list[Annotated[Rating, BeforeValidator(_rating)] | None], BeforeValidator(listed_values)]
 Chance = Annotated[FiniteFloat, Field(ge=0, le=1)]
 StepScores = Annotated[list[Chance], BeforeValidator(listed_values)]
@@ -92,7 +70,7 @@ class PlainRow(BaseModel):
     split: Annotated[Split | None, BeforeValidator(_split)] = None
     generator: ScalarText = None
     step_scores: StepScores | None = None
-    step_probabilities: list[tuple[Chance, Chance, Chance]] | None = None
+    step_probabilities: Annotated[list[tuple[Chance, Chance, Chance]] | None, BeforeValidator(parsed)] = None
     score: Annotated[FiniteFloat | None, BeforeValidator(_decimal_point)] = None
 
     @model_validator(mode="after")
@@ -115,37 +93,63 @@ KEYS = tuple(PlainRow.model_fields)
 MEANINGFUL = {*KEYS, "choices", "options", "label", "rating_probs", "stepmark_format"}
 
 
-@lru_cache(maxsize=1024)
-def key_of(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip()).casefold()
-
-
 def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
-    row = validated(PlainRow, known)
+    lists = _parallel_lists(known)
+    row = validated(PlainRow, {key: value for key, value in known.items() if key not in lists})
     entry = Entry((row.problem or "").strip(), (row.answer or "").strip() or None, None, row.split, others)
-    common: dict[str, Any] = {"generator": row.generator or "", "external_id": row.id}
-    if row.completions is not None:
+    if row.completions is not None and lists:
+        for key, values in lists.items():
+            if len(values) != len(row.completions):
+                raise Refusal(f"`{key}` has {len(values)} values for {len(row.completions)} completions")
+        shared = {"problem": row.problem, "generator": row.generator, "id": row.id}
+        for index, text in enumerate(row.completions):
+            own = {
+                key: values[index] if values[index] == values[index] else None
+                for key, values in lists.items()
+            }
+            entry.samples.append(_sample(validated(PlainRow, {**shared, **own, "completion": text})))
+    elif row.completions is not None:
+        common: dict[str, Any] = {"generator": row.generator or "", "external_id": row.id}
         entry.samples = [Sample(completion=text, **common) for text in row.completions]
     elif row.steps is not None or row.completion is not None:
-        probabilities = [StepProbabilities(*step) for step in row.step_probabilities or ()]
-        sample = Sample(
-            steps=row.steps,
-            completion=(row.completion or "") if row.steps is None else "",
-            thinking=row.thinking or "",
-            truncated=bool(row.truncated),
-            given_answer=row.given_answer,
-            correct=row.correct,
-            step_scores=[step.score for step in probabilities] or row.step_scores or None,
-            probabilities=probabilities or None,
-            score=row.score,
-            ratings=row.ratings or None,
-            labeler=row.labeler or "",
-            **common,
-        )
-        entry.samples = [sample]
+        entry.samples = [_sample(row)]
     elif row.id is not None:
         entry.metadata["id"] = row.id
     return entry
+
+
+def _parallel_lists(known: dict[str, Any]) -> dict[str, list[Any]]:
+    """The keys that have a value for each of the row's `completions`."""
+    if known.get("completions") is None:
+        return {}
+    lists = {key: listed_values(known.get(key)) for key in ("correct", "score")}
+    lists |= {key: parsed(known.get(key)) for key in ("id", "generator", "truncated")}
+    lists["given_answer"] = known.get("given_answer")
+    lists = {key: values for key, values in lists.items() if isinstance(values, list)}
+    scores = lists.get("score")
+    # Qwen2.5-Math's harness calls its outcomes scores.
+    if scores and "correct" not in lists and all(isinstance(score, bool) for score in scores):
+        lists |= {"correct": scores, "score": [None] * len(scores)}
+    return lists
+
+
+def _sample(row: PlainRow) -> Sample:
+    probabilities = [StepProbabilities(*step) for step in row.step_probabilities or ()]
+    return Sample(
+        steps=row.steps,
+        completion=(row.completion or "") if row.steps is None else "",
+        thinking=row.thinking or "",
+        truncated=bool(row.truncated),
+        generator=row.generator or "",
+        external_id=row.id,
+        given_answer=row.given_answer,
+        correct=row.correct,
+        step_scores=[step.score for step in probabilities] or row.step_scores or None,
+        probabilities=probabilities or None,
+        score=row.score,
+        ratings=row.ratings or None,
+        labeler=row.labeler or "",
+    )
 
 
 def row_of(entry: Entry, sample: Sample) -> dict[str, Any]:

@@ -1,7 +1,7 @@
-"""A file of any supported format, as entries whose solutions are split into steps."""
+"""Files of any supported format, as entries whose solutions are split into steps."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -9,29 +9,35 @@ from typing import Any
 
 from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.records import Split, Trajectory
-from rewardmodel.core.validation import MAX_STEPS, storable
+from rewardmodel.core.validation import storable
 from rewardmodel.formats import (
+    choices,
+    cutting,
+    harnesses,
     keys,
     math_shepherd,
     native,
+    openai_batch,
     plain,
     prm800k,
-    problems,
     processbench,
+    reference_answers,
     rejects,
     scored_samples,
+    shards,
+    slips,
     step_table,
     trl,
 )
-from rewardmodel.formats.containers import read_rows
 from rewardmodel.formats.containers.rows import Header, NoHeader, Row, check_nesting
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.formats.plain import key_of
+from rewardmodel.formats.keys import Fields
+from rewardmodel.formats.notes import Notes
+from rewardmodel.formats.paths import key_of, steps
+from rewardmodel.formats.survey import Survey
 from rewardmodel.labels.labels import label_from_ratings, trajectory
 from rewardmodel.text.answers import final_answer
 from rewardmodel.text.steps import Splitter
-
-MAX_NOTED_KEYS = 40
 
 
 class Format(StrEnum):
@@ -56,7 +62,9 @@ TRANSLATED = {
 
 @dataclass
 class Reader:
-    path: Path
+    """Reads a file, a folder or several of them as one. It is good for one pass."""
+
+    path: Path | Sequence[Path]
     splitter: Splitter = field(default_factory=Splitter)
     format: Format | None = None
     """Told from each row's keys when None."""
@@ -65,65 +73,106 @@ class Reader:
     """For every problem, whatever the rows say."""
     skip: Callable[[Row, BadRow], None] | None = None
     """Is told of each bad row, which is then passed over."""
+    splitter_chosen: bool = False
+    """Whether the splitter was named for these files, so that their ratings are for its steps."""
+    decimal_comma: bool | None = None
+    """Whether an answer such as 2,5 is 2.5. With None, such an answer gets a note."""
+    stored_problems: Callable[[], Mapping[str, str]] = dict
+    """Gives problems by their ids, for batch results that come without their requests."""
+    scratch: Path | None = None
+    """A folder for unpacked copies."""
 
     formats: Counter[Format] = field(default_factory=Counter, init=False)
     """Of the rows that were read."""
-    keys: dict[str, str] = field(default_factory=dict, init=False)
-    """The keys that were met, each with ours that it was read as, or with nothing."""
+    harnesses: set[str] = field(default_factory=set, init=False)
+    files: list[str] = field(default_factory=list, init=False)
+    survey: Survey = field(default_factory=Survey, init=False)
+    notes: Notes = field(default_factory=Notes, init=False)
+    unseen: set[str] = field(default_factory=set, init=False)
+    """The mapped keys that no row has had so far."""
 
     def __iter__(self) -> Iterator[Entry]:
-        unseen, empty = set(self.mapping), True
+        self.unseen = set(self.mapping)
+        self._requests = openai_batch.Requests(self.stored_problems, self.notes)
         splits: dict[int, Split] = {}
-        for row in self._rows():
-            if isinstance(row.value, dict) and not any(
-                v not in (None, "") and v == v for v in row.value.values()
-            ):
-                continue
-            empty = False
-            if unseen:
-                unseen -= set(map(key_of, row.columns or (row.value if isinstance(row.value, dict) else ())))
+        rows = solutions = 0
+        for shard, row in self._rows():
+            rows += 1
             try:
                 format, entry = self._entry(row)
-                entry.split = self.split or entry.split
-                if (
-                    entry.split
-                    and (first := splits.setdefault(hash(entry.problem), entry.split)) != entry.split
-                ):
-                    raise Refusal(f"an earlier row puts this problem in {first}, not {entry.split}")
+                self._assign_split(entry, shard.split, splits)
             except Refusal as refusal:
                 fault = BadRow(row.line, storable(f"{str(refusal).rstrip('.')}."))
+                fault.args = (f"{shard.label}{fault}",)
                 if self.skip is None:
                     raise fault from None
-                self.skip(row, fault)
-            else:
-                self.formats[format] += 1
-                yield entry
-        if empty:
-            raise Refusal("The file has no rows.")
-        if unseen:
-            raise Refusal(f"No row has the mapped key `{min(unseen)}`.")
+                # Tables may differ in their columns, so the bad rows of several come back as JSON.
+                self.skip(row._replace(written=None) if shard.label and row.columns else row, fault)
+                continue
+            self.formats[format] += 1
+            solutions += len(entry.samples)
+            if shard.may_hold_requests:
+                self._requests.remember(entry)
+            if not solutions and format is Format.PLAIN:
+                self.survey.look_for_long_text(entry)
+            yield entry
+        if not rows:
+            raise Refusal(" ".join(["The file has no rows.", *self.notes.sentences()]))
+        if self.unseen:
+            raise Refusal(f"No row has the mapped key `{min(self.unseen)}`.")
+        if not solutions:
+            self._warn_of_unused_text()
 
-    def _rows(self) -> Iterator[Row]:
-        names = ("problem", "input", *keys.ALIASES["problem"][0])
-        header = Header(lambda cell: self.mapping.get(key_of(cell), key_of(cell)) in names, "problem")
+    def _warn_of_unused_text(self) -> None:
+        if unused := [name for name in self.survey.unused_long_text() if key_of(name) not in self.mapping]:
+            listed = " and ".join(f"`{name:.80}`" for name in unused)
+            self.notes.say(
+                f"No solutions were found, but long text in {listed} went unused. If it is solutions, "
+                f"set its meaning in the preview, or import again with --map '{unused[0]:.80}=completion'."
+            )
+
+    def _assign_split(self, entry: Entry, of_its_file: Split | None, splits: dict[int, Split]) -> None:
+        key = hash(entry.problem)
+        entry.split = self.split or entry.split or (of_its_file and splits.get(key, of_its_file))
+        if entry.split and (first := splits.setdefault(key, entry.split)) != entry.split:
+            raise Refusal(f"an earlier row puts this problem in {first}, not {entry.split}")
+
+    def _rows(self) -> Iterator[tuple[shards.Shard, Row]]:
+        names = ("problem", "input", *keys.usual_names("problem"), *harnesses.CHAT_KEYS)
+        roots = {steps(path)[0] for path, ours in self.mapping.items() if ours == "problem" and steps(path)}
+        header = Header(
+            lambda cell: self.mapping.get(key_of(cell), key_of(cell)) in names or key_of(cell) in roots,
+            "problem",
+        )
+        paths = [self.path] if isinstance(self.path, Path) else self.path
         try:
-            for row in read_rows(self.path, header):
+            for shard, row in shards.rows(paths, header, self.notes, self.scratch, self._lacks_a_problem):
+                if self.files[-1:] != [shard.name]:
+                    self.files.append(shard.name)
                 if row.columns and not self.mapping and tuple(row.columns) == step_table.COLUMNS:
                     raise Refusal(
                         "This CSV export is for spreadsheets. Use the native format to move labels."
                     )
-                yield row
+                if self.unseen and isinstance(row.value, dict):
+                    self.unseen -= {
+                        *map(key_of, row.columns or row.value),
+                        *keys.nested(row.value, self.mapping),
+                    }
+                yield shard, row
         except NoHeader as fault:
-            self._note({name: key_of(name) * (key_of(name) in plain.KEYS) for name in fault.columns})
+            self.survey.look_at(dict.fromkeys(fault.columns))
+            self.survey.record({name: key_of(name) for name in fault.columns if key_of(name) in plain.KEYS})
             raise
 
-    def _note(self, met: dict[str, str]) -> None:
-        if met.items() <= self.keys.items():
-            return
-        for name, ours in met.items():
-            name = storable(name)
-            if name != rejects.KEY and (name in self.keys or len(self.keys) < MAX_NOTED_KEYS):
-                self.keys[name] = ours or self.keys.get(name, "")
+    def _lacks_a_problem(self, row: Row) -> bool:
+        """Whether a record is no row of ours at all, as against a bad one."""
+        probe = Reader((), format=self.format, mapping=self.mapping)
+        probe._requests = self._requests
+        try:
+            probe._entry(row)
+        except Refusal as refusal:
+            return isinstance(refusal, _NoProblem)
+        return False
 
     def _entry(self, row: Row) -> tuple[Format, Entry]:
         if row.fault or not isinstance(row.value, dict):
@@ -132,10 +181,10 @@ class Reader:
         if format := self._told(EXACT, values):
             entry = EXACT[format].read(values)
         else:
-            format, entry = self._plain(row.value, in_a_table=bool(row.columns))
+            format, entry = self._plain(row)
         check_nesting(entry.metadata)
         for sample in entry.samples:
-            self._split(sample)
+            cutting.cut(sample, self.splitter, self.splitter_chosen, self.notes)
         return format, entry
 
     def _told(self, formats: Mapping[Format, Any], values: dict[str, Any]) -> Format | None:
@@ -143,40 +192,55 @@ class Reader:
             return self.format if self.format in formats else None
         return next((format for format, module in formats.items() if module.recognises(values)), None)
 
-    def _plain(self, row: dict[str, Any], in_a_table: bool) -> tuple[Format, Entry]:
-        self._note({name: "" for name in row if name not in self.keys})
-        values, names, others = keys.keyed(row, self.mapping)
-        given = set(values)
-        if format := self._told(TRANSLATED, values):
-            values = TRANSLATED[format].to_plain(values)
-        taken = given - set(values)
-        keys.adopt_usual_names(values, names)
-        read = (*plain.KEYS, "solution", "choices", *taken)
-        self._note({name: ours for ours, name in names.items() if ours in read})
-        if "problem" not in values and in_a_table and "input" not in values:
-            raise Refusal("`problem` is empty")
-        if "problem" not in values:
-            listed = ", ".join(f"`{name:.40}`" for name in list(row)[:12]) or "no keys"
-            raise Refusal(f"`problem` is missing. The row has {listed}; map one to it as THEIRS=problem")
-        values = problems.to_plain(values)
-        others |= {names[key]: row[names[key]] for key in values if key not in plain.KEYS and key in names}
-        entry = plain.read({key: value for key, value in values.items() if key in plain.KEYS}, others)
+    def _plain(self, row: Row) -> tuple[Format, Entry]:
+        self.survey.look_at(row.value)
+        fields = Fields(row, self.mapping)
+        given = set(fields.values)
+        if format := self._told(TRANSLATED, fields.values):
+            fields.values = TRANSLATED[format].to_plain(fields.values)
+        read = (*plain.KEYS, "solution", "choices", *(given - set(fields.values)))
+        try:
+            self._fill(fields)
+        finally:
+            self.survey.record(
+                {name: ours for ours, name in fields.names.items() if ours in read} | fields.used
+            )
+        values = fields.values
+        entry = plain.read({key: values[key] for key in plain.KEYS if key in values}, fields.metadata())
         if isinstance(reference := values.get("solution"), str):
             entry.reference_solution = storable(reference)
+        slips.check_backslashes(entry, fields, self.notes)
+        for name, shown in row.shown.items():
+            if shown.note and name not in entry.metadata and not keys.is_read_as_stored(name, self.mapping):
+                self.notes.add(shown.note, shown.value)
         return format or Format.PLAIN, entry
 
-    def _split(self, sample: Sample) -> None:
-        if sample.steps is None:
-            if sample.thinking:
-                sample.completion = f"<think>{sample.thinking}</think>{sample.completion}"
-            sample.thinking, sample.steps = self.splitter.split(sample.completion)
-        count = len(sample.steps)
-        if count > MAX_STEPS:
-            raise Refusal(f"the solution has {count:,} steps, and the limit is {MAX_STEPS:,}")
-        if sample.ratings and len(sample.ratings) > count:
-            raise Refusal(f"`ratings` has {len(sample.ratings)} values for {count} steps")
-        if sample.step_scores and len(sample.step_scores) != count:
-            raise Refusal(f"`step_scores` has {len(sample.step_scores)} values for {count} steps")
+    def _fill(self, fields: Fields) -> None:
+        """Bring what the row has under other names and in other shapes under our keys."""
+        row = fields.row
+        fields.adopt_usual_names()
+        slips.drop_missing_values(fields)
+        if layout := harnesses.layout_of(fields):
+            self.harnesses.add(layout.name)
+            harnesses.follow(layout, fields)
+        elif openai_batch.is_request(row.value):
+            openai_batch.read_request(fields)
+        elif openai_batch.is_result(row.value):
+            self.harnesses.add(openai_batch.NAME)
+            openai_batch.read_result(fields, self._requests)
+        harnesses.unwrap(fields)
+        if fields.lacks("problem"):
+            if "problem" in fields.values or (row.columns and "input" not in fields.values):
+                raise Refusal("`problem` is empty")
+            listed = ", ".join(f"`{name:.40}`" for name in list(row.value)[:12]) or "no keys"
+            raise _NoProblem(f"`problem` is missing. The row has {listed}; map one to it as THEIRS=problem")
+        reference_answers.settle(fields, self.notes, self.decimal_comma)
+        choices.merge(fields, self.notes)
+        reference_answers.from_worked_solution(fields.values)
+
+
+class _NoProblem(Refusal):
+    pass
 
 
 def given_answer(sample: Sample) -> str | None:

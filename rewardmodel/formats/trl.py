@@ -9,7 +9,8 @@ from pydantic import BaseModel, BeforeValidator
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Rating, Trajectory
 from rewardmodel.core.validation import validated
-from rewardmodel.formats.plain import Texts, listed_values
+from rewardmodel.formats.literals import listed_values
+from rewardmodel.formats.plain import Texts
 
 
 class StepwiseRow(BaseModel):

@@ -1,9 +1,12 @@
 """A file that a job reads: uploaded, or named by a command."""
 
-from collections.abc import Iterator
+import tarfile
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
+from tempfile import TemporaryFile
 from uuid import uuid4
 
 from django.conf import settings
@@ -28,10 +31,7 @@ def kept(project: Project, file: File | None) -> Iterator[Upload | None]:
     if file is None:
         yield None
         return
-    if file.size > MAX_UPLOAD:
-        raise Refusal(
-            f"Uploads stop at {MAX_UPLOAD // 10**9} GB. Pack the file with gzip, or use the command."
-        )
+    _check_size(file.size)
     upload = Upload(project=project, name=storable(Path(file.name or "upload").name)[:255])
     suffix = ".jsonl" if ".json" in upload.name.lower() else ""
     upload.file.save(f"uploads/{uuid4().hex}{suffix}", file)
@@ -40,6 +40,37 @@ def kept(project: Project, file: File | None) -> Iterator[Upload | None]:
     except Exception:
         discard(Upload.objects.filter(pk=upload.pk))
         raise
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_UPLOAD:
+        raise Refusal(
+            f"Uploads stop at {MAX_UPLOAD // 10**9} GB. Pack the file with gzip, or use the command."
+        )
+
+
+@contextmanager
+def bundled(files: Sequence[File]) -> Iterator[File]:
+    """One file as it is, or several as a tar archive, so that a job has a single upload."""
+    if len(files) == 1:
+        yield files[0]
+        return
+    _check_size(sum(file.size for file in files))
+    names = [Path(file.name or "upload").name for file in files]
+    copies = Counter(names)
+    with TemporaryFile(dir=settings.HOME) as bundle:
+        with tarfile.open(fileobj=bundle, mode="w") as archive:
+            for number, (name, file) in enumerate(zip(names, files, strict=True), start=1):
+                member = tarfile.TarInfo(f"{number}/{name}" if copies[name] > 1 else name)
+                member.size = file.size
+                archive.addfile(member, file)
+        whole = File(bundle, name_for(names))
+        whole.size = bundle.tell()
+        yield whole
+
+
+def name_for(names: Sequence[str]) -> str:
+    return names[0] if len(names) == 1 else f"{names[0]:.200} and {len(names) - 1:,} more"
 
 
 def of(job: Job) -> Upload:

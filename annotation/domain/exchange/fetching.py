@@ -34,7 +34,7 @@ def _fetch(attempt: Attempt, request: FetchRequest) -> Result:
         attempt.log(f"{file.name}, into {file.split}:")
         reader = importing.Options(split=file.split).reader(attempt.job.project, path)
         report = importing.import_entries(attempt, reader, file.name, credit=data_set.credit)
-        totals.update({key: report.get(key, 0) for key in ("rows", *importing.CHANGES)})
+        totals.update({key: report.get(key, 0) for key in ("rows", "reading_notes", *importing.CHANGES)})
         notes += report["notes"]
     result = {**totals, "files": [file.name for file in data_set.files], "notes": notes}
     importing.explain_if_idle(attempt, result, request.name)

@@ -6,9 +6,8 @@ transactions, since one long one would hold SQLite's only write lock against the
 
 import pickle
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -22,6 +21,7 @@ from pydantic import BaseModel
 from annotation.domain.core import projects, uploads
 from annotation.domain.corpus import grading, stored_scores
 from annotation.domain.exchange import unpublished
+from annotation.domain.exchange.import_options import Options
 from annotation.domain.exchange.staging import Stager, StatedProblem
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
@@ -40,13 +40,11 @@ from annotation.models import (
     bulk,
 )
 from rewardmodel.core.errors import BadRow, Refusal
-from rewardmodel.core.records import AutolabelMethod, Split
-from rewardmodel.core.settings import Settings, setting
 from rewardmodel.core.validation import digest, storable
 from rewardmodel.formats.containers.rows import Row
 from rewardmodel.formats.entries import Entry
 from rewardmodel.formats.keys import parse_mapping
-from rewardmodel.formats.reading import Format, Reader
+from rewardmodel.formats.reading import Reader
 from rewardmodel.formats.rejects import Rejects
 from rewardmodel.grading import Grader
 
@@ -55,51 +53,31 @@ CHUNK = 400
 LARGE_IMPORT = 200
 # The counts of a report that stand for a change to the project.
 CHANGES = (*Stager.ADDED, "amended", "replaced")
+KEEP_STEPS = "Stored solutions that keep their steps, as the chosen splitter is only for new ones"
 OFFER_TO_REPLACE = (
     "Earlier labels of which this file has another version: {:,}. Both are kept, and training leaves out a "
     "solution whose labels conflict. To keep only the file's, import it again with “Replace earlier labels”, "
     "or --replace-labels."
 )
 
-LabelSource = StrEnum("LabelSource", ["human", "simulated", *map(str, AutolabelMethod)])  # type: ignore[misc]
-
-
-class Options(Settings, frozen=True):
-    format: Format | None = setting(None, "Format", "Default: told from the keys.")
-    split: Split | None = setting(
-        None, "Split", "For new problems. Default: as the rows say, or else an 80/10/10 split by hash."
-    )
-    labels_by: LabelSource = setting(
-        LabelSource("human"), "Labels made by", "Machines' labels are kept apart from people's."
-    )
-    skip_bad_rows: bool = setting(False, "Skip bad rows", "They come back as a file, each with its cause.")
-    replace_labels: bool = setting(
-        False,
-        "Replace earlier labels",
-        "For a corrected file. Its labels take the place of the same labeler's imported ones on a solution.",
-    )
-    map: tuple[str, ...] = setting((), "Renamed keys", "THEIRS=OURS, once for each key.", max_length=100)
-
-    def reader(self, project: Project, path: Path) -> Reader:
-        return Reader(path, project.splitter, self.format, parse_mapping(self.map), self.split)
-
 
 class ImportRequest(BaseModel):
     name: str
     options: Options
     path: str = ""
-    """The file that a command named. A job from a page or the API has an upload instead."""
+    """The file or folder that a command named. A job from a page or the API has an upload instead."""
+    more_paths: list[str] = []
 
     def reader(self, job: Job) -> Reader:
         if (path := uploads.path(job, self.path)) is None:
             raise Refusal(uploads.GONE)
-        return self.options.reader(job.project, path)
+        return self.options.reader(job.project, [path, *map(Path, self.more_paths)])
 
 
-def parameters(name: str, options: Options, path: str = "") -> ImportRequest:
+def parameters(name: str, options: Options, path: str = "", *more_paths: str) -> ImportRequest:
     """Validate the request and return the job's parameters."""
     parse_mapping(options.map)
-    return ImportRequest(name=name, options=options, path=path)
+    return ImportRequest(name=name, options=options, path=path, more_paths=list(more_paths))
 
 
 def start(job_type: JobType[ImportRequest], member: Membership, upload: Upload, options: Options) -> Job:
@@ -112,8 +90,13 @@ def start(job_type: JobType[ImportRequest], member: Membership, upload: Upload, 
         return under_way or job_type.enqueue(project, request, member.user, upload=upload)
 
 
-def start_upload(job_type: JobType[ImportRequest], member: Membership, file: File, options: Options) -> Job:
-    with uploads.kept(member.project, file) as upload:
+def start_upload(
+    job_type: JobType[ImportRequest], member: Membership, files: File | Sequence[File], options: Options
+) -> Job:
+    with (
+        uploads.bundled([files] if isinstance(files, File) else files) as file,
+        uploads.kept(member.project, file) as upload,
+    ):
         assert upload
         return start(job_type, member, upload, options)
 
@@ -139,28 +122,27 @@ def explain_if_idle(attempt: Attempt, report: Result, what: str) -> None:
     """If an import changed nothing, have its job say why."""
     if any(report.get(key) for key in CHANGES):
         return
-    if report["notes"]:
-        attempt.nothing_to_do(" ".join([f"Nothing in {what} was stored.", *report["notes"]]))
-    else:
-        attempt.nothing_to_do(f"The project already has everything in {what}.")
+    differs = len(report["notes"]) > report.get("reading_notes", 0)
+    cause = f"Nothing in {what} was stored." if differs else f"The project already has everything in {what}."
+    attempt.nothing_to_do(" ".join([cause, *report["notes"]]))
 
 
 def import_entries(
     attempt: Attempt,
-    entries: Iterable[Entry],
+    reader: Reader,
     name: str,
     labels_by: str = "human",
     rejects: Rejects | None = None,
     credit: str = "",
     replace: bool = False,
 ) -> dict[str, Any]:
-    """Store what `entries` adds to the project, and return the counts."""
+    """Store what the reader's files add to the project, and return the counts."""
     project, name = attempt.job.project, storable(name)[:255]
     if earlier := project.imports.filter(job=attempt.job, name=name, published=True).first():
         return report(earlier)
     with TemporaryFile(dir=settings.HOME) as spool:
         checked = _Checked(spool)
-        checked.read(attempt, entries)
+        checked.read(attempt, reader)
         if rejects and rejects.first and not checked.rows:
             raise Refusal(f"Every row is bad. The first is on {rejects.first}")
         # The lane is ours, so any unpublished import was abandoned.
@@ -168,7 +150,7 @@ def import_entries(
         with attempt.writing():
             origin = Import.objects.create(project=project, job=attempt.job, name=name, credit=credit)
         try:
-            _store(attempt, origin, checked, labels_by, replace, rejects)
+            _store(attempt, origin, reader, checked, labels_by, replace, rejects)
         except Exception:
             unpublished.discard(attempt)
             raise
@@ -237,6 +219,7 @@ class _Checked:
 def _store(
     attempt: Attempt,
     origin: Import,
+    reader: Reader,
     checked: _Checked,
     labels_by: str,
     replace: bool,
@@ -257,12 +240,17 @@ def _store(
             "Bad rows that were skipped": skipped,
             "Problems whose rows give different answers, of which the first is used": len(checked.differing),
             **stager.notes,
+            KEEP_STEPS: stager.cut_otherwise if reader.splitter_chosen else 0,
         }
         notes = [f"{what}: {count:,}." for what, count in counted.items() if count]
         if replaceable := stager.counts["replaceable"]:
             notes.append(OFFER_TO_REPLACE.format(replaceable))
-        origin.report = {"rows": checked.rows, "skipped": skipped, **stager.counts, "notes": notes}
+        read = reader.notes.sentences()
+        origin.report = {"rows": checked.rows, "skipped": skipped, **stager.counts, "notes": [*read, *notes]}
+        origin.report |= {"files": len(reader.files), "reading_notes": len(read)}
         origin.save()
+        if reader.mapping:
+            Project.objects.filter(pk=origin.project_id).update(import_mapping=reader.mapping)
 
 
 def what_was_imported(job: Job) -> Iterator[str]:

@@ -1,8 +1,10 @@
 """What a file would come to, found without storing any of it."""
 
 from collections import Counter
+from textwrap import shorten
 from typing import Any
 
+from annotation.domain.exchange.import_options import pairs
 from annotation.domain.exchange.importing import ImportRequest
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Result
@@ -56,21 +58,42 @@ def _preview(attempt: Attempt, request: ImportRequest) -> Result:
         "problems": len(problems),
         **_already_here(attempt.job.project, problems),
         "formats": list(reader.formats),
-        "keys": reader.keys,
+        "harnesses": sorted(reader.harnesses),
+        "files": len(reader.files),
+        "keys": reader.survey.keys,
+        "paths": reader.survey.paths,
+        "examples": reader.survey.examples,
+        "map": pairs(reader.mapping),
+        "notes": reader.notes.sentences(),
+        "splitter": {"by": reader.splitter.by, "rate_thinking": reader.splitter.rate_thinking},
         "lengths": [lengths[steps] for steps in range(max(lengths, default=-1) + 1)],
         "shown": list(shown.values()),
         "faults": faults,
         "refusal": refusal,
     }
     sound = "{rows:,} sound rows and {bad_rows:,} bad ones. Problems: {problems:,}. Solutions: {solutions:,}."
-    unread = ", ".join(name for name, ours in reader.keys.items() if name.strip() and not ours)
+    unread = ", ".join(name for name, ours in reader.survey.keys.items() if name.strip() and not ours)
     for line in (
         *faults,
+        *reader.notes.sentences(),
+        *_first_cut(list(shown.values())),
         *([f"Kept as metadata: {unread:.300}."] if unread and counts["rows"] else []),
         refusal or f"{sound} Labels: {{annotations:,}}. Nothing is stored.".format(**result),
     ):
         attempt.log(line)
     return result
+
+
+def _first_cut(shown: list[dict[str, Any]]) -> list[str]:
+    """The start of each step of the first solution that was split here, for a terminal."""
+    row = next((row for row in shown if row["was_split_here"] and row["steps"]), None)
+    if row is None:
+        return []
+    starts = [
+        f"  {n}. {shorten(step, 100, placeholder=' …')}" for n, step in enumerate(row["steps"], start=1)
+    ]
+    more = [f"  and {row['more_steps']:,} more"] if row["more_steps"] else []
+    return ["The first solution is split into:", *starts, *more]
 
 
 def _shown(entry: Entry, sample: Sample) -> dict[str, Any]:
@@ -82,6 +105,7 @@ def _shown(entry: Entry, sample: Sample) -> dict[str, Any]:
         "steps": [step[:SHOWN_LENGTH] for step in steps[:SHOWN_STEPS]],
         "more_steps": len(steps[SHOWN_STEPS:]),
         "ratings": (ratings or [])[:SHOWN_STEPS],
+        "thinking": len(sample.thinking),
         "was_split_here": bool(sample.completion),
         "given_answer": given_answer(sample),
     }

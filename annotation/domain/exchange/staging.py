@@ -49,6 +49,8 @@ class Stager:
         self.counts = dict.fromkeys(self.ADDED, 0)
         self.notes: Counter[str] = Counter()
         """Each way in which the project and the file differ, in words, and how often."""
+        self.cut_otherwise = 0
+        """How many of the file's completions are already stored with other steps."""
         self._amendments = Amendments(origin, self.notes)
         self._labels = LabelMatcher(origin, replace, self.notes)
         self._gold: list[Gold] = []
@@ -174,6 +176,7 @@ class Stager:
             match = originals.for_a_label(solution) if sample.record else None
             if not sample.record and (copy := self._copies.earlier(identity)) < len(known[identity]):
                 match = known[identity][copy]
+            self.cut_otherwise += bool(match and match.steps_digest != solution.steps_digest)
             if match is None:
                 solution.given_answer = given_answer(sample) or ""
                 solution.duplicate_of = originals.add(solution)

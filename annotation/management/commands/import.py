@@ -4,6 +4,7 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
+from annotation.domain.core import uploads
 from annotation.domain.exchange import importing, previewing
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from annotation.management.files import written
@@ -13,15 +14,16 @@ from rewardmodel.core.progress import Progress
 
 
 class Command(ProjectCommand):
-    help = "Import problems, solutions and labels from a file, creating the project if new."
+    help = "Import problems, solutions and labels from files, creating the project if new."
 
     def add_arguments(self, parser: CommandParser) -> None:
         add = parser.add_argument
         add(
             "file",
             type=Path,
+            nargs="+",
             metavar="FILE",
-            help="JSON Lines, JSON, CSV, TSV, xlsx or Parquet, or gzip of one",
+            help="JSON Lines, JSON, CSV, TSV, xlsx, Parquet or Arrow, packed or not; or a folder of them",
         )
         super().add_arguments(parser)
         add_settings(parser, importing.Options)
@@ -34,11 +36,12 @@ class Command(ProjectCommand):
         add("--preview", action="store_true", help="only say what the file holds")
 
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
-        path = options["file"]
-        if not path.is_file():
-            raise Refusal(f"{path} is not a file.")
+        paths = options["file"]
+        if missing := next((path for path in paths if not (path.is_file() or path.is_dir())), None):
+            raise Refusal(f"{missing} is not a file or a folder.")
         asked = importing.Options(**given_settings(options, importing.Options))
-        parameters = importing.parameters(path.name, asked, str(path))
+        name = uploads.name_for([path.name or path.resolve().name for path in paths])
+        parameters = importing.parameters(name, asked, *map(str, paths))
         job_type = previewing.PREVIEW_IMPORT if options["preview"] else importing.IMPORT
         project, report = run_import(job_type, options["project"], parameters, progress)
         if report.get("skipped"):

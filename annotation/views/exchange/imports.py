@@ -20,6 +20,8 @@ from rewardmodel.formats.published import DATA_SETS
 def upload(request: HttpRequest, member: Membership) -> HttpResponse:
     earlier = set_up_again(request, member, importing.IMPORT, PREVIEW_IMPORT)
     options = importing.Options(**earlier.get("options", {}))
+    # The preview shows the last mapping before it takes effect.
+    options = options.but(last_map=True)
     redone = member.project.imports.filter(pk=row_id(request.GET.get("replace")), job__kind="import").first()
     if redone and redone.job:
         options = importing.IMPORT.parameters_of(redone.job).options.but(replace_labels=True)
@@ -57,7 +59,7 @@ def _laid_out(found: dict[str, Any]) -> dict[str, Any]:
     longest = previewing.LONGEST_COLUMN
     return {
         "found": found,
-        "formats": [FORMATS_IN[name] for name in found["formats"]],
+        "formats": found.get("harnesses") or [FORMATS_IN[name] for name in found["formats"]],
         "lengths": {
             f"{n}{'+' if n == longest else ''}": count
             for n, count in enumerate(found["lengths"])

@@ -18,6 +18,8 @@ def _cause(error: Exception) -> str:
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
     if error.doc[error.pos : error.pos + 1] == "\n" and "control character" in cause:
         cause = "a closing quote is missing"
+    if "escape" in cause:
+        cause = "a backslash must be doubled, as in \\\\sqrt"
     return f"not valid JSON at column {error.colno}: {cause}."
 
 

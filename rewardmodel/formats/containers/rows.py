@@ -1,15 +1,24 @@
 """What every container gives, and how much of it may come."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from rewardmodel.core.errors import BadRow, Refusal
+from rewardmodel.formats.notes import Note
 
 MAX_SIZE = 20 * 10**9
 # Real data unpacks to about ten times its size.
 MAX_RATIO, ANY_RATIO_UP_TO = 200, 250 * 10**6
 MAX_ROW = 20 * 10**6
 MAX_NESTING = 50
+
+
+class Shown(NamedTuple):
+    """A value as its author saw it, such as 35% for a stored 0.35."""
+
+    value: str | float
+    note: Note | None = None
+    is_date: bool = False
 
 
 class Row(NamedTuple):
@@ -20,6 +29,9 @@ class Row(NamedTuple):
     columns: Sequence[str] = ()
     fault: str = ""
     """Why it cannot be read, though the rows after it can."""
+    shown: Mapping[str, Shown] = {}
+    """By key, where that differs from what `value` has."""
+    delimiter: str = ""
 
 
 class Header(NamedTuple):
