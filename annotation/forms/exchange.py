@@ -3,7 +3,6 @@
 from typing import Any, ClassVar
 
 from django import forms
-from django.utils.html import escape
 
 from annotation.domain.exchange import importing, label_filters, releases
 from annotation.forms.described import DescribedForm
@@ -100,8 +99,7 @@ class ImportForm(DescribedForm):
                 choices=[("", usual), *targets],
                 initial=mapping.get(steps(name)),
                 required=False,
-                # Django takes a help text for HTML.
-                help_text=escape(examples.get(name, "")),
+                help_text=examples.get(name, ""),
             )
 
     def key_fields(self) -> list[forms.BoundField]:

@@ -99,7 +99,7 @@ class Fields:
             else:
                 if name in row.shown and not is_read_as_stored(name, mapping):
                     value = row.shown[name].value
-                # An empty completion is a sample. Other empty text is an empty cell, as is a data frame's NaN.
+                # An empty completion is a sample. Other empty text is an empty cell, as is NaN.
                 self.values[ours] = (
                     None if value != value or (value == "" and ours != "completion") else value
                 )

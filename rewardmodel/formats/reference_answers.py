@@ -33,8 +33,8 @@ MISSING_VALUE = re.compile(r"[-+]?(?i:nan)|<NA>|NaT|\\N|#(N/A|[A-Z][A-Z/0_]+[!?]
 _NULL = re.compile(r"(?i:n/a)|NA|NULL|null")
 _BLANK = re.compile(r"None|[-–—?]+|TBD|TODO")
 _MONTH = (
-    "(?:jan|ene|gen|f[eé][bv]|m[aä]r|mrz|mrt|a[pbv]r|ma[yig]|mei|ju[nli]|giu|lug|aug|ago|aoû|se[pt]|o[ckut]t|nov"
-    r"|d[eéi][cz]|янв|фев|мар|апр|ма[йя]|ию[нл]|авг|сен|окт|ноя|дек)[a-zа-я]?\.?"
+    "(?:jan|ene|gen|f[eé][bv]|m[aä]r|mrz|mrt|a[pbv]r|ma[yig]|mei|ju[nli]|giu|lug|aug|ago|aoû|se[pt]"
+    r"|o[ckut]t|nov|d[eéi][cz]|янв|фев|мар|апр|ма[йя]|ию[нл]|авг|сен|окт|ноя|дек)[a-zа-я]?\.?"
 )
 _DATE = re.compile(
     rf"\d\d?(?:[-/]|\. ?){_MONTH}(?:[-/ ]\d+)?|{_MONTH}[-/]\d{{1,4}}|(?:\d+[年년] ?)?\d\d?[月월] ?\d\d?[日일]"
@@ -42,7 +42,8 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _ASKS_FOR_A_DATE = re.compile(
-    r"\b(?:dates?|datum|fecha|birthday|calendar|deadline|tomorrow|yesterday|(?:wh(?:at|ich)|first|last) (?:day|month)"
+    r"\b(?:dates?|datum|fecha|birthday|calendar|deadline|tomorrow|yesterday"
+    r"|(?:wh(?:at|ich)|first|last) (?:day|month)"
     r"|when (?:is|was|will|did|does)|(?:days?|weeks?) (?:after|before|later|ago|from)|time|o'clock|how long"
     r"|january|february|march|april|june|july|august|september|october|november|december)\b"
     r"|\d:\d\d\b|\d[-/.]\d\d?[-/.]\d|日期|[几幾何][月日号]|\bдат[аеуы]",

@@ -71,6 +71,6 @@ def check_backslashes(entry: Entry, fields: Fields, notes: Notes) -> None:
         command = command.replace("x0c", "f")
         if by_hand and not fields.row.columns:
             raise Refusal(
-                f"`{command}…` has one backslash, which JSON reads as a control character. Double each backslash"
+                f"`{command}…` has one backslash, which JSON reads as a control character. Double them all"
             )
         notes.add(LOST_BACKSLASH, command)

@@ -1,4 +1,4 @@
-"""Small files of the kinds that importers misread, each beside a clean twin. Their right values are model-labelled."""
+"""Files of the kinds that importers misread, each beside a clean twin whose values are model-labelled."""
 
 import json
 import re
