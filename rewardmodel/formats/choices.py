@@ -19,7 +19,7 @@ MISSING = Note(
     "Answers that are a choice's letter, though the problem shows no choices",
     "If the file has them, map their column to `choices`, or name their columns A, B, C and so on.",
 )
-_LIST_NAME = re.compile(r"(?:answer_?|mc_)?(?:choices|options)|alternatives|possible_answers")
+_LIST_NAME = re.compile(r"(?:answer_?|mc_)?(?:choices|options)")
 _COLUMN_NAME = re.compile(r"(option|opt|op|choice|answer|ans)?[_(]?([a-j]|\d\d?)[.)]?")
 _ANSWER_NAMES = ("answerkey", "answer_key", "answer_idx", "answer_letter", "correct_option", "correct_choice")
 _LABEL = r"(?<![^\s,;|])\(?{} ?[.):]\s*"
@@ -30,19 +30,20 @@ class ChoiceRow(BaseModel, coerce_numbers_to_str=True):
     choices: Texts = Field(min_length=2, max_length=len(LETTERS))
 
 
-def merge(fields: Fields, notes: Notes) -> None:
+def merge(fields: Fields, notes: Notes) -> bool:
+    """Put the row's choices into its problem, and say whether it has any."""
     values = fields.values
     as_a_list = isinstance(parsed(values.get("choices")), list)
     keys, labelled = _in_one_key(fields) or _in_columns(fields) or ([], {})
     if not keys:
         if not values.get("choices"):
             _note_if_missing(values, notes)
-            return
+            return False
         # It is refused below, with the cause.
         keys = ["choices"]
     if not as_a_list and labelled and _are_listed(labelled, str(values["problem"])):
         values.pop("choices", None)
-        return
+        return True
     if fields.lacks("answer") and (name := next((n for n in _ANSWER_NAMES if not fields.lacks(n)), None)):
         fields.rename(name, "answer", values[name])
     given = list(labelled.values()) or values["choices"]
@@ -54,6 +55,7 @@ def merge(fields: Fields, notes: Notes) -> None:
         values["answer"] = _letter(values["answer"], choices, list(labelled))
     for key in keys:
         fields.use(key, "choices")
+    return True
 
 
 def _in_one_key(fields: Fields) -> tuple[list[str], dict[str, Any]] | None:
@@ -124,8 +126,8 @@ def _in_columns(fields: Fields) -> tuple[list[str], dict[str, Any]] | None:
         # Bare letters may also name a problem's own numbers, as in "What is 3 + 4?" with a = 3 and b = 4.
         restated = all(str(text) in problem for text in labelled.values())
         capitals = len(keys) > 2 and all(fields.names[key].isupper() for key in keys.values())
-        likely = capitals and not restated and _fits(answer, labelled)
-        if prefix.startswith(("op", "choice")) or _is_letter(answer) or likely:
+        likely = (capitals or prefix.startswith("op")) and not restated and _fits(answer, labelled)
+        if prefix in ("option", "choice") or _is_letter(answer) or likely:
             return list(keys.values()), labelled
     return None
 

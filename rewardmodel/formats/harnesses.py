@@ -52,11 +52,14 @@ TORA = Layout(
     },
 )
 
+# Forks of ToRA's harness leave out one list or another.
+LAYOUTS = (LM_EVAL, TORA, *(TORA._replace(marks={"gt": str, key: list}) for key in ("code", "response")))
+
 
 def layout_of(fields: Fields) -> Layout | None:
     """The harness that wrote the row, unless the row has a problem and a solution under plainer names."""
     row = fields.row.value
-    for layout in (LM_EVAL, TORA):
+    for layout in LAYOUTS:
         if all(isinstance(parsed(row.get(key)), kind) for key, kind in layout.marks.items()):
             own = [fields.names[key] for key in SOLUTION_KEYS if key in fields.names]
             unmapped = any(row.get(name) and key_of(name) not in fields.mapping for name in own)

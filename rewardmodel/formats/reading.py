@@ -113,7 +113,7 @@ class Reader:
             solutions += len(entry.samples)
             if shard.may_hold_requests:
                 self._requests.remember(entry)
-            if not solutions and format is Format.PLAIN:
+            if not solutions and format is Format.PLAIN and not openai_batch.is_request(row.value):
                 self.survey.look_for_long_text(entry)
             yield entry
         if not rows:
@@ -235,19 +235,19 @@ class Reader:
             listed = ", ".join(f"`{name:.40}`" for name in list(row.value)[:12]) or "no keys"
             raise _NoProblem(f"`problem` is missing. The row has {listed}; map one to it as THEIRS=problem")
         reference_answers.settle(fields, self.notes, self.decimal_comma)
-        choices.merge(fields, self.notes)
-        reference_answers.from_worked_solution(fields.values)
+        if not choices.merge(fields, self.notes):
+            reference_answers.from_worked_solution(fields.values)
 
 
 class _NoProblem(Refusal):
     pass
 
 
-def given_answer(sample: Sample) -> str | None:
+def given_answer(sample: Sample, marker: str = "") -> str | None:
     """The final answer that a sample states, or else that its text ends on."""
     if sample.truncated:
         return None
-    return sample.given_answer or final_answer(sample.completion or "\n\n".join(sample.steps or ()))
+    return sample.given_answer or final_answer(sample.completion or "\n\n".join(sample.steps or ()), marker)
 
 
 def read_labels(path: str | Path, split: str = Split.TRAIN) -> list[Trajectory]:

@@ -34,7 +34,8 @@ _NULL = re.compile(r"(?i:n/a)|NA|NULL|null")
 _BLANK = re.compile(r"None|[-–—?]+|TBD|TODO")
 _MONTH = (
     "(?:jan|ene|gen|f[eé][bv]|m[aä]r|mrz|mrt|a[pbv]r|ma[yig]|mei|ju[nli]|giu|lug|aug|ago|aoû|se[pt]"
-    r"|o[ckut]t|nov|d[eéi][cz]|янв|фев|мар|апр|ма[йя]|ию[нл]|авг|сен|окт|ноя|дек)[a-zа-я]?\.?"
+    r"|o[ckut]t|nov|d[eéi][cz]"
+    r"|янв|фев|мар|апр|ма[йя]|ию[нл]|авг|сен|окт|ноя|дек)[a-zа-я]?\.?"
 )
 _DATE = re.compile(
     rf"\d\d?(?:[-/]|\. ?){_MONTH}(?:[-/ ]\d+)?|{_MONTH}[-/]\d{{1,4}}|(?:\d+[年년] ?)?\d\d?[月월] ?\d\d?[日일]"
@@ -130,7 +131,10 @@ def _from_text(answer: str, fields: Fields, notes: Notes, decimal_comma: bool | 
         return None
     if _BLANK.fullmatch(text) or _NULL.fullmatch(text):
         notes.add(PERHAPS_MISSING, text)
-    if _DECIMAL_COMMA.fullmatch(text):
+    # A problem that says "separated by commas" asks for a list.
+    if _DECIMAL_COMMA.fullmatch(text) and not re.search(
+        r"\bcommas\b|comma-sep", str(fields.values["problem"])
+    ):
         return _with_comma(text, row.delimiter, notes, decimal_comma)
     if not row.columns:
         return answer

@@ -26,7 +26,7 @@ _ESCAPED = re.compile(
     r"|\r(?:ight|ho\b|angle|floor|ceil)"
 )
 _ESCAPED_IN_A_FORMULA = re.compile(
-    r"\$[^$\n\t]{0,80}+(\n(?:eq?|u|abla|otin)|\t(?:an|au|o))\b[^$\n=]{0,80}+\$"
+    r"\$[^$\n\t]{0,80}+(\n(?:eq?|u|abla|otin)|\t(?:an|au|o))(?![\w).:])[^$\n=]{0,80}+\$(?!\d)"
 )
 _MAY_BE_EMPTY = (
     "problem",

@@ -49,7 +49,8 @@ def _preview(attempt: Attempt, request: ImportRequest) -> Result:
                     counts["solutions"] += 1
                     lengths[min(len(sample.steps or ()), LONGEST_COLUMN)] += 1
             if len(shown) < SHOWN_ROWS or (key in shown and not shown[key]["steps"]):
-                shown[key] = _shown(entry, entry.samples[0] if entry.samples else Sample())
+                first = entry.samples[0] if entry.samples else Sample()
+                shown[key] = _shown(entry, first, attempt.job.project.answer_marker)
     except Refusal as fatal:
         refusal = str(fatal)
 
@@ -96,7 +97,7 @@ def _first_cut(shown: list[dict[str, Any]]) -> list[str]:
     return ["The first solution is split into:", *starts, *more]
 
 
-def _shown(entry: Entry, sample: Sample) -> dict[str, Any]:
+def _shown(entry: Entry, sample: Sample, answer_marker: str) -> dict[str, Any]:
     steps = sample.steps or []
     ratings = sample.record.label().ratings() if sample.record else sample.ratings
     return {
@@ -107,7 +108,7 @@ def _shown(entry: Entry, sample: Sample) -> dict[str, Any]:
         "ratings": (ratings or [])[:SHOWN_STEPS],
         "thinking": len(sample.thinking),
         "was_split_here": bool(sample.completion),
-        "given_answer": given_answer(sample),
+        "given_answer": given_answer(sample, answer_marker),
     }
 
 

@@ -178,7 +178,7 @@ class Stager:
                 match = known[identity][copy]
             self.cut_otherwise += bool(match and match.steps_digest != solution.steps_digest)
             if match is None:
-                solution.given_answer = given_answer(sample) or ""
+                solution.given_answer = given_answer(sample, self.project.answer_marker) or ""
                 solution.duplicate_of = originals.add(solution)
                 known[identity].append(solution)
             elif sample.ratings and match.steps_digest != solution.steps_digest:

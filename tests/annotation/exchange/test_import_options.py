@@ -38,7 +38,7 @@ def test_several_uploads_are_one_import_whose_bad_rows_name_their_files(world):
     files = [upload("a.jsonl", {"problem": "a"}), upload("a.jsonl", {"problem": "b"})]
     files.append(SimpleUploadedFile("c.csv", b"problem,split\nc,exam"))
     url = f"/api/v1/projects/{world.project.slug}/imports/"
-    assert world.client(world.admin).post(url, {"file": files, "skip_bad_rows": True}).status_code == 202
+    assert world.api(world.admin).client.post(url, {"file": files, "skip_bad_rows": True}).status_code == 202
     [report] = world.run_queued()
     origin = world.project.imports.get()
     assert (origin.name, report["files"], report["problems"]) == ("a.jsonl and 2 more", 3, 2)

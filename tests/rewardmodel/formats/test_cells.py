@@ -202,6 +202,7 @@ def test_choices_join_their_question_in_any_shape(path, row):
         {"problem": "The largest of 3, 4 and 5?", "A": 3, "B": 4, "C": 5, "answer": "5"},
         {"problem": "Prime? A) 21 B) 23", "A": 21, "B": 23, "answer": "B"},
         {"problem": "Prime? A. 21, B. 23", "options": '["21", "23"]', "answer": "B"},
+        {"problem": "What is 3 - 2?", "op1": 3, "op2": 2, "answer": "1"},
         {"problem": "p", "options": {"temperature": 0}, "answer": "7"},
         {"problem": "p", "options": "fast, greedy", "answer": "7"},
     ],
@@ -223,7 +224,7 @@ def test_latex_with_single_backslashes_is_refused(path, text):
 
 
 def test_control_characters_that_a_program_wrote_are_kept(path):
-    rows = [{"problem": "Pay $5\neq = 3\n\tan ant\fpage for $6"}, {"problem": "\\pi \times 2"}]
+    rows = [{"problem": "Pay $5\neq = 3\n\tan ant\fpage d) $6\ne) $7"}, {"problem": "\\pi \times 2"}]
     entries, notes = read(saved(path, rows))
     assert [entry.problem for entry in entries] == [row["problem"] for row in rows]
     assert "1, on line 2 (`\\times`)" in notes

@@ -83,7 +83,7 @@ def test_a_file_that_is_named_twice_counts_once(folder):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"problem": "a"}\n{"problem": ""}', "^x.jsonl, line 2: `problem` is empty"),
+        ('{"problem": "a"}\n{"problem": " "}', "^x.jsonl, line 2: `problem` is empty"),
         ('{"task": "a"}', "^x.jsonl, line 1: `problem` is missing"),
         (
             "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12",
