@@ -28,6 +28,10 @@ COMMA_KEPT = Note(
     "Answers with a comma between digits",
     "They are kept as written, so 2,5 is two numbers. For 2.5, choose “Decimal comma”, or --decimal-comma.",
 )
+POINT_KEPT = Note(
+    "Answers whose point may separate thousands",
+    "They are kept as written. If 2.500 is 2500, choose “Decimal comma”, or --decimal-comma.",
+)
 
 MISSING_VALUE = re.compile(r"[-+]?(?i:nan)|<NA>|NaT|\\N|#(N/A|[A-Z][A-Z/0_]+[!?])|Err:\d+")
 _NULL = re.compile(r"(?i:n/a)|NA|NULL|null")
@@ -38,8 +42,10 @@ _MONTH = (
     r"|янв|фев|мар|апр|ма[йя]|ию[нл]|авг|сен|окт|ноя|дек)[a-zа-я]?\.?"
 )
 _DATE = re.compile(
-    rf"\d\d?(?:[-/]|\. ?){_MONTH}(?:[-/ ]\d+)?|{_MONTH}[-/]\d{{1,4}}|(?:\d+[年년] ?)?\d\d?[月월] ?\d\d?[日일]"
-    r"|(?:\d\d?([-/.])\d\d?\1(?:19|20)\d\d|\d\d?/\d\d?/\d\d|(?:19|20)\d\d([-/.])\d\d?\2\d\d?)(?:[ T]0?0:00.*)?",
+    rf"\d\d?(?:[-/]|\. ?){_MONTH}(?:[-/ ]\d+)?|{_MONTH}[-/]\d{{1,4}}"
+    r"|(?:\d+[年년] ?)?\d\d?[月월] ?\d\d?[日일]"
+    r"|(?:\d\d?([-/.])\d\d?\1(?:19|20)\d\d|\d\d?/\d\d?/\d\d|(?:19|20)\d\d([-/.])\d\d?\2\d\d?)"
+    r"(?:[ T]0?0:00.*)?",
     re.IGNORECASE,
 )
 _ASKS_FOR_A_DATE = re.compile(
@@ -54,6 +60,7 @@ _DECIMAL_COMMA = re.compile(
     r"[-−+]?(?:\d+|\d{1,3}(?:[. \xa0\u202f]\d{3})+),\d+(?:E[-+]?\d+)?(?: ?[^\d,]{1,5})?"
 )
 _THOUSANDS = re.compile(r"[-−+]?[1-9]\d{0,2},\d{3}\D*")
+_THOUSANDS_POINTS = re.compile(r"[-−+]?[1-9]\d{0,2}(?:\.\d{3})+")
 _INNER_NAMES = ("answer", *usual_names("answer"), "target", "value", "text")
 
 
@@ -136,6 +143,10 @@ def _from_text(answer: str, fields: Fields, notes: Notes, decimal_comma: bool | 
         r"\bcommas\b|comma-sep", str(fields.values["problem"])
     ):
         return _with_comma(text, row.delimiter, notes, decimal_comma)
+    if _THOUSANDS_POINTS.fullmatch(text) and decimal_comma:
+        return text.replace(".", "")
+    if _THOUSANDS_POINTS.fullmatch(text) and decimal_comma is None and row.delimiter == ";":
+        notes.add(POINT_KEPT, text)
     if not row.columns:
         return answer
     shown = row.shown.get(name := fields.names.get("answer", ""))

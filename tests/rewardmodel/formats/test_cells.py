@@ -2,6 +2,7 @@
 
 import csv
 import io
+import zipfile
 from datetime import date, datetime, time
 
 import numpy as np
@@ -114,6 +115,23 @@ def test_raised_and_lowered_text_keeps_its_meaning(path, before, where, shifted,
     assert (entry.problem, "superscripts" in notes) == (text, text != before + shifted + after)
 
 
+def test_text_in_a_shared_table_as_excel_stores_it(path):
+    raised = '<r><rPr><vertAlign val="superscript"/></rPr><t>5</t></r>'
+    texts = ["<t>problem</t>", f"<r><t>2</t></r>{raised}", "<t>a_x000D_\nb</t>"]
+    namespace = 'xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"'
+    kind = "application/vnd.openxmlformats-officedocument.spreadsheetml.sharedStrings+xml"
+    with zipfile.ZipFile(saved_sheet(path, [0], [1], [2])) as book:
+        parts = {name: book.read(name).decode() for name in book.namelist()}
+    parts["xl/worksheets/sheet1.xml"] = parts["xl/worksheets/sheet1.xml"].replace('t="n"', 't="s"')
+    parts["xl/sharedStrings.xml"] = f"<sst {namespace}><si>{'</si><si>'.join(texts)}</si></sst>"
+    listed = f'<Override PartName="/xl/sharedStrings.xml" ContentType="{kind}"/></Types>'
+    parts["[Content_Types].xml"] = parts["[Content_Types].xml"].replace("</Types>", listed)
+    with zipfile.ZipFile(path, "w") as book:
+        for name, content in parts.items():
+            book.writestr(name, content)
+    assert [entry.problem for entry in read(path)[0]] == ["2^5", "a\nb"]
+
+
 def test_a_decimal_comma_is_never_read_in_silence(path):
     rows = [["problem", "answer"], ["a", "2,5"], ["b", "1.234,5"], ["c", "1, 2"], ["d", "7"]]
 
@@ -126,6 +144,8 @@ def test_a_decimal_comma_is_never_read_in_silence(path):
     assert answers(";", decimal_comma=True) == (["2.5", "1234.5", "1, 2", "7"], False)
     assert answers(";", decimal_comma=False) == (["2,5", "1.234,5", "1, 2", "7"], False)
     assert read(saved(path, 'problem,answer\np,"1,250"'))[1] == ""
+    assert "may separate thousands" in read(saved(path, "problem;answer\np;2.500"))[1]
+    assert read(path, decimal_comma=True)[0][0].answer == "2500"
 
 
 def test_a_missing_value_is_an_empty_cell(path):
