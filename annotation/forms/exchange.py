@@ -39,11 +39,13 @@ MEANINGS = {
     "completion": "A solution to label",
     "completions": "Several solutions to label",
     "steps": "A solution, as a list of steps",
-    "solution": "The reference solution, never shown",
+    "solution": "A hidden reference solution",
     "choices": "Its choices",
     "messages": "Chat messages",
     "ratings": "Ratings of the steps",
     "correct": "Whether the solution is right",
+    "given_answer": "The solution's answer",
+    "id": "Your own id",
     keys.METADATA: "Kept as metadata",
 }
 SOURCES = {

@@ -9,8 +9,8 @@ from rewardmodel.formats.notes import Note, Notes
 from rewardmodel.text.steps import Splitter
 
 OLD_CUT = Note(
-    "Solutions that are split by the splitter's first version, for which their ratings or step scores may be",
-    "If those are for today's steps, choose the splitter in the import, as with --split-by auto.",
+    "Solutions with ratings or step scores, which keep the cut of the splitter's first version",
+    "If those are for today's steps, choose the splitter in the import, as with `--split-by auto`.",
 )
 
 

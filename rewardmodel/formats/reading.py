@@ -123,12 +123,16 @@ class Reader:
         if not solutions:
             self._warn_of_unused_text()
 
+    def unused_text(self) -> list[str]:
+        """The keys with long text that no meaning was given to, in rows without a solution."""
+        return [name for name in self.survey.unused_long_text() if key_of(name) not in self.mapping]
+
     def _warn_of_unused_text(self) -> None:
-        if unused := [name for name in self.survey.unused_long_text() if key_of(name) not in self.mapping]:
+        if unused := self.unused_text():
             listed = " and ".join(f"`{name:.80}`" for name in unused)
             self.notes.say(
-                f"No solutions were found, but long text in {listed} went unused. If it is solutions, "
-                f"set its meaning in the preview, or import again with --map '{unused[0]:.80}=completion'."
+                f"This has problems only, and long text in {listed} went unused. If it is solutions, "
+                f"set its meaning in the preview, or import again with `--map '{unused[0]:.80}=completion'`."
             )
 
     def _assign_split(self, entry: Entry, of_its_file: Split | None, splits: dict[int, Split]) -> None:

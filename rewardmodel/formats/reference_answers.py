@@ -15,7 +15,7 @@ from rewardmodel.formats.literals import parsed
 from rewardmodel.formats.notes import Note, Notes
 from rewardmodel.text.answers import final_answer
 
-_CHOOSE = "Import again with “Decimal comma” on or off, or --decimal-comma or --no-decimal-comma."
+_CHOOSE = "Import again with “Decimal comma” on or off, or `--decimal-comma` or `--no-decimal-comma`."
 MISSING = Note("Answers that stand for a missing value", "These problems get no reference answer.")
 PERHAPS_MISSING = Note("Answers that may stand for a missing value", "They are kept as written.")
 SEVERAL = Note("Rows that list several reference answers", "None is used. Map one by a path, or join them.")
@@ -26,11 +26,11 @@ DATE = Note(
 COMMA_LEFT_OUT = Note("Answers that may have a decimal comma", f"They are left out. {_CHOOSE}")
 COMMA_KEPT = Note(
     "Answers with a comma between digits",
-    "They are kept as written, so 2,5 is two numbers. For 2.5, choose “Decimal comma”, or --decimal-comma.",
+    "They are kept as written, so 2,5 is two numbers. For 2.5, choose “Decimal comma”, or `--decimal-comma`.",
 )
 POINT_KEPT = Note(
     "Answers whose point may separate thousands",
-    "They are kept as written. If 2.500 is 2500, choose “Decimal comma”, or --decimal-comma.",
+    "They are kept as written. If 2.500 is 2500, choose “Decimal comma”, or `--decimal-comma`.",
 )
 
 MISSING_VALUE = re.compile(r"[-+]?(?i:nan)|<NA>|NaT|\\N|#(N/A|[A-Z][A-Z/0_]+[!?])|Err:\d+")

@@ -15,10 +15,12 @@ FIRST_ROWS = 200
 
 
 class Survey:
-    """Attributes:
-    keys: Each key and path, with ours that it was read as, or with nothing.
-    paths: Those of `keys` that lead into a nested value.
-    examples: The start of a value of each.
+    """What the preview offers for mapping.
+
+    Attributes:
+        keys: Each key and path, with ours that it was read as, or with nothing.
+        paths: Those of `keys` that lead into a nested value.
+        examples: The start of a value of each.
     """
 
     def __init__(self) -> None:

@@ -66,14 +66,15 @@ def _preview(attempt: Attempt, request: ImportRequest) -> Result:
         "examples": reader.survey.examples,
         "map": pairs(reader.mapping),
         "notes": reader.notes.sentences(),
-        "splitter": {"by": reader.splitter.by, "rate_thinking": reader.splitter.rate_thinking},
+        "unused_text": [] if counts["solutions"] else reader.unused_text(),
         "lengths": [lengths[steps] for steps in range(max(lengths, default=-1) + 1)],
         "shown": list(shown.values()),
         "faults": faults,
         "refusal": refusal,
     }
     sound = "{rows:,} sound rows and {bad_rows:,} bad ones. Problems: {problems:,}. Solutions: {solutions:,}."
-    unread = ", ".join(name for name, ours in reader.survey.keys.items() if name.strip() and not ours)
+    unused = (name for name, ours in reader.survey.keys.items() if name.strip() and not ours)
+    unread = ", ".join(name for name in unused if name not in reader.survey.paths)
     for line in (
         *faults,
         *reader.notes.sentences(),
