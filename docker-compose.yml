@@ -6,13 +6,19 @@ x-environment: &environment
   REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env, from openssl rand -hex 32}@redis:6379/0
 
 x-stepmark: &stepmark
-  build: .
+  build:
+    context: .
+    args:
+      TORCH: ${TORCH:-}
   init: true
   restart: unless-stopped
   environment: *environment
   env_file:
     - path: .env
       required: false
+  # In a container, localhost is the container. This names the machine around it.
+  extra_hosts:
+    - host.docker.internal:host-gateway
   volumes:
     - home:/data
   depends_on:

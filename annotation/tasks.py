@@ -6,7 +6,8 @@ from celery import signals
 
 from annotation.domain.jobs import worker_status
 from annotation.domain.runtime import job_runner
-from annotation.site.celery import app
+from annotation.site.celery import MODEL_QUEUE, app
+from rewardmodel.training.hardware import hardware
 
 
 @app.task(name="stepmark.run_job")
@@ -16,4 +17,5 @@ def run_job(job_id: int) -> None:
 
 @signals.worker_ready.connect
 def announce_worker(**_: Any) -> None:
-    worker_status.keep_beating(list(app.amqp.queues.consume_from))
+    queues = list(app.amqp.queues.consume_from)
+    worker_status.keep_beating(queues, str(hardware()) if MODEL_QUEUE in queues else "")

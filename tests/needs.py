@@ -17,5 +17,7 @@ def missing(reason):
 def shared_data(name):
     path = ROOT.parent / "shared" / "data" / name
     if not path.exists():
-        missing(f"needs the public data file ../shared/data/{name}")
+        # A fork has no way to get the data, and its workflow says so.
+        lack = pytest.skip if os.environ.get("WITHOUT_TEST_DATA") == "true" else missing
+        lack(f"needs the public data file ../shared/data/{name}")
     return path

@@ -1,7 +1,6 @@
 """What `serve-model` accepts and answers."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
 from typing import Any, Self
 
 from pydantic import BaseModel, Field, model_validator
@@ -81,4 +80,4 @@ def solution_of_messages(messages: Sequence[Mapping[str, Any]], problem: str | N
 
 
 def as_json(result: ScoredSolution) -> dict[str, Any]:
-    return {"score": result.score, "step_scores": result.step_scores, **asdict(result)}
+    return {"score": result.score, "step_scores": result.step_scores, **vars(result)}

@@ -47,6 +47,10 @@ def root_url(url: str) -> str:
         raise Refusal("A server's address should look like http://localhost:8001.")
     if parts.username or parts.password:
         raise Refusal(f"Keep the token out of the address, and put it in {contracts.TOKEN_VARIABLE}.")
+    return without_route(url)
+
+
+def without_route(url: str) -> str:
     return re.sub(r"/(v1|pooling|score|get_reward)\Z", "", url.rstrip("/"))
 
 
