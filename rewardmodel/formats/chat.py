@@ -68,6 +68,9 @@ class Reply(NamedTuple):
 def replies(value: Any) -> list[Reply] | None:
     """Samples as servers and trainers write them: texts, assistant turns, or choices with a finish reason."""
     items = value if isinstance(value, list) else [value]
+    # Some harnesses keep a list for each request, and make one request.
+    if len(items) == 1 and isinstance(items[0], list) and all(isinstance(item, str) for item in items[0]):
+        items = items[0]
     if (chat := turns(value)) and any(turn.role != "assistant" for turn in chat):
         items = [value]
     found = [_reply(item) for item in items]

@@ -12,6 +12,7 @@ from rewardmodel.formats.keys import Fields
 from rewardmodel.formats.literals import parsed
 from rewardmodel.formats.notes import Note, Notes
 from rewardmodel.formats.plain import ScalarText, Texts
+from rewardmodel.formats.reference_answers import DATE_TEXT, MISSING_VALUE
 
 # The grader knows these letters as choices.
 LETTERS = ascii_uppercase[:10]
@@ -19,6 +20,7 @@ MISSING = Note(
     "Answers that are a choice's letter, though the problem shows no choices",
     "If the file has them, map their column to `choices`, or name their columns A, B, C and so on.",
 )
+DATED = Note("Problems with a choice that looks like a date", "Check that it was not typed as a fraction.")
 _LIST_NAME = re.compile(r"(?:answer_?|mc_)?(?:choices|options)")
 _COLUMN_NAME = re.compile(r"(option|opt|op|choice|answer|ans)?[_(]?([a-j]|\d\d?)[.)]?")
 _ANSWER_NAMES = ("answerkey", "answer_key", "answer_idx", "answer_letter", "correct_option", "correct_choice")
@@ -49,6 +51,8 @@ def merge(fields: Fields, notes: Notes) -> bool:
     given = list(labelled.values()) or values["choices"]
     read = validated(ChoiceRow, {"problem": values["problem"], "choices": given})
     choices = dict(zip(LETTERS, read.choices or (), strict=False))
+    if fields.row.delimiter and (date := next(filter(DATE_TEXT.fullmatch, choices.values()), None)):
+        notes.add(DATED, date)
     listed = "\n".join(f"({letter}) {text}" for letter, text in choices.items())
     values["problem"] = f"{(read.problem or '').strip()}\n\n{listed}"
     if not fields.lacks("answer"):
@@ -115,7 +119,8 @@ def _in_columns(fields: Fields) -> tuple[list[str], dict[str, Any]] | None:
     """Columns such as A to D, or `option_1` to `option_4`."""
     groups: dict[str, dict[str, str]] = {}
     for key, value in fields.values.items():
-        if len(key) < 12 and isinstance(value, str | int | float) and (name := _COLUMN_NAME.fullmatch(key)):
+        name = _COLUMN_NAME.fullmatch(key)
+        if name and isinstance(value, str | int | float) and not MISSING_VALUE.fullmatch(str(value)):
             groups.setdefault(name[1] or "", {})[name[2].upper()] = key
     answer, problem = fields.values.get("answer"), str(fields.values["problem"])
     for prefix, keys in groups.items():

@@ -76,7 +76,8 @@ def follow(layout: Layout, fields: Fields) -> None:
                     # A multiple-choice task's replies are log-likelihoods.
                     if not chat.replies(value):
                         continue
-                if ours != "given_answer" or not fields.lacks("completions"):
+                listed = any(isinstance(parsed(fields.values.get(key)), list) for key in SOLUTION_KEYS)
+                if ours != "given_answer" or listed:
                     fields.adopt(path, ours, parsed(value) if ours == "given_answer" else value)
 
 

@@ -41,7 +41,7 @@ _MONTH = (
     r"|o[ckut]t|nov|d[eéi][cz]"
     r"|янв|фев|мар|апр|ма[йя]|ию[нл]|авг|сен|окт|ноя|дек)[a-zа-я]?\.?"
 )
-_DATE = re.compile(
+DATE_TEXT = re.compile(
     rf"\d\d?(?:[-/]|\. ?){_MONTH}(?:[-/ ]\d+)?|{_MONTH}[-/]\d{{1,4}}"
     r"|(?:\d+[年년] ?)?\d\d?[月월] ?\d\d?[日일]"
     r"|(?:\d\d?([-/.])\d\d?\1(?:19|20)\d\d|\d\d?/\d\d?/\d\d|(?:19|20)\d\d([-/.])\d\d?\2\d\d?)"
@@ -151,7 +151,9 @@ def _from_text(answer: str, fields: Fields, notes: Notes, decimal_comma: bool | 
         return answer
     shown = row.shown.get(name := fields.names.get("answer", ""))
     is_date_cell = bool(shown and shown.is_date)
-    if (is_date_cell or _DATE.fullmatch(text)) and not _ASKS_FOR_A_DATE.search(str(fields.values["problem"])):
+    if (is_date_cell or DATE_TEXT.fullmatch(text)) and not _ASKS_FOR_A_DATE.search(
+        str(fields.values["problem"])
+    ):
         if is_date_cell:
             raise Refusal(
                 f"`{name}` is {text}. A spreadsheet has made a date or a time of it. "

@@ -15,6 +15,9 @@ from rewardmodel.formats.containers.rows import Shown
 from rewardmodel.formats.notes import Note
 
 RAISED = Note("Cells with superscripts or subscripts", "Raised text is written as 2^5, and lowered as a_n.")
+DATED = Note(
+    "Cells with a date or a time", "They are read as shown. Check that none was typed as a fraction."
+)
 ROUNDED = Note(
     "Cells that show a rounded number", "They are read as shown. To keep every digit, format them as General."
 )
@@ -37,7 +40,7 @@ def read(cell: Any) -> tuple[Any, Shown | None]:
         text, marked = _unescaped("".join(map(str, value))), _unescaped(_with_scripts(value))
         return text, Shown(marked.strip(), RAISED) if marked != text else None
     if isinstance(value, date | time | timedelta):
-        return value, Shown(_date(value, cell.number_format.split(";")[0]), is_date=True)
+        return value, Shown(_date(value, cell.number_format.split(";")[0]), DATED, is_date=True)
     if type(value) in (int, float) and math.isfinite(value):
         return value, _number(value, cell.number_format)
     return value, None

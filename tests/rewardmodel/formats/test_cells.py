@@ -231,6 +231,13 @@ def test_what_only_looks_like_missing_choices_changes_nothing(path, row):
     assert gist(read(saved(path, [row]))[0]) == [(row["problem"], row["answer"], [])]
 
 
+def test_a_choice_that_became_a_date_gets_a_note_and_a_missing_one_is_dropped(path):
+    [entry], notes = read(saved(path, "problem,A,B,C,answer\nHalf?,2-Jan,2,NaN,A"))
+    assert (entry.problem, "line 2 (`2-Jan`)" in notes) == ("Half?\n\n(A) 2-Jan\n(B) 2", True)
+    sheet = saved_sheet(path, ["problem", "A", "B", "answer"], ["Half?", (date(2026, 1, 2), "d-mmm"), 2, "A"])
+    assert "line 2 (`2-Jan`)" in read(sheet)[1]
+
+
 def test_choices_that_cannot_be_found_or_read_are_spoken_of(path):
     assert "shows no choices" in read(saved(path, "problem,answer,x,y\nWhich is prime?,B,21,23"))[1]
     with pytest.raises(Refusal, match="choices in `options` as a JSON list"):

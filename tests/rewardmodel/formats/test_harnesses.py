@@ -62,6 +62,14 @@ def test_qwens_parallel_lists_give_each_solution_its_own_values(path):
         ]
 
 
+def test_a_harnesss_keys_can_still_be_mapped_by_hand(path):
+    saved(path, [{"question": "8 + 9?", "gt": "17", "code": [WORK, "16"], "pred": ["17", "16"]}])
+    assert gist(read(path, "code[0]=completion")[0]) == ONE
+    assert gist(read(path, "code=completion", "gt=answer")[0]) == TWO
+    saved(path, [{"doc": {"q": "8 + 9?"}, "target": "17", "resps": [[WORK, "16"]]}])
+    assert gist(read(path, "doc.q=problem", "resps=completions")[0]) == TWO
+
+
 def test_lists_under_correct_score_and_id(path):
     row = {
         "problem": "p",
