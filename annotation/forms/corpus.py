@@ -2,7 +2,7 @@ from django import forms
 
 from annotation.models.fields import choices
 from rewardmodel.core.records import Grade, Split
-from rewardmodel.grading.plain import LONGEST_ANSWER
+from rewardmodel.grading.reading import LONGEST_ANSWER
 
 
 class CorrectionForm(forms.Form):

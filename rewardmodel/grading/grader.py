@@ -1,11 +1,11 @@
-"""Grades simple answers directly, and those that need sympy in a subprocess with a timeout."""
+"""Grades most answers at once, and those that need sympy in worker processes with a time limit."""
 
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from importlib import import_module
 from math import ceil
 from typing import Self
@@ -14,19 +14,38 @@ from pebble import ProcessExpired, ProcessPool
 
 from rewardmodel.core.records import Grade
 from rewardmodel.core.subprocesses import end_with_parent
-from rewardmodel.grading.notation import Answer, read_answer
-from rewardmodel.grading.plain import LONGEST_ANSWER, compare_plainly, with_units
+from rewardmodel.grading.comparing import compare
+from rewardmodel.grading.reading import Answer, read_answer
+
+Pair = tuple[str | None, str | None]
 
 # Imported by name and only in a worker, since it brings in sympy.
 _SYMBOLIC = "rewardmodel.grading.symbolic"
+# Windows has no timer of processor time, so there the limit is by the clock.
+_HAS_CPU_TIMER = hasattr(signal, "setitimer")
+# A worker takes over a second to start, which fewer pairs do not repay.
+_PAIRS_PER_WORKER = 4
+# Matching two lists takes the product of their lengths. Past this, it too gets the time limit.
+_MAX_MATCHES = 2000
+
+
+class _NeedsAlgebra(Exception):
+    pass
 
 
 class Grader:
-    """A thread-safe answer grader, used in a `with` block. Its subprocess starts when first needed."""
+    """A thread-safe answer grader, used in a `with` block. Workers start when they are needed.
 
-    def __init__(self, time_limit: float = 5.0) -> None:
+    Args:
+        time_limit: Seconds of processor time for one pair, so that a busy machine changes no grade.
+        processes: The most workers; by default, one for each core.
+    """
+
+    def __init__(self, time_limit: float = 5.0, processes: int | None = None) -> None:
         self._time_limit = time_limit
-        self._pool: ProcessPool | None = None
+        self._processes = processes or _cores()
+        # A pool starts all its processes at once, so each worker has a pool of its own.
+        self._workers: list[ProcessPool] = []
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -34,43 +53,65 @@ class Grader:
 
     def __exit__(self, *exception: object) -> None:
         with self._lock:
-            pool, self._pool = self._pool, None
-        if pool:
-            pool.stop()
-            pool.join()
+            workers, self._workers = self._workers, []
+        for worker in workers:
+            worker.stop()
+        for worker in workers:
+            worker.join()
 
-    def grade(self, pairs: Sequence[tuple[str | None, str | None]]) -> list[Grade]:
+    def grade(self, pairs: Sequence[Pair]) -> list[Grade]:
         """A grade for each pair of a given answer and its reference."""
         grades = dict.fromkeys(pairs, Grade.UNDECIDED)
-        pending = {}
+        hard = {}
         for pair in grades:
-            given, reference = map(_read, pair)
+            given, reference = map(read_answer, pair)
             if given and reference:
-                grade = compare_plainly(given, reference)
-                if grade is None:
-                    pending[pair] = given, reference, self._schedule(given, reference)
-                else:
-                    grades[pair] = with_units(grade, given, reference)
-        for pair, (given, reference, future) in pending.items():
+                try:
+                    grades[pair] = _compare_at_once(given, reference)
+                except _NeedsAlgebra:
+                    hard[pair] = given, reference
+        for pair, future in self._schedule(hard):
             try:
-                grades[pair] = with_units(future.result(), given, reference)
+                grades[pair] = future.result()
             except (TimeoutError, ProcessExpired):
                 continue
         return [grades[pair] for pair in pairs]
 
-    def _schedule(self, given: Answer, reference: Answer) -> Future[Grade]:
+    def _schedule(self, hard: Mapping[Pair, tuple[Answer, Answer]]) -> list[tuple[Pair, Future[Grade]]]:
+        """Give each pair to the first worker that is free."""
+        free = self._start_workers(ceil(len(hard) / _PAIRS_PER_WORKER))
+        busy: dict[Future[Grade], ProcessPool] = {}
+        timeout = None if _HAS_CPU_TIMER else self._time_limit
+        scheduled = []
+        for pair, answers in hard.items():
+            if not free:
+                free = [busy.pop(future) for future in wait(busy, return_when=FIRST_COMPLETED).done]
+            worker = free.pop()
+            future = worker.schedule(_compare_in_worker, [*answers, self._time_limit], timeout=timeout)
+            busy[future] = worker
+            scheduled.append((pair, future))
+        return scheduled
+
+    def _start_workers(self, wanted: int) -> list[ProcessPool]:
         with self._lock:
-            if self._pool is None:
-                # A fork would copy the locks that the caller's other threads hold.
-                context = multiprocessing.get_context("spawn")
-                self._pool = ProcessPool(1, initializer=_start_worker, context=context)
-            return self._pool.schedule(
-                _compare, [given, reference, self._time_limit], timeout=self._time_limit
-            )
+            # A fork would copy the locks that the caller's other threads hold.
+            context = multiprocessing.get_context("spawn")
+            while len(self._workers) < min(wanted, self._processes):
+                self._workers.append(ProcessPool(1, initializer=_start_worker, context=context))
+            return list(self._workers)
 
 
-def _read(text: str | None) -> Answer | None:
-    return read_answer(text) if text and len(text) <= LONGEST_ANSWER else None
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _compare_at_once(given: Answer, reference: Answer) -> Grade:
+    def no_algebra(*formulas: str) -> Grade:
+        raise _NeedsAlgebra
+
+    if given.latex.count(",") * reference.latex.count(",") > _MAX_MATCHES:
+        raise _NeedsAlgebra
+    return compare(given, reference, no_algebra)
 
 
 def _start_worker() -> None:
@@ -82,12 +123,16 @@ def _start_worker() -> None:
     import_module(_SYMBOLIC).warm_up()
 
 
-def _compare(given: Answer, reference: Answer, time_limit: float) -> Grade:
-    # Huge arithmetic holds the GIL, so the thread that watches for the parent's death may never run.
-    # An alarm with no handler kills the process all the same, so it cannot be left behind.
-    alarm = getattr(signal, "alarm", lambda seconds: 0)
-    alarm(ceil(time_limit) + 1)
+def _compare_in_worker(given: Answer, reference: Answer, time_limit: float) -> Grade:
+    # Huge arithmetic holds the GIL, so no Python code could stop it. A signal with no handler kills the
+    # process all the same, even one whose parent has died.
+    _set_cpu_timer(time_limit)
     try:
-        return import_module(_SYMBOLIC).compare_symbolically(given, reference)
+        return compare(given, reference, import_module(_SYMBOLIC).compare_symbolically)
     finally:
-        alarm(0)
+        _set_cpu_timer(0)
+
+
+def _set_cpu_timer(seconds: float) -> None:
+    if _HAS_CPU_TIMER:
+        signal.setitimer(signal.ITIMER_PROF, seconds)

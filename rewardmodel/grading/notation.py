@@ -1,93 +1,87 @@
-"""Normalizes an answer: drops its formatting, and separates the value from its unit."""
+"""Brings the many ways to write an answer to one: plain LaTeX, without styles, spacing or delimiters."""
 
 import re
+import unicodedata
 from fractions import Fraction
-from typing import NamedTuple
+from functools import lru_cache
 
-
-class Answer(NamedTuple):
-    latex: str
-    unit: str = ""
-    is_text: bool = False
-
+from rewardmodel.text.spans import closing_braces
 
 # Letters that read as a word, and not as a product of variables.
-WORD = re.compile(r"(?<![\\A-Za-z])(?:[A-Za-z][aeiou][a-z]|[A-Za-z]{4}|odd|[Nn]o\b)")
-TRIGONOMETRY = r"\\(?:sin|cos|tan|cot|sec|csc)(?:\^\d)?"
-_TEXT = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|mbox|mathrm)\s*\{([^{}]*)\}")
-_NORMALIZATIONS = [
+WORD = re.compile(r"(?<![\\A-Za-z])(?:[A-Za-z][aeiou][a-z]|[A-Za-z][a-z]{3}|[A-Z]{4}|odd|[Nn]o\b)")
+TRIGONOMETRY = r"\\(?:sin|cos|tan|cot|sec|csc)(?:\^\{\d\})?"
+TEXT = re.compile(r"\\text\{((?:[^{}]|\{[^{}]*\})*)\}")
+THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
+
+_SIGNS = str.maketrans(
+    {
+        **dict.fromkeys("−–‐‑", "-"),
+        **dict.fromkeys("×·⋅∙∗✕", r"\times "),
+        **dict.fromkeys("÷∕⁄", "/"),
+        **dict.fromkeys("º˚", "°"),
+        **dict.fromkeys("≤⩽", r"\le "),
+        **dict.fromkeys("≥⩾", r"\ge "),
+        **{"±": r"\pm ", "∞": r"\infty ", "∪": r"\cup ", "∈": r"\in ", "≠": r"\ne ", "≈": r"\approx "},
+        **{"∅": r"\emptyset ", "∶": ":", "、": ",", "。": ".", "\u200b": "", "\ufe0f": ""},
+    }
+)
+_SUPERSCRIPT = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿˣ]+")
+_SUBSCRIPT = re.compile("[₀-₉ₙ]+")
+_VULGAR_FRACTION = re.compile("[¼-¾⅐-⅞]")
+_GREEK = re.compile("[α-ωΔΩ]")
+_STYLE = re.compile(
+    r"\\(?:(?:text)?color(?:box)? *(?:\[\w+\])?\{[^{}]*\}|math(?:bf|sf|tt|it|normal|bb(?=\{\d))"
+    r"|boldsymbol|bm|pmb|underline|emph|boxed|fbox|[Ll]arge|LARGE|[Hh]uge|small|bf|it|sf|tt"
+    r"|(?:display|text)style)(?![A-Za-z]) *"
+)
+_ARGUMENT = r"(?:\(((?:[^()]|\([^()]*\))*)\)|\{([^{}]*)\}|(\d+(?:\.\d+)?|[A-Za-z]|\\pi))"
+_REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
-        (r"(?<!\\)\\[()\[\]]|\\?\$|[€£¥]|\\(?:left|right|displaystyle)(?![a-z])|^\*\*|\*\*$", ""),
-        (r"(?<=\d)(?:,\\!\s*|\{,\}|\\,)(?=\d{3}(?!\d))", ""),
-        (r"(?<!\\)\\!", ""),
+        # Delimiters and spacing.
+        (r"(?<!\\)\\[()\[\]]|\\(?:left|right|[Bb]igg?[lr]?)(?![a-z])|^\*\*|\*\*$", ""),
+        (r"(?<=\d)(?:,\\!\s*|\{,\}|\\,)(?=\d{3}(?!\d))|(?<!\\)\\!", ""),
+        (r"(?<=\d)\{,\}", "."),
         (r"(?<!\\)\\[,;: ]|\\q?quad|~|\s+", " "),
-        (r"\\(?:mathbf|boldsymbol|boxed)\s*\{([^{}]*)\}", r"\1"),
-        (r"\\[dtc]frac", r"\\frac"),
-        (r"\\frac *(\d) *(\d)", r"\\frac{\1}{\2}"),
-        (r"\\frac *(\d) *\{", r"\\frac{\1}{"),
-        (r"\\frac *(\{[^{}]*\}) *(\d)", r"\\frac\1{\2}"),
-        (r"\\sqrt *(\w)", r"\\sqrt{\1}"),
-        (r"(?:√|(?<![\\a-z])sqrt) *(?:\(([^()]*)\)|(\d+|[a-z]))", r"\\sqrt{\1\2}"),
-        (r"π|(?<![\\A-Za-z])pi\b", r"\\pi "),
-        (r"(?<![\\A-Za-z])(sin|cos|tan|cot|sec|csc|log|ln)(?=[(_])", r"\\\1"),
-        (r"\^\(([^()]*)\)", r"^{\1}"),
-        (r"±", r"\\pm "),
+        (r"\\(?:text(?:bf|it|rm|sf|tt|normal)?|mbox|mathrm) *\{|\{ *\\rm(?![a-z])", r"\\text{"),
+        (r"\\(?:math)?rm(?![a-z]) *([A-Za-z/]*)", r"\\text{\1}"),
+        (r"\\operatorname\{([a-z]{2,})\}", r"\\\1 "),
+        # Upright constants.
+        (r"\\(?:text|operatorname)\{ ?([ei]) ?\}|\\(i)math", r" \1\2"),
+        (r"\\text\{([^A-Za-z{}]*[ei]?)\}", r"\1"),
+        (r",? ?\\text\{,? ?(?:and|or) ?\} ?|(?<![a-z]{2}),? (?:and|or) (?![a-z]{2}|a )", ", "),
+        (r" ?(?:或者?|(?<=\d) ?[和与] ?(?=[-\d])|;) ?", ", "),
+        # Plain text.
+        (r"\*\*", "^"),
+        (r"(?<=\d) ?[xX] ?(?=10 ?\^)|(?<=\d) x (?=\d)", r"\\times "),
+        (r"(?<![\\A-Za-z])(pi|sin|cos|tan|cot|sec|csc|log|ln|exp)(?:(?<=pi)\b|(?=[(_^]| [\dx]))", r"\\\1"),
+        (rf"(?:√|(?<![\\a-z])sqrt) *{_ARGUMENT}", r"\\sqrt{\1\2\3}"),
+        (rf"(?:∛|(?<![\\a-z])cbrt) *{_ARGUMENT}", r"\\sqrt[3]{\1\2\3}"),
+        (rf"∜ *{_ARGUMENT}", r"\\sqrt[4]{\1\2\3}"),
+        (r"(?<![\\A-Za-z])(?:[Ii]nf(?:inity)?|oo)\b", r"\\infty"),
+        (r"\+ ?(?=\\infty)", ""),
+        (r"\+/-", r"\\pm "),
+        (r"<=", r"\\le "),
+        (r">=", r"\\ge "),
+        (r"(?<=[)\]]) ?U ?(?=[(\[])", r" \\cup "),
         (r"(?<![\d.])(\d+) (\d+)/(\d+)", r"\1\\frac{\2}{\3}"),
+        # Arguments get their braces.
+        (r"\\[dtc]frac", r"\\frac"),
+        (r"\\frac *(\w)", r"\\frac{\1}"),
+        (r"\\frac *(\{[^{}]*\}) *(\w)", r"\\frac\1{\2}"),
+        (r"\\sqrt *(\w)", r"\\sqrt{\1}"),
+        (r"(?:\{\})?\^ *(?:\\circ|\{ *\\circ *\})|\\(?:text)?degree", "°"),
+        (r"\^ *(?:\(([^()]*)\)|(-?\d+(?:\.\d+)?|-?[A-Za-z]))", r"^{\1\2}"),
+        (r"_(\d+$|\w)", r"_{\1}"),
         # No list has an item 000, so these commas separate thousands.
         (r"(?<![\d,])([1-9]\d{0,2})(?:,(\d{3}))?,(0\d\d)(?!,?\d)", r"\1\2\3"),
-        (r"\\varnothing|∅|^\\\{ ?\\\}$", r"\\emptyset"),
-        (r"[−–]", "-"),
-        (r"[×·]", r"\\times "),
-        (r"∞", r"\\infty "),
-        (r"\^ *(?:\\circ|\{ *\\circ *\})|\\degree", "°"),
+        (r"\\varnothing|^\\\{ ?\\\}$", r"\\emptyset"),
         (r"\\%", "%"),
-        (r"(?<=\d)(?:\^\{?)?\\(?:text|mathrm)\{ ?(?:st|nd|rd|th)\}\}?$|(?<=\d)(?:st|nd|rd|th)$", ""),
-        (r",? ?\\text\{,? ?(?:and|or) ?\} ?|(?<![a-z]{2}),? (?:and|or) (?![a-z]{2}|a )", ", "),
-        (r"²", "^2"),
-        (r"³", "^3"),
-        (r"([\^_])\{(\w)\}", r"\1\2"),
+        (r"(?<=\d)(?:\^\{?)?\\text\{ ?(?:st|nd|rd|th)\}\}?$|(?<=\d)(?:st|nd|rd|th)$", ""),
+        (r"^((?:[A-Za-z] ?)?)\\approx", r"\1="),
+        (r"^ ?=|\\approx[^,]*$", ""),
     ]
 ]
-_UNITS = {
-    spelling: names.split()[0]
-    for names in (
-        "mm millimeter millimetre",
-        "cm centimeter centimetre",
-        "m meter metre",
-        "km kilometer kilometre",
-        "in inch inches",
-        "ft foot feet",
-        "yd yard",
-        "mi mile",
-        "mg milligram",
-        "g gram",
-        "kg kilogram",
-        "lb pound",
-        "oz ounce",
-        "ml milliliter millilitre",
-        "l liter litre",
-        "s sec second",
-        "min minute",
-        "h hr hour",
-        "day",
-        "week",
-        "month",
-        "year",
-        "dollar",
-        "cent",
-        "° degree",
-        "rad radian",
-        "% percent",
-        "am",
-        "pm",
-    )
-    for spelling in names.split()
-}
-_SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_NOT_UNITS = re.compile(r"(?i)\b(?:or|and|not|than|squared|cubed|factorial|half|halves|thirds?|[a-z]+ths)\b")
-_WRAPPED_UNIT = re.compile(rf"(.*?[^ ,=]) *((?:{_TEXT.pattern}(?:\^\d)?[ /]*)+)")
-_BARE_UNIT = re.compile(r"([^a-zA-Z]*(?:\\[a-z]+[^a-zA-Z]*)*?[\d}i]) +([A-Za-z][A-Za-z /'.-]*(?:\^\d)?)")
 _DECIMAL = r"(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?:(?P<decimal>{_DECIMAL})(?:[eE](?P<exponent>[-+]?\d{{1,3}}))?"
@@ -97,19 +91,26 @@ _NUMBER = re.compile(
 )
 
 
-def read_answer(text: str) -> Answer | None:
-    """Normalize an answer's text into a value and a unit. None if it holds nothing but formatting."""
-    for pattern, replacement in _NORMALIZATIONS:
+@lru_cache(maxsize=4096)
+def normalize(text: str) -> str:
+    if not text.isascii():
+        text = _without_unicode(text)
+    elif text.isdecimal():
+        return text
+    # A dollar sign is money if it is escaped or has no partner. Otherwise it delimits a formula.
+    if len(re.findall(r"(?<!\\)\$", text)) % 2 == 0:
+        text = re.sub(r"(?<!\\)\$", "", text)
+    text = _without_styles(text.replace(r"\$", "$")).strip()
+    for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    text = " ".join(text.split()).removesuffix(".").strip()
-    wrapped = _TEXT.fullmatch(text)
-    value, unit = _split_off_unit(wrapped[1].strip() if wrapped else text)
-    scale, _, rest = unit.partition(" ")
-    if scale in _SCALES and (number := read_number(value)) is not None:
-        value, unit = str(number * _SCALES[scale]), rest
-    return Answer(value, unit, is_text=bool(wrapped)) if value else None
+    return " ".join(text.split()).removesuffix(".").strip()
 
 
+def without_text_commands(latex: str) -> str:
+    return " ".join(TEXT.sub(r" \1 ", latex).split())
+
+
+@lru_cache(maxsize=4096)
 def read_number(latex: str) -> Fraction | None:
     """The exact value of an integer, a decimal (even a repeating one), a fraction or a mixed number."""
     if repeating := re.fullmatch(r"(-?)(\d*)\.(\d*)\\(?:overline|bar)\{(\d+)\}", latex):
@@ -120,47 +121,46 @@ def read_number(latex: str) -> Fraction | None:
     match = _NUMBER.fullmatch(latex.replace(" ", "") if spaced_thousands else latex)
     if not match:
         return None
-    decimal, whole, top, bottom = (
-        Fraction((match[part] or "0").replace(",", "")) for part in ("decimal", "whole", "top", "bottom")
-    )
     if match["decimal"]:
-        size = decimal * Fraction(10) ** int(match["exponent"] or 0)
-    elif bottom:
-        size = whole + top / bottom
+        size = Fraction(f"{match['decimal'].replace(',', '')}e{match['exponent'] or 0}")
     else:
-        return None
+        whole, top, bottom = (
+            Fraction((match[part] or "0").replace(",", "")) for part in ("whole", "top", "bottom")
+        )
+        if not bottom:
+            return None
+        size = whole + top / bottom
     return -size if match["sign"] == "-" else size
 
 
-def known_units(unit: str) -> list[str]:
-    """The known units in a unit: `km/h` has two, and "apples" none."""
-    parts = re.split("[ /]", unit)
-    return [part for part in parts if part.partition("^")[0] in _UNITS or part.startswith("_")]
+def _without_unicode(text: str) -> str:
+    def compatible(match: re.Match[str]) -> str:
+        return unicodedata.normalize("NFKC", match[0])
+
+    # These come first, since NFKC would turn 2⁵ into 25 and 1½ into 11/2.
+    text = _SUPERSCRIPT.sub(lambda raised: f"^{{{compatible(raised)}}}", text)
+    text = _SUBSCRIPT.sub(lambda lowered: f"_{{{compatible(lowered)}}}", text)
+    text = _VULGAR_FRACTION.sub(lambda part: r"\frac{{{}}}{{{}}}".format(*compatible(part).split("⁄")), text)
+    text = unicodedata.normalize("NFKC", text.translate(_SIGNS)).translate(_SIGNS)
+    text = re.sub(r"\d", lambda digit: str(int(digit[0])), text)
+    return _GREEK.sub(_greek_command, text)
 
 
-def _split_off_unit(text: str) -> tuple[str, str]:
-    if text[-1:] in ("%", "°") and text.count(text[-1]) == 1 and not re.search(TRIGONOMETRY, text):
-        return text[:-1].strip(), text[-1]
-    if match := re.fullmatch(r"(-?[\d.]+)_\{?(\d+)\}?", text):
-        return match[1], f"_{match[2]}"  # A base, like a unit, may go without saying.
-    if match := _WRAPPED_UNIT.fullmatch(text):
-        words = _TEXT.sub(r" \1", match[2])
-    elif (match := _BARE_UNIT.fullmatch(text)) and _is_word(match[2]):
-        words = match[2]
-    else:
-        return text, ""
-    if _NOT_UNITS.search(words) or re.search(r"(?<!\^)\d", words) or words.strip() in ("i", "e"):
-        return text, ""
-    return match[1].removesuffix("°").strip(), _standard_unit(words)
+def _greek_command(letter: re.Match[str]) -> str:
+    name = unicodedata.name(letter[0]).split()[-1].lower().replace("lamda", "lambda")
+    return f"\\{name.capitalize() if letter[0].isupper() else name} "
 
 
-def _is_word(letters: str) -> bool:
-    """Whether the letters after a number are a unit, as in `5 apples`, and not variables, as in `5 xyz`."""
-    first = re.split(r"[ /^]", letters.lower().replace(".", "").removeprefix("a "))[0]
-    return first in _UNITS or first in ("mph", "sq", "lbs", "hrs") or bool(WORD.match(first))
-
-
-def _standard_unit(words: str) -> str:
-    words = " ".join(words.lower().replace(".", "").split())
-    words = re.sub(r"^(?:square|sq) (\w+)$", r"\1^2", re.sub(r"^cubic (\w+)$", r"\1^3", words))
-    return re.sub(r"[a-z]+", lambda word: _UNITS.get(re.sub(r"(?<=..)s$", "", word[0]), word[0]), words)
+def _without_styles(text: str) -> str:
+    """Drop colours, weights and sizes, with the braces around what they apply to."""
+    braces = closing_braces(text) if _STYLE.search(text) else {}
+    dropped: set[int] = set()
+    for style in _STYLE.finditer(text):
+        dropped.update(range(*style.span()))
+        before = style.start() - 1
+        if style.end() in braces:
+            dropped |= {style.end(), braces[style.end()]}
+        # As in `{\bf 5}`, unless the braces hold another command's argument.
+        elif before in braces and not re.search(r"[A-Za-z}^_\]]$", text[:before]):
+            dropped |= {before, braces[before]}
+    return "".join(sign for at, sign in enumerate(text) if at not in dropped) if dropped else text

@@ -8,12 +8,13 @@ from typing import Any
 
 import sympy
 from latex2sympy2_extended import NormalizationConfig, latex2sympy, normalize_latex
+from latex2sympy2_extended.latex2sympy2 import ConversionConfig
 from math_verify import verify
 from math_verify.grader import should_treat_as_complex
 
 from rewardmodel.core.records import Grade
-from rewardmodel.grading.notation import TRIGONOMETRY, WORD, Answer, read_number
-from rewardmodel.grading.plain import compare_numbers
+from rewardmodel.grading.notation import TRIGONOMETRY, WORD, read_number
+from rewardmodel.grading.values import compare_numbers
 
 # Units are gone already. math-verify's own rule for them would read `5m` and `5` as the same.
 _NORMALIZATION = NormalizationConfig(
@@ -21,26 +22,25 @@ _NORMALIZATION = NormalizationConfig(
 )
 _DEGREES_OF_ARC = re.compile(rf"({TRIGONOMETRY}) ?(\()?([\d.]+)°(?(2)\))")
 _BARE_ARGUMENT = re.compile(rf"({TRIGONOMETRY}) ?(\d*[a-z]|\\theta|\\alpha)(?= ?(?:\\cdot|\\times|\*|/))")
+_KEEP_CASE = ConversionConfig(lowercase_symbols=False)
 _DIGITS = 300
 _verify = partial(verify, allow_set_relation_comp=True, timeout_seconds=None, raise_on_error=True)
 
 
 def warm_up() -> None:
     """Build the parser's tables, which would otherwise count against the first answer's time."""
-    compare_symbolically(Answer(r"\frac{x}{\sqrt{2}}"), Answer("x+1"))
+    compare_symbolically(r"\frac{x}{\sqrt{2}}", "x+1")
 
 
-def compare_symbolically(given: Answer, reference: Answer) -> Grade:
+def compare_symbolically(given: str, reference: str) -> Grade:
     try:
         return _compare(given, reference)
     except Exception:  # The parser and sympy raise every kind of error on what they cannot handle.
         return Grade.UNDECIDED
 
 
-def _compare(given: Answer, reference: Answer) -> Grade:
-    value, expected = _parse(given.latex), _parse(reference.latex)
-    if _is_number(expected) and isinstance(value, sympy.Eq) and isinstance(value.lhs, sympy.Symbol):
-        value = value.rhs
+def _compare(given: str, reference: str) -> Grade:
+    value, expected = _parse(given), _parse(reference)
     if _is_real(value) and _is_real(expected):
         if _is_zero(value.doit() - expected.doit()):
             return Grade.CORRECT
@@ -60,14 +60,18 @@ def _parse(latex: str) -> Any:
     latex = _DEGREES_OF_ARC.sub(r"\1(\\frac{\3\\pi}{180})", latex).replace("°", "")
     # The grammar would read `\sin x \cdot \cos x` as the sine of a product.
     latex = _BARE_ARGUMENT.sub(r"\1(\2)", latex)
-    if latex.count(r"\pm") == 1 and "," not in latex:
-        latex = ", ".join(latex.replace(r"\pm", sign) for sign in "+-")
     latex = normalize_latex(latex, _NORMALIZATION)
     # As exact fractions, decimals escape math-verify's rounding to six places.
     latex = re.sub(
         r"\d*\.\d+", lambda x: r"(\frac{{{}}}{{{}}})".format(*Fraction(x[0]).as_integer_ratio()), latex
     )
-    return latex2sympy(latex, is_real=not should_treat_as_complex(latex), normalization_config=None)
+    is_real = not should_treat_as_complex(latex)
+    parsed = latex2sympy(latex, is_real=is_real, normalization_config=None, conversion_config=_KEEP_CASE)
+    # math-verify ignores the case of some names, so no two may differ in case alone.
+    capitals = (s for s in parsed.atoms(sympy.Symbol) if s.name != s.name.lower())
+    return parsed.xreplace(
+        {s: sympy.Symbol(f"capital {s.name.encode().hex()}", real=is_real) for s in capitals}
+    )
 
 
 def _differ_at_a_point(value: Any, expected: Any) -> bool:
@@ -83,9 +87,9 @@ def _differ_at_a_point(value: Any, expected: Any) -> bool:
     return bool(gap.is_Float and gap > 1e-9 * (1 + abs(second)))
 
 
-def _may_be_misread(answer: Answer) -> bool:
+def _may_be_misread(latex: str) -> bool:
     """Whether the parser may misread the answer: words as products, or "x < 1 or x > 3" as a set."""
-    latex = re.sub(r"\\(?:begin|end)\{\w+\}", "", answer.latex)
+    latex = re.sub(r"\\(?:begin|end)\{\w+\}", "", latex)
     return bool(WORD.search(latex) or (re.search(r"[<>]|\\[lg]eq?\b", latex) and "," in latex))
 
 

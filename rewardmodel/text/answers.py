@@ -2,75 +2,197 @@
 
 import re
 from collections.abc import Iterator
+from enum import IntEnum
+from itertools import islice
+from typing import NamedTuple
 
-from rewardmodel.text.spans import FORMULAS, closing_braces, find_spans, mask_spans
+from rewardmodel.text.answer_phrases import Announcement, announcements
+from rewardmodel.text.answer_sentences import (
+    count_words,
+    first_sentence,
+    starts_with_words,
+    stated_value,
+    value_in_prose,
+)
+from rewardmodel.text.boxes import BOX, boxed_answer, with_choice
 from rewardmodel.text.thinking import split_thinking
 
 # `####` also begins a Markdown heading. That has words in it, and text below it.
 HASH_ANSWER = re.compile(
     r"(?<!\S)####(?!#)(?! *+Step \d)[ \t]*+(?=[^\n#]++\s*+\Z|(?:[^\w\n#]|\d)++$)", re.MULTILINE
 )
-# Each pattern comes with a substring that every match holds. Looking for that first is far quicker.
-_MARKERS = (
-    ("####", HASH_ANSWER),
-    ("a:", re.compile(r"^[ \t]*+A:(?=[^\n]*+\s*+\Z|(?:[^\w\n]|\d)++$(?!\s*+B:))", re.MULTILINE)),
-    ("answer", re.compile(r"^[ \t]*+#{1,6} *+(?:final )?answer *+(?::|\r?$)", re.MULTILINE | re.IGNORECASE)),
-    ("answer", re.compile(r"^[ \t*]*+(?:final )?answer\**+:(?:\*\*(?=\s))?", re.MULTILINE | re.IGNORECASE)),
+_A_ANSWER = re.compile(r"^[ \t]*+A:(?=[^\n]*+\s*+\Z|(?:[^\w\n]|\d)++$(?!\s*+B:))", re.MULTILINE)
+_TAGS = re.compile(
+    r"(?is)<((?:final[_ ]?)?answer|solution)>((?:(?!<\1>).)*?)(?:</\1>|\Z)"
+    r"|<\|begin_of_(box)\|>([^<]*+)<\|end_of_box\|>"
 )
-_PHRASE = re.compile(
-    r"\b(?:the|my|our) (?:final |correct )?answer is\b(?! not\b)"
-    r"(?: (?:indeed|therefore|thus|simply|just|about|approximately)\b)?(?:\**:(?:\*\*(?=\s))?)?",
-    re.IGNORECASE,
+_END_OF_TEXT = re.compile(
+    r"<[|｜](?:endoftext|im_end|eo[tm]_id|end_of_(?:text|turn)|end▁of▁sentence|eot|eos|return"
+    r"|END_OF_TURN_TOKEN)[|｜]>|</s>|<eos>|<end_of_turn>|<\|im_start\|>(?=user)|<\|user\|>"
 )
-_BOX = re.compile(r"\\(?:boxed|fbox)(?: *+\{| ++(?P<bare>[^\s${]++))")
-_SENTENCE_END = re.compile(r"\n|[.!](?=\s+[A-Z]|\s*\n)|,? (?:because|since|which|as)\b")
-_PROSE = re.compile(r"[a-z]{2,}+(?:$|,? [a-z])")
-# Bounds the work on a completion that repeats a marker without end.
+_NEW_QUESTION = re.compile(
+    r"(?:\n|(?<=[.$}]) ?(?=Question:|Human:))[ \t#*\[]*+"
+    r"(?:(?:Human|User|USER)\**:|\[?INST\]|Instruction:|You are an AI assistant"
+    r"|(?:(?:New |Next )?(?:Question|Problem|Exercise)|Q|问题|题目)(?: ?\d++)?\**(?:[:：\]]|(?=\n))"
+    # "Problem: that counts 6 twice" sets no new one.
+    r"(?=[\s\S]{0,2000}?\n[ #*\[]*(?:A|Answer|Solution|答案?|解答?)\**[:：\]\n]"
+    r"|\s*+(?=[^\n]*\d)[^\n]*(?:[?？]|\b(?:Find|Compute|Calculate|Solve|Evaluate|Simplify)\b)))"
+)
+_NAMED_CHOICE = re.compile(
+    r"(?i:option|choice) [*(]*([A-J])[*)]* is (?:the )?(?:correct|right|answer)\b\D*\Z"
+)
+_LAST_WORD = re.compile(r"(?i)\\boxed|####|answer is|final answer")
+_CLAUSE_START = re.compile(r"[.!?。]\s|\n")
+_CONNECTIVES = re.compile(
+    r"(?i)(?:[\W\d_]|\b(?:so|thus|therefore|hence|finally|and|step|in conclusion|the|my|our)\b"
+    r"|所以|因此|综上|故)*+"
+)
+_CORRECTION = re.compile(r"(?i)\b(?:rather|wait|actually|oops|sorry|correction|(?:a|my) mistake|no,)")
+_SUPPOSITION = re.compile(
+    r"(?i)\b(?:if|whether|unless|suppos\w+|assum\w+|might|may|could|to think|check|verify|common|wrongly"
+    r"|mistakenly|tempting|many|some|without|otherwise)\b"
+)
+# Bound the work on a completion that repeats a marker without end.
 _MAX_MARKERS = 20
 _MAX_ANSWER_LENGTH = 2000
 
 
+class _Force(IntEnum):
+    """How firmly a text gives an answer. Only a conclusion overrides a box; a remark overrides nothing."""
+
+    REMARK = 0
+    STATEMENT = 1
+    CONCLUSION = 2
+
+
+class _Candidate(NamedTuple):
+    start: int
+    answer: str
+    force: _Force
+
+
 def final_answer(text: str, marker: str = "") -> str | None:
-    """The last answer that a completion marks outside its `<think>` text, verbatim, or None."""
-    _, reply = split_thinking(text)
-    if marker and (own := dict(_answers_after(re.compile(re.escape(marker)), reply))):
-        return own[max(own)]
-    answers, lowered = dict(_boxed(reply)), reply.lower()
-    for needed, pattern in _MARKERS:
-        if needed in lowered:
-            answers.update(_answers_after(pattern, reply))
-    phrased = dict(_answers_after(_PHRASE, reply)) if "answer is" in lowered else {}
-    # "The answer is correct" only remarks on an answer that was marked already.
-    answers |= {at: answer for at, answer in phrased.items() if not (answers and _PROSE.match(answer))}
-    return answers[max(answers)] if answers else None
+    """The answer that a completion ends on, outside its thinking, or None if it marks none.
+
+    Args:
+        marker: A project's own text that stands before the answer. Where it occurs, it comes first.
+    """
+    earlier = ""
+    for turn in _END_OF_TEXT.split(text, _MAX_MARKERS):
+        reply = "\n" + split_thinking(turn)[1]
+        starts = [question.start() for question in islice(_NEW_QUESTION.finditer(reply), _MAX_MARKERS)]
+        for start, end in zip([0, *starts], [*starts, len(reply)], strict=True):
+            # A model that runs on has finished, even if it marked no answer. One that restates the
+            # question has not begun.
+            if start in starts and re.search(r"\d ?[-+*/×] ?\$?[\d.]+ ?=", earlier):
+                return None
+            earlier = reply[start:end]
+            # A model may also ask itself questions on the way to its final answer.
+            if start in starts and "final answer" in reply[end:].lower() and not _LAST_WORD.search(earlier):
+                earlier = ""
+            if answer := _after_marker(earlier, marker.strip()) or _answer(earlier):
+                return answer
+    return None
 
 
-def _boxed(text: str) -> Iterator[tuple[int, str]]:
-    boxes = list(_BOX.finditer(text))[-_MAX_MARKERS:]
-    braces = closing_braces(text) if boxes else {}
-    for box in boxes:
-        answer = box["bare"] or text[box.end() : braces.get(box.end() - 1, 0)]
-        if answer := answer.strip():
-            yield box.start(), answer
+def _after_marker(text: str, marker: str) -> str | None:
+    if not marker:
+        return None
+    # A marker that is a word is not found inside another.
+    edges = [r"\b" if sign.isascii() and sign.isalnum() else "" for sign in (marker[0], marker[-1])]
+    pattern = rf"(?i){re.escape(marker).join(edges)}[*_ ]*+[:：]?"
+    for match in reversed(list(re.finditer(pattern, text))[-_MAX_MARKERS:]):
+        sentence = first_sentence(_rest(text, match.end()))
+        if BOX.search(sentence):
+            return _answer(sentence)
+        if answer := stated_value(sentence):
+            return (starts_with_words(answer) and value_in_prose(sentence)) or answer
+    return None
 
 
-def _answers_after(marker: re.Pattern[str], text: str) -> Iterator[tuple[int, str]]:
-    """The position of each match of `marker`, and the answer between it and the end of its sentence."""
-    for match in list(marker.finditer(text))[-_MAX_MARKERS:]:
-        rest = text[match.end() : match.end() + _MAX_ANSWER_LENGTH].lstrip()
-        end = _SENTENCE_END.search(mask_spans(rest))
-        sentence = rest[: end.start()] if end else rest
-        # `_boxed` reads a box, and a box that is cut off or empty must not count as an answer here.
-        if not _BOX.search(sentence) and (answer := _unwrap(sentence)):
-            yield match.start(), answer
+def _answer(text: str) -> str | None:
+    box = boxed_answer(text)
+    after = box.end if box else 0
+    if ">" in text:
+        for tag in reversed(list(_TAGS.finditer(text))):
+            inside = (tag[2] or tag[4] or "").strip()
+            if tag.end() > after and (answer := _inside_tags(inside)):
+                return answer
+    best = None
+    if not box and (named := _NAMED_CHOICE.search(text[-200:])):
+        best = _Candidate(0, named[1], _Force.REMARK)
+    for candidate in sorted(_candidates(text, after)):
+        if candidate.force >= (_Force.CONCLUSION if box else _Force.STATEMENT) or not (box or best):
+            best = candidate
+    if box and best:
+        return with_choice(box.content, best.answer) or best.answer
+    return box.content if box else best.answer if best else None
 
 
-def _unwrap(sentence: str) -> str:
-    """The answer in a sentence, without its full stop, its bold, or the words around a single formula."""
-    answer = sentence.strip().removesuffix(".").strip("* ").removesuffix(".")
-    spans = list(find_spans(answer))
-    if len(spans) == 1 and spans[0].kind in FORMULAS:
-        formula = spans[0]
-        if not re.search(r"\d|illion|thousand", answer[: formula.start] + answer[formula.end :]):
-            return formula.content.strip().removesuffix(".")
-    return answer
+def _inside_tags(text: str) -> str | None:
+    if (answer := _answer(text)) or BOX.search(text) or not text:
+        return answer
+    if ("\n" in text and count_words(text)) or len(text) > _MAX_ANSWER_LENGTH:
+        return None  # A whole solution.
+    answer = stated_value(text)
+    return (starts_with_words(answer) and value_in_prose(text)) or answer
+
+
+def _candidates(text: str, position: int) -> Iterator[_Candidate]:
+    found = list(announcements(text, position, _MAX_MARKERS))
+    for needed, pattern in (("####", HASH_ANSWER), ("A:", _A_ANSWER)):
+        matches = list(pattern.finditer(text, position))[-_MAX_MARKERS:] if needed in text else []
+        found += [Announcement(*match.span(), is_label=True, is_final=True) for match in matches]
+    ends = [marker.end for marker in found]
+    for marker in found:
+        rest = _rest(text, marker.end)
+        sentence = first_sentence(rest)
+        # A box that is cut off or empty gives no answer. In "Answer: the answer is 5", the second does.
+        reach = text.find(rest[:1], marker.end) + len(sentence)
+        if BOX.search(sentence) or any(marker.end < end < reach for end in ends):
+            continue
+        if answer := _listed(rest) or stated_value(sentence):
+            force = _force(text[position : marker.start], marker, answer, sentence)
+            # With more numbers to come, a sentence after a label begins the working.
+            is_last = not re.search(r"\d", rest[len(sentence) :])
+            if marker.is_label and not is_last and not _opens_clause(text[position : marker.start]):
+                continue
+            if (
+                marker.is_label
+                and is_last
+                and starts_with_words(answer)
+                and (value := value_in_prose(sentence))
+            ):
+                answer, force = value, _Force.STATEMENT
+            yield _Candidate(marker.start, answer, force)
+
+
+def _force(before: str, marker: Announcement, answer: str, sentence: str) -> _Force:
+    clause = _CLAUSE_START.split(before[-200:])[-1]
+    is_prose = starts_with_words(_undelimited(sentence)) and (count_words(sentence) > 1 or answer.islower())
+    if is_prose or _SUPPOSITION.search(clause) or re.search(r"\b(?:than|times|multiple)\b", answer):
+        return _Force.REMARK
+    is_value = count_words(answer) <= 1 and not starts_with_words(answer) and "approximately" not in sentence
+    if marker.is_label and not (marker.is_final or _opens_clause(before)):
+        return _Force.REMARK
+    concludes = _opens_clause(before) or _CORRECTION.search(before)
+    return _Force.CONCLUSION if is_value and concludes else _Force.STATEMENT
+
+
+def _opens_clause(before: str) -> bool:
+    return bool(_CONNECTIVES.fullmatch(_CLAUSE_START.split(before[-200:])[-1]))
+
+
+def _undelimited(sentence: str) -> str:
+    return sentence.lstrip("*_` ")
+
+
+def _listed(text: str) -> str | None:
+    """The items of a bulleted list, as one answer."""
+    bullets = re.match(r"(?:[ \t]*+[-*•] [^\n]++\n*+){2,}+", text)
+    lines = bullets[0].split("\n") if bullets else []
+    return ", ".join(stated_value(line.strip()[2:]) for line in lines if line.strip()) or None
+
+
+def _rest(text: str, position: int) -> str:
+    return text[position : position + _MAX_ANSWER_LENGTH].lstrip()

@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 
 from rewardmodel.core.records import Grade
 from rewardmodel.grading import Grader
-from rewardmodel.grading.numeric import compare_by_value
 from rewardmodel.text.answers import final_answer
 from tests.needs import ROOT, shared_data
 
@@ -198,22 +197,3 @@ def test_grades_agree_with_the_publisher_of_gsm8k(grader):
     grades = grader.grade([(final_answer(row["completion"]), row["answer"]) for row in rows])
     agreed = [(g is Grade.CORRECT) == row["published_correct"] for g, row in zip(grades, rows, strict=True)]
     assert sum(agreed) / len(rows) >= 0.995
-
-
-@pytest.mark.parametrize(
-    ("given", "reference", "grade"),
-    [
-        (r"3\sqrt{13}", r"\sqrt{117}", Grade.CORRECT),
-        ("(x + 1)^2", "x^2 + 2x + 1", Grade.CORRECT),
-        ("y = 2x - 1", "y = 2x + 3", Grade.WRONG),
-        ("6 + 5i", "6 - 5i", Grade.WRONG),
-        (r"(1, \infty)", "(1, 2]", Grade.WRONG),
-        (r"\begin{pmatrix} 1/2 \\ 3 \end{pmatrix}", r"\begin{pmatrix} 0.5 \\ 3 \end{pmatrix}", Grade.CORRECT),
-        ("(1 + i)^2", "2i", None),
-        (r"\sqrt{x^2}", "x + 0", None),
-        ("3.14159265358979324", r"\pi", None),
-        ("[1, 2]", "(1, 2)", None),
-    ],
-)
-def test_values_settle_only_what_is_plain(given, reference, grade):
-    assert compare_by_value(given, reference) is grade

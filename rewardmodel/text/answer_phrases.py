@@ -1,0 +1,97 @@
+"""The words that announce a final answer, in the languages that models most often write."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+# Words whose opposite gives another answer with the same number.
+DIRECTION = re.compile(
+    r"(?i)\b(?:north|south|east|west|up|down|left\w|above|below|(?:counter|anti)?clockwis|increas|decreas"
+    r"|profit|gain|los[st]?\b|more\b|less\b|fewer|higher|lower|faster|slower)[a-z]*"
+)
+_ENGLISH = (
+    r"(?: (?:to|for|of) (?:the|this|your|our) \w+)?[*_]* (?:is|are|would be|should be|must be|will be)\b"
+)
+# Each word for "answer", with what may stand between it and the answer in place of a colon.
+_WORDS = {
+    "answer": rf"s?(?:, then,)?{_ENGLISH}",
+    "ans": r"\.(?= *[-\d$(])",
+    "option": _ENGLISH,
+    "choice": _ENGLISH,
+    "result": _ENGLISH,
+    "respuesta": r" (?:final |correcta )?es\b",
+    "resposta": r" (?:final |correta )?é",
+    "risposta": r" (?:finale |corretta )?è",
+    "réponse": r" (?:finale |correcte )?est\b",
+    "antwort": r" (?:ist|lautet)\b(?: also\b)?",
+    "antwoord": r" is\b",
+    "odpowiedź": r" to\b",
+    "ответ": r" (?:[—–]|равен|это)",
+    "відповідь": r" [—–]",
+    "cevap": r"(?= \d)",
+    "jawaban": r"(?:nya)?(?: akhir(?:nya)?)? adalah",
+    "đáp án": r" (?:cuối cùng )?là",
+    "đáp số": r" là",
+    "उत्तर": r"(?= [\d$])| है",
+    "الإجابة": r"(?: النهائية)? هي",
+    "الجواب": r"(?: النهائي)? هو",
+    "คำตอบ": r"คือ",
+    "答案": r"[*_]*(?:应该?|就)?(?:是|为|為|选)",
+    "答え": r"[*_]*は、?",
+    "正解": r"は、?",
+    "答": r"(?!)",
+    "故选": r"",
+    "답": r"[*_]*은",
+}
+# These mean an answer only after an adjective that says so.
+_GENERAL = ("option", "choice", "result")
+_ADJECTIVE = re.compile(
+    r"(?i)(?:final|correct|right|best|endgültige|окончательный|最终|最終|最后|最终的|최종 ?정?|정) ?$"
+)
+_DETERMINER = re.compile(r"(?i)\b(?:the|my|our|la|die|a|het) (?:\w+ )??$")
+_BEFORE_ANSWER = re.compile(r"(?i)(?:\b(?:the|my|our|so|thus|hence|therefore|required|desired) |(?<!\w ))$")
+_ADVERB = r"(?:,? (?:indeed|therefore|thus|then|simply|just|actually)\b,?)?"
+
+
+class Announcement(NamedTuple):
+    """`text[start:end]` is a label, such as "**Final answer:**", or a phrase, such as "the answer is"."""
+
+    start: int
+    end: int
+    is_label: bool
+    is_final: bool
+
+
+def announcements(text: str, position: int, most: int) -> Iterator[Announcement]:
+    """For each word, the last `most` places from `position` on where it announces an answer."""
+    lowered = text[position:].lower()
+    # Looking for the bare word first is far quicker than any pattern.
+    for word in filter(lowered.__contains__, _WORDS):
+        for match in list(_pattern(word).finditer(text, position))[-most:]:
+            line = text[max(0, match.start() - 60) : match.start()].rpartition("\n")[2]
+            adjective = _ADJECTIVE.search(line)
+            line = line[: adjective.start()] if adjective else line
+            is_label = match["phrase"] is None
+            if word in _GENERAL and not adjective:
+                continue
+            if match["heading"] is not None and re.search(r"[^\W\d_]", re.sub(r"(?i)step|\\\w+", "", line)):
+                continue
+            determiner = None if is_label else _DETERMINER.search(line)
+            # "Each answer is" and "a wrong answer is" announce nothing.
+            if word == "answer" and not (is_label or adjective or _BEFORE_ANSWER.search(line)):
+                continue
+            skipped = len(adjective[0] if adjective else "") + len(determiner[0] if determiner else "")
+            yield Announcement(match.start() - skipped, match.end(), is_label, bool(adjective))
+
+
+@cache
+def _pattern(word: str) -> re.Pattern[str]:
+    # Scripts that are written without spaces have no word boundaries.
+    boundary = rf"(?<![^\W_]{word})" if word[0] < "\u0e00" else ""
+    return re.compile(
+        rf"{word}{boundary}(?:(?P<phrase>{_WORDS[word]})(?! not\b){_ADVERB}[*_]*[:：]?"
+        r"|s?(?: (?:final|finale|akhir))?[*_} ]*+(?:[:：=→⇒\]】]|[-–—](?= )|(?P<heading>\r?$)))"
+        r"(?:[*_]++(?=\s)|\}\$?)?",
+        re.IGNORECASE | re.MULTILINE,
+    )
