@@ -74,7 +74,7 @@ def follow(layout: Layout, fields: Fields) -> None:
                 if ours == "completions":
                     value = parsed(value)
                     # A multiple-choice task's replies are log-likelihoods.
-                    if not chat.replies(value):
+                    if not (isinstance(value, list) and all(isinstance(text, str) for text in value)):
                         continue
                 listed = any(isinstance(parsed(fields.values.get(key)), list) for key in SOLUTION_KEYS)
                 if ours != "given_answer" or listed:

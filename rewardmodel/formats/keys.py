@@ -142,7 +142,7 @@ class Fields:
 
     def metadata(self) -> dict[str, Any]:
         """What has no place in the plain format, as the file had it."""
-        names = (self.names.get(key) for key in self.values if key not in plain.KEYS)
+        names = (self.names[key] for key in self.values if key not in plain.KEYS and key in self.names)
         kept = self.set_aside | {name: self.row.value[name] for name in names if name in self.row.value}
         # Each solution gets a copy of the metadata, which must not hold all the others.
         for path in (path for path, ours in self._paths.items() if ours in SOLUTION_KEYS):

@@ -129,20 +129,20 @@ def explain_if_idle(attempt: Attempt, report: Result, what: str) -> None:
 
 def import_entries(
     attempt: Attempt,
-    reader: Reader,
+    entries: Iterable[Entry],
     name: str,
     labels_by: str = "human",
     rejects: Rejects | None = None,
     credit: str = "",
     replace: bool = False,
 ) -> dict[str, Any]:
-    """Store what the reader's files add to the project, and return the counts."""
+    """Store what `entries` adds to the project, and return the counts."""
     project, name = attempt.job.project, storable(name)[:255]
     if earlier := project.imports.filter(job=attempt.job, name=name, published=True).first():
         return report(earlier)
     with TemporaryFile(dir=settings.HOME) as spool:
         checked = _Checked(spool)
-        checked.read(attempt, reader)
+        checked.read(attempt, entries)
         if rejects and rejects.first and not checked.rows:
             raise Refusal(f"Every row is bad. The first is on {rejects.first}")
         # The lane is ours, so any unpublished import was abandoned.
@@ -150,7 +150,7 @@ def import_entries(
         with attempt.writing():
             origin = Import.objects.create(project=project, job=attempt.job, name=name, credit=credit)
         try:
-            _store(attempt, origin, reader, checked, labels_by, replace, rejects)
+            _store(attempt, origin, checked, labels_by, replace, rejects)
         except Exception:
             unpublished.discard(attempt)
             raise
@@ -188,8 +188,11 @@ class _Checked:
     stated: dict[str, StatedProblem] = field(default_factory=dict)
     differing: Counter[str] = field(default_factory=Counter)
     rows: int = 0
+    reader: Reader = field(default_factory=lambda: Reader(()))
+    """What read the entries. Those that come from no file have an empty one."""
 
     def read(self, attempt: Attempt, entries: Iterable[Entry]) -> None:
+        self.reader = entries if isinstance(entries, Reader) else self.reader
         chunk, size = [], 0
         for entry in entries:
             self.rows += 1
@@ -219,7 +222,6 @@ class _Checked:
 def _store(
     attempt: Attempt,
     origin: Import,
-    reader: Reader,
     checked: _Checked,
     labels_by: str,
     replace: bool,
@@ -231,7 +233,7 @@ def _store(
             attempt.advance("Grading and storing", done, checked.rows)
             stager.stage(chunk, attempt)
             done += len(chunk)
-    skipped = rejects.count if rejects else 0
+    skipped, reader = rejects.count if rejects else 0, checked.reader
     if rejects and skipped:
         origin.rejects.save(f"rejects/{uuid4().hex}{rejects.suffix}", File(rejects.file), save=False)
     with attempt.writing():

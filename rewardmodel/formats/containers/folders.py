@@ -4,11 +4,12 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePath
+from typing import Any
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.formats.containers import columnar
@@ -118,6 +119,7 @@ class _Unpacker:
     def _members(self, source: Source) -> dict[str, Source] | None:
         """An archive's files, or None for any other file. Nothing is written under a member's name."""
         start, keep = source.start(), self.archives.enter_context
+        found: list[tuple[str, int, Callable[[], Any]]]
         if start[257:263] in (b"ustar\0", b"ustar "):
             tar = keep(tarfile.TarFile(fileobj=keep(source.seekable())))
             found = [(m.name, m.size, partial(tar.extractfile, m)) for m in tar if m.isfile()]
@@ -129,7 +131,7 @@ class _Unpacker:
                 # This checks its sum now, while a fault can still be put down to the archive.
                 with archive.open(member) as content:
                     content.seek(member.file_size)
-            found = [(m.filename, m.file_size, partial(archive.open, m)) for m in files]  # type: ignore[arg-type]
+            found = [(m.filename, m.file_size, partial(archive.open, m)) for m in files]
         else:
             return None
         return {
