@@ -16,6 +16,8 @@ OPEN, CLOSE = "\ue000", "\ue001"
 _MARK = re.compile(rf"{OPEN}(\d+){CLOSE}")
 _ESCAPES = (r"\$", r"\%", r"\*", r"\_", r"\#", r"\&")
 _ITALIC_WORDS = re.compile(r"\*[^\W\d_]{2}[^*=+/^\n]*+\*")
+_CJK = re.compile("[\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af\uff00-\uffef]")
+_PHRASE_END = re.compile("[:：。，！？]")
 
 
 class Fragment(NamedTuple):
@@ -84,9 +86,16 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     before, after = state.src[start - 1 : start], state.src[state.pos : state.pos + 1]
     opens = (not before.strip() or before in '("“') and (length > 1 or _ITALIC_WORDS.match(state.src, start))
     closes = not after.isalnum() and after not in ("(", OPEN)
+    # Chinese, Japanese and Korean put no space beside bold, and nobody raises a colon to a power.
+    unspaced = length > 1 and bool(_CJK.search(before + after))
+    ends_phrase = length > 1 and bool(_PHRASE_END.fullmatch(before))
     for delimiter in state.delimiters[-length:]:
-        delimiter.open &= bool(opens)
-        delimiter.close &= closes
+        delimiter.open = (delimiter.open and bool(opens)) or (unspaced and bool(after.strip()))
+        delimiter.close = (
+            (delimiter.close and closes)
+            or ends_phrase
+            or (unspaced and bool(before.strip()) and (closes or bool(_CJK.match(after))))
+        )
     return True
 
 

@@ -1,6 +1,7 @@
 """LaTeX to MathML, for the formulas that can be shown safely and faithfully."""
 
 import re
+import unicodedata
 from html import unescape
 from itertools import accumulate
 
@@ -41,7 +42,17 @@ _LENGTH = re.compile(rf"(-?\d++(?:\.\d++)?)({'|'.join(_EMS)})\b")
 # Zeros, signs and single digits only pad a column or a box.
 _PADDING = re.compile(
     r"<mphantom>(?:</?m(?:row|n|o)\b[^>]*+>|[.,=+−()\s]|(?<=<mn>)(?:0++|\d)(?=<))*+</mphantom>"
+    # A strut has no width, and a few symbols at most.
+    r'|<mpadded width="0"><mphantom>(?:(?:<(?!/?mphantom)[^>]*+>)*+[^<]){0,5}+'
+    r"(?:<(?!/?mphantom)[^>]*+>)*+</mphantom>"
 )
+# What stands in a formula without being a part of what it says: commands, and their arguments for layout.
+_LAYOUT = re.compile(
+    r"\\begin\{(?:d?array|subarray)\}\s*+\{[^{}]*+\}|\\(?:begin|end|hspace|mspace|(?:text)?color)\s*+\{[^{}]*+\}"
+    r"|\\(?:m?kern|[hm]skip)\s*+-?[\d.]++\s*+[a-z]{2}|\\genfrac(?:\{[^{}]*+\}){4}|\\operatorname\*"
+    r"|\\[A-Za-z]++|\\."
+)
+_SYMBOL = re.compile(r"[^\W_]|[-+*/=<>!]")
 
 
 def to_mathml(latex: str, display: bool) -> str | None:
@@ -57,6 +68,8 @@ def to_mathml(latex: str, display: bool) -> str | None:
         return None
     if not _ALLOWED.fullmatch(mathml) or "<mphantom" in _PADDING.sub("", mathml) or _displaces_text(mathml):
         return None
+    if "\\" in latex and _loses_symbols(latex, mathml):
+        return None
     # Chromium stretches a bar over only a part of 0.\overline{36}, and sets primes too high. CSS mends both.
     mathml = mathml.replace('<mo stretchy="true">\u0332</mo></mover>', '<mo class="overline">‾</mo></mover>')
     return re.sub(r"<mo\b(?=[^>]*+>[′″‴])", '<mo class="prime"', mathml)
@@ -64,6 +77,15 @@ def to_mathml(latex: str, display: bool) -> str | None:
 
 def count_symbols(mathml: str) -> int:
     return len(unescape(_TAG.sub("", mathml)))
+
+
+def _loses_symbols(latex: str, mathml: str) -> bool:
+    """Whether the converter dropped a digit, a letter or an operator, as it may after a rare command."""
+    written = unicodedata.normalize("NFKD", _LAYOUT.sub("", latex).replace("−", "-"))
+    shown = unicodedata.normalize("NFKD", unescape(_TAG.sub("", mathml))).replace("−", "-").replace("∗", "*")
+    return any(
+        written.count(symbol) > shown.count(symbol) for symbol in _SYMBOL.findall("".join(set(written)))
+    )
 
 
 def _depth(latex: str) -> int:

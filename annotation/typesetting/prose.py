@@ -9,20 +9,20 @@ from markdown_it import MarkdownIt
 
 from annotation.typesetting.dialect import CLOSE, OPEN, Fragment, make_parser, render
 from annotation.typesetting.formulas import count_symbols, to_mathml
+from annotation.typesetting.signs import literal_signs
 from rewardmodel.text.answers import HASH_ANSWER
 from rewardmodel.text.spans import FORMULAS, Kind, Span, find_spans
 
 _STEP_PARSER = make_parser(document=False)
 _DOCUMENT_PARSER = make_parser(document=True)
 
-# Signs that Markdown would swallow: in a column of arithmetic, or in "# of apples".
-_LITERAL_SIGN = re.compile(r"^([ \t]*+)(\+(?= )|[-*](?= ++[\d(.](?:[^\w\n]|\d)*+$)|#(?= of ))", re.MULTILINE)
+_QUOTE_MARKS = re.compile(r"[ \t]*+(?:> ?)++")
 # A formula with more symbols than this may be wider than a phone.
 _MAX_NARROW_SYMBOLS = 18
 
 
 def typeset(text: str) -> SafeString:
-    """Render a step, a problem or an answer as HTML, which can placeholder_for no link, image or heading."""
+    """Render a step, a problem or an answer as HTML, which can hold no link, image or heading."""
     return _typeset(text, _STEP_PARSER)
 
 
@@ -39,7 +39,7 @@ def typeset_opening(text: str, length: int) -> SafeString:
             break
         shown = "" if span.kind in (Kind.CODE_BLOCK, Kind.ASYMPTOTE) else escape(span.content[:length])
         if span.kind in FORMULAS:
-            mathml = to_mathml(span.content, False) or ""
+            mathml = to_mathml(_unquoted(text, span).content, False) or ""
             shown = (
                 mathml if count_symbols(mathml) <= 2 * _MAX_NARROW_SYMBOLS and "<mtable" not in mathml else ""
             )
@@ -64,8 +64,13 @@ def _typeset(text: str, parser: MarkdownIt) -> SafeString:
     parts: list[str] = []
     position = 0
     for span in find_spans(text):
-        fragment = _fragment(span, text[span.start : span.end])
+        unquoted = _unquoted(text, span)
+        fragment = _fragment(unquoted, text[span.start : span.end])
         before, mark = text[position : span.start], placeholder_for(fragment)
+        if unquoted != span and parser is _STEP_PARSER:
+            # A step has no block quotes, and right before a formula the mark would read as "greater than".
+            lines, newline, opening = before.rpartition("\n")
+            before = lines + newline if _QUOTE_MARKS.fullmatch(opening) else before
         if fragment.is_block:
             mark += "\n"
             if not before.rstrip(" \t").endswith("\n"):
@@ -73,9 +78,23 @@ def _typeset(text: str, parser: MarkdownIt) -> SafeString:
         parts += before, mark
         position = span.end
     source = "".join(parts) + text[position:]
-    source = _LITERAL_SIGN.sub(lambda sign: sign[1] + placeholder_for(Fragment(sign[2])), source)
+    characters = list(source)
+    for index in literal_signs(source):
+        characters[index] = placeholder_for(Fragment(source[index]))
+    source = "".join(characters)
     source = HASH_ANSWER.sub(lambda marker: placeholder_for(Fragment(marker[0])), source)
     return SafeString(render(parser, source, fragments))
+
+
+def _unquoted(text: str, span: Span) -> Span:
+    """A formula that begins on a quoted line, without the quotation marks of its later lines."""
+    if span.kind not in FORMULAS or "\n" not in span.content:
+        return span
+    marks = _QUOTE_MARKS.match(text, text.rfind("\n", 0, span.start) + 1)
+    if not marks:
+        return span
+    quotation = rf"\n(?:[ \t]*+>){{1,{marks[0].count('>')}}}"
+    return span._replace(content=re.sub(quotation, "\n", span.content))
 
 
 def _fragment(span: Span, source: str) -> Fragment:

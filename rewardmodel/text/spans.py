@@ -52,11 +52,18 @@ _WORD = re.compile(
     r"(?<![\\\w{])(?!(?:sin|cos|tan|log|mod|gcd|lcm|max|min)\b)"
     r"(?:[A-Za-z][a-z]{2,}+|a[nst]|i[fnst]|o[fnr]|[st]o|[bhw]e|by)(?![\w(])"
 )
+# Letters beside an operator are variables that are multiplied, as in `1 + abc`, unless a word follows them.
+_PRODUCT = re.compile(
+    r"(?<=[-+*=<>(])[ ]?[A-Za-z]{2,4}+(?= ?(?:[-+*/=<>),]|\Z))|(?<![\\A-Za-z])[A-Za-z]{2,4}+(?= ?[+*=<>])"
+)
 
 
-def find_spans(text: str) -> Iterator[Span]:
-    """The spans of a text in order. They never overlap, and an opener with no closer is plain text."""
-    scanner = _Scanner(text)
+def find_spans(text: str, version: int = 2) -> Iterator[Span]:
+    """The spans of a text in order. They never overlap, and an opener with no closer is plain text.
+
+    Splitters of a released `version` rely on its result, so a change of rule needs a new version.
+    """
+    scanner = _Scanner(text, version)
     position = 0
     while opener := _OPENER.search(text, position):
         span = scanner.close(opener)
@@ -65,11 +72,11 @@ def find_spans(text: str) -> Iterator[Span]:
         position = span.end if span else opener.end()
 
 
-def mask_spans(text: str) -> str:
+def mask_spans(text: str, version: int = 2) -> str:
     """The text with each span's characters replaced by NUL, so that a search finds nothing inside one."""
     parts: list[str] = []
     position = 0
-    for span in find_spans(text):
+    for span in find_spans(text, version):
         parts += text[position : span.start], "\0" * (span.end - span.start)
         position = span.end
     return "".join(parts) + text[position:]
@@ -90,8 +97,8 @@ def closing_braces(text: str) -> dict[int, int]:
 class _Scanner:
     """Finds the delimiter that closes a span. Searches are cached, so any number of openers cost one pass."""
 
-    def __init__(self, text: str) -> None:
-        self.text = text
+    def __init__(self, text: str, version: int) -> None:
+        self.text, self.version = text, version
         self.found: dict[str, int] = {}
 
     def close(self, opener: re.Match[str]) -> Span | None:
@@ -145,7 +152,7 @@ class _Scanner:
 
     def dollars(self, opener: re.Match[str]) -> Span | None:
         span = self.delimited(Kind.INLINE_FORMULA, opener, "$", unless=_BLANK_LINE)
-        return span if span and _is_formula(self.text, span) else None
+        return span if span and _is_formula(self.text, span, self.version) else None
 
     def double_dollars(self, opener: re.Match[str]) -> Span | None:
         span = self.delimited(Kind.DISPLAY_FORMULA, opener, "$$")
@@ -186,7 +193,7 @@ def _count_words(latex: str) -> int:
     return len(_WORD.findall(_TEXT_COMMAND.sub(" ", latex)))
 
 
-def _is_formula(text: str, span: Span) -> bool:
+def _is_formula(text: str, span: Span, version: int) -> bool:
     """Whether two dollar signs hold a formula, or belong to prices.
 
     Pandoc's rule is the base: no space just inside either sign, and no digit after the second. It takes
@@ -195,6 +202,8 @@ def _is_formula(text: str, span: Span) -> bool:
     content = span.content.strip()
     if re.search(_CALCULATOR, content):
         return False
+    if version > 1 and content.startswith("\\("):
+        return False
     latex = bool(_LATEX.search(content))
     follows_number = text[span.start - 1 : span.start].isdigit()
     opens_price = follows_number or bool(_AMOUNT.match(content))
@@ -202,10 +211,12 @@ def _is_formula(text: str, span: Span) -> bool:
     unfinished = content[-1] in "+-*/=(×÷"
     if content in ("\\$", "\\%"):
         return True
+    is_balanced = span.content[0].isspace() == span.content[-1].isspace()
+    words = _count_words(_PRODUCT.sub("x", content) if version > 1 and is_balanced else content)
     if content == span.content and not closes_price:
-        return latex or not opens_price or not (follows_number or unfinished or _count_words(content))
+        return latex or not opens_price or not (follows_number or unfinished or words)
     if closes_price:
         return latex and not opens_price and content == span.content
-    if _count_words(content):
+    if words:
         return False
     return latex or not (follows_number or (opens_price and unfinished) or "\n" in content)

@@ -41,10 +41,10 @@ def gives_answer(paragraph: str) -> bool:
 
 
 def _starts_with_answer(text: str) -> bool:
-    end = _SENTENCE_END.search(mask_spans(text))
+    end = _SENTENCE_END.search(mask_spans(text, version=1))
     sentence = text[: end.start()] if end else text
     answer = sentence.strip().removesuffix(".").strip("* ").removesuffix(".")
-    match list(find_spans(answer)):
+    match list(find_spans(answer, version=1)):
         case [span] if span.kind in FORMULAS and span.content.strip() == ".":
             answer = answer[: span.start] + answer[span.end :]
             return bool(re.search(r"\d|illion|thousand", answer)) and not _BOX.search(sentence)

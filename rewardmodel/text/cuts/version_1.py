@@ -27,11 +27,12 @@ class Headings:
 class Passage:
     """A text to cut. Pieces are slices of it, so joining two brings back what stood between them."""
 
+    version = 1
     headings = Headings(_STEP_NUMBER)
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.masked = mask_spans(text)
+        self.masked = mask_spans(text, self.version)
 
     @staticmethod
     def split_thinking(completion: str) -> tuple[str, str]:

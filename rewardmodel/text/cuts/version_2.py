@@ -27,6 +27,7 @@ _CLAUSE = re.compile("其中|式中|ここで|ただし|где |donde |où |wobe
 
 
 class Passage(version_1.Passage):
+    version = 2
     headings = version_1.Headings(markers.STEP_NUMBER)
 
     def __init__(self, text: str) -> None:
