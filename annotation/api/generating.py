@@ -9,6 +9,7 @@ from annotation.api.routing import Operation
 from annotation.domain.generation import autolabeling, sampling
 from annotation.models import Membership, Role
 from rewardmodel.core.records import AutolabelMethod
+from rewardmodel.core.validation import Text
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.labelers.rollouts import ROLLOUTS
 
@@ -19,6 +20,8 @@ class Autolabeling(BaseModel, extra="forbid"):
     generator: GeneratorSettings | None = Field(
         default=None, description="Default: the one that last sampled."
     )
+    name: Text | None = Field(default=None, description="A judge's. Default: its model's.")
+    votes: int | None = Field(default=None, description="A judge's replies for each solution.")
     rollouts: int = ROLLOUTS
     limit: int | None = Field(default=None, le=10**9)
     labelled_only: bool = False
@@ -33,5 +36,6 @@ def sample(request: Request, member: Membership, body: sampling.SamplingSettings
 @Operation("POST", Role.RESEARCHER, STARTED, Autolabeling)
 def autolabel(request: Request, member: Membership, body: Autolabeling) -> Response:
     """Add labels made by a machine."""
-    settings = autolabeling.AutolabelSettings(method=body.way, **body.model_dump(exclude={"way"}))
+    given = body.model_dump(exclude={"way", "name"})
+    settings = autolabeling.AutolabelSettings(method=body.way, judge=body.name, **given)
     return accepted(autolabeling.start(member, settings))

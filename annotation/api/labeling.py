@@ -25,6 +25,11 @@ from rewardmodel.labels.submissions import Submission
 on_a_lease = partial(Operation, "POST", None, unchecked=True, rate=LABEL)
 
 
+class Suggestion(BaseModel):
+    first_error: int | None = Field(description="The step's index, from 0, or null for none.")
+    reasons: str
+
+
 class Task(BaseModel):
     lease: UUID
     problem: str
@@ -35,6 +40,11 @@ class Task(BaseModel):
     fresh: bool = Field(default=False, description="Whether more candidates can be asked for.")
     alternatives: list[list[str]] = Field(default=[], description="For each step.")
     paths: list[list[str]] = Field(default=[], description="In phase 1, the solutions that give candidates.")
+    suggestion: Suggestion | None = Field(
+        default=None,
+        description="A judge's verdict, if the task shows one.",
+        exclude_if=lambda given: not given,
+    )
 
 
 class Receipt(BaseModel):
@@ -51,6 +61,7 @@ def _task(lease: Lease) -> Task:
     offer = question.offer
     task = Task(lease=lease.pk, problem=question.problem, answer=question.answer, steps=[], mode=offer.mode)
     task.fresh = question.has_fresh
+    task.suggestion = Suggestion(**question.suggestion._asdict()) if question.suggestion else None
     if offer.mode is Mode.PHASE_1:
         task.paths = list(map(list, offer.all_paths))
         return task

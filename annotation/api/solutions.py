@@ -50,6 +50,8 @@ class StoredLabel(BaseModel, from_attributes=True):
     number: int = Field(validation_alias="pk")
     solution_number: int = Field(validation_alias="solution_id")
     source: str = one_of(Annotation.Source)
+    model_name: str = Field(description="Of a machine's label: the judge or the model that made it.")
+    suggested: bool = Field(description="Its labeler saw a judge's verdict.")
     kind: str = one_of(Annotation.Kind)
     mode: Mode
     generation: int | None
@@ -76,6 +78,12 @@ class SolutionFilter(ProblemFilter):
     min_score: FiniteFloat | None = None
     max_score: FiniteFloat | None = None
     min_doubt: FiniteFloat | None = None
+    judge: Text = Field(
+        default="", description="Whose verdict the next two go by. Default: any of the panel."
+    )
+    verdict: Literal["error", "clean", "any", "none"] | None = None
+    agreement: Literal["judges-agree", "judges-differ", "people-agree", "people-differ"] | None = None
+    accepted: Literal["yes", "no"] | None = None
 
 
 class LabelFilter(ProblemFilter):

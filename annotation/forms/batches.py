@@ -3,7 +3,9 @@
 from typing import Any, ClassVar
 
 from django import forms
+from django.utils.text import capfirst
 
+from annotation.domain.judging import judge_scores
 from annotation.domain.labeling.batch_settings import BatchPlan, BatchSettings
 from annotation.domain.loop.loop_policy import Policy
 from annotation.forms.described import DescribedForm
@@ -25,19 +27,39 @@ class BatchOptionsForm(DescribedForm):
 
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        models = project.model_versions.only("origin", "project").order_by("-pk")
+        models = project.model_versions.only("origin", "base", "project").order_by("-pk")
+        judges = judge_scores.choices(project)
         members = project.members.filter(active=True).order_by("user__username")
         self.names = {str(pk): name for pk, name in members.values_list("pk", "user__username")}
         self.choose("strategy", {strategy: strategy.label for strategy in Strategy})
         self.choose("mode", MODES)
         self.choose("reduce", REDUCTIONS)
-        self.choose("model", {"": "The promoted model", **{m.pk: str(m).capitalize() for m in models}})
+        self.choose(
+            "model",
+            {
+                "": "The promoted model",
+                **{m.pk: capfirst(str(m)) for m in models if not m.is_judge},
+                **judges,
+            },
+        )
+        self.choose("suggest", {"": "Nobody", **judges})
+        # An earlier job or a command gives a judge by its id.
+        for name in ("model", "suggest"):
+            given = next((m for m in models if m.is_judge and str(m.pk) == str(self.initial.get(name))), None)
+            self.initial = {**self.initial, name: judge_scores.name_of(given)} if given else self.initial
         self.choose("assignees", self.names)
         named = self.initial.get("assignees", ())
         self.initial = {**self.initial, "assignees": [pk for pk, name in self.names.items() if name in named]}
         self.fields["model"].help_text = ""
         self.fields["reduce"].help_text = "How step scores make a solution's."
         self.fields["assignees"].help_text = "Tick nobody to give it to everyone."
+        self.fields[
+            "suggest"
+        ].help_text = "People tend to adopt what they see, so such labels measure nothing."
+        if not judges:
+            del self.fields["suggest"], self.fields["blind_share"]
+            offered = (strategy for strategy in Strategy if strategy is not Strategy.DISAGREEMENT)
+            self.choose("strategy", {strategy: strategy.label for strategy in offered})
         if not project.generator:
             del self.fields["fresh"]
 

@@ -58,6 +58,20 @@ class SolutionFilter(Filter):
     ids = IdsField(label="Solution numbers", required=False)
     own_ids = IdsField(label="Your own ids", required=False)
     problem = forms.IntegerField(label="Problem number", required=False, min_value=1, max_value=10**18)
+    judge = forms.ChoiceField(required=False)
+    verdict = forms.ChoiceField(
+        label="Judge's verdict", choices=[*ANY, *browsing.VERDICTS.items()], required=False
+    )
+    agreement = forms.ChoiceField(choices=[*ANY, *browsing.AGREEMENTS.items()], required=False)
+    accepted = forms.ChoiceField(choices=[*ANY, ("yes", "Yes"), ("no", "No")], required=False)
+
+    def __init__(self, project: Project, data: QueryDict) -> None:
+        super().__init__(project, data)
+        names = list(project.judges.order_by("name").values_list("name", "name"))
+        self.fields["judge"].choices = [("", "Any of the panel"), *names]  # type: ignore[attr-defined]
+        for name in () if names else ("judge", "verdict", "agreement", "accepted"):
+            if not data.get(name):
+                del self.fields[name]
 
 
 class LabelFilter(Filter):

@@ -4,16 +4,19 @@ from typing import Any
 
 from django import forms
 from django.conf import settings
+from django.utils.text import capfirst
 
-from annotation.domain.generation import autolabeling, generators, sampling
+from annotation.domain.core import generators
+from annotation.domain.generation import autolabeling, sampling
+from annotation.domain.learning import registry
 from annotation.forms.described import DescribedForm
 from annotation.models import Project
-from rewardmodel.core.records import AutolabelMethod, Kind
+from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.labelers.rollouts import ROLLOUTS
 
 
-def _server_field(project: Project) -> forms.ChoiceField:
+def server_field(project: Project) -> forms.ChoiceField:
     own = [name for name in project.operators_generators if "://" in name]
     urls = dict.fromkeys([*generators.servers(), *own])
     return forms.ChoiceField(
@@ -38,7 +41,7 @@ class SampleForm(DescribedForm):
 
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.fields["generator_url"] = _server_field(project)
+        self.fields["generator_url"] = server_field(project)
 
 
 class AutolabelForm(forms.Form):
@@ -53,7 +56,10 @@ class AutolabelForm(forms.Form):
                 AutolabelMethod.ROLLOUTS,
                 "Rollouts: a step is wrong when no completion from it reaches the answer.",
             ),
-            (AutolabelMethod.JUDGE, "Judge: a chat model names the first wrong step."),
+            (
+                AutolabelMethod.JUDGE,
+                "Judge: a chat model names the first wrong step. It is listed under Judges.",
+            ),
             *(
                 [(AutolabelMethod.CODE, "Code: run the Python in the steps, in the sandbox.")]
                 if settings.SANDBOX
@@ -85,21 +91,22 @@ class AutolabelForm(forms.Form):
     def __init__(self, project: Project, data: Any, initial: dict[str, Any]) -> None:
         super().__init__(data, initial=project.generator | (initial.get("generator") or {}) | initial)
         self.project = project
-        self.fields["generator_url"] = _server_field(project)
-        teachers = [
-            (m.pk, str(m).capitalize()) for m in project.model_versions.filter(kind=Kind.PRM).order_by("-pk")
-        ]
+        self.fields["generator_url"] = server_field(project)
+        teachers = [(m.pk, capfirst(str(m))) for m in registry.teachers(project)]
         self.fields["teacher"].choices = [("", "The promoted model"), *teachers]  # type: ignore[attr-defined]
 
     def chosen(self) -> autolabeling.AutolabelSettings:
         given = self.cleaned_data
         named = {"generator_model": given["generator_model"], "generator_url": given["generator_url"] or None}
+        sampler = dict(self.project.generator)
+        if given["method"] == AutolabelMethod.JUDGE:
+            sampler = {
+                name: value for name, value in sampler.items() if name not in ("instruction", "examples")
+            }
         return autolabeling.AutolabelSettings(
             method=given["method"],
             teacher=given["teacher"] or None,
-            generator=GeneratorSettings(**self.project.generator | named)
-            if given["generator_model"]
-            else None,
+            generator=GeneratorSettings(**sampler | named) if given["generator_model"] else None,
             rollouts=given["rollouts"] or ROLLOUTS,
             limit=given["limit"],
             labelled_only=given["labelled_only"],

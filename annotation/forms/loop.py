@@ -2,10 +2,10 @@ from typing import Any
 
 from django import forms
 
+from annotation.domain.learning import registry
 from annotation.domain.loop import studying
 from annotation.forms.described import DescribedForm
 from annotation.models import Project
-from rewardmodel.core.records import Kind
 from rewardmodel.studies.catalog import DESCRIPTIONS, Setting
 
 
@@ -17,7 +17,7 @@ class StudyForm(DescribedForm):
         super().__init__(data, initial=initial)
         self.choose("name", {name: about.title for name, about in DESCRIPTIONS.items()})
         self.choose("practice_setting", {name: name.replace("-", " ").capitalize() for name in Setting})
-        teachers = project.model_versions.filter(kind=Kind.PRM).order_by("-pk")
+        teachers = registry.teachers(project)
         self.fields["teacher"] = forms.ChoiceField(
             choices=[
                 ("", "The promoted model"),

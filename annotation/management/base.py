@@ -19,6 +19,7 @@ from rich.progress import BarColumn, TaskProgressColumn, TextColumn, TimeRemaini
 from rich.progress import Progress as Bars
 
 from annotation.domain.core import disk
+from annotation.domain.judging import judge_scores
 from annotation.domain.labeling.batch_settings import BatchSettings
 from annotation.domain.learning import registry
 from annotation.domain.learning.external_models import ADD_MODEL, ExternalModel
@@ -174,7 +175,7 @@ class ModelCommand(ProjectCommand):
         parser.add_argument(
             "--model",
             metavar="M",
-            help="an id, `imported`, a folder, or OWNER/NAME on the Hub; default, the promoted model",
+            help="an id, `imported`, `judges`, `judge:NAME`, a folder, or OWNER/NAME on the Hub; default, the promoted model",
         )
         parser.add_argument(
             "--step-marker",
@@ -185,7 +186,7 @@ class ModelCommand(ProjectCommand):
 
     def model(self, project: Project, options: dict[str, Any], progress: Progress) -> ModelVersion:
         name = options["model"] or ""
-        is_ours = name in ("", ModelVersion.Origin.IMPORTED) or name.isdecimal()
+        is_ours = name in ("", ModelVersion.Origin.IMPORTED) or name.isdecimal() or judge_scores.is_name(name)
         if not is_ours and ("/" in name or Path(name).is_dir()):
             external = ExternalModel.as_typed(name, options["step_marker"])
             name = job_runner.run_inline(ADD_MODEL, project, external, progress)["model"]

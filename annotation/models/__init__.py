@@ -4,6 +4,7 @@ from annotation.models.audit import Event, ProjectDeletion
 from annotation.models.corpus import Import, Problem, Sampling, Solution
 from annotation.models.files import Release, Upload
 from annotation.models.jobs import Job, Shard, Worker
+from annotation.models.judges import Acceptance, Judge, JudgeCall, Rubric
 from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
 from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot, Study
 from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, SentForm, User
@@ -12,6 +13,7 @@ from annotation.models.sign_on import Identity
 from annotation.models.webhooks import Delivery, Webhook
 
 __all__ = [
+    "Acceptance",
     "Annotation",
     "Batch",
     "Delivery",
@@ -23,6 +25,8 @@ __all__ = [
     "Instructions",
     "Invitation",
     "Job",
+    "Judge",
+    "JudgeCall",
     "Lease",
     "Membership",
     "ModelVersion",
@@ -32,6 +36,7 @@ __all__ = [
     "Release",
     "Review",
     "Role",
+    "Rubric",
     "Sampling",
     "Score",
     "SentForm",

@@ -100,6 +100,8 @@ class Solution(models.Model):
     generator = models.TextField(blank=True)
     external_id = JSONTextField(null=True)
     given_answer = models.TextField(blank=True)
+    # Stepmark found an imported solution's answer in its text, so grading again may find another.
+    answer_found = models.BooleanField(default=False)
     metadata = JSONTextField(default=dict)
     steps = JSONTextField()
     # Empty for a solution that came already split, which is never split again.

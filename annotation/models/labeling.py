@@ -32,6 +32,11 @@ class Batch(models.Model):
     reduce = models.CharField(max_length=20, choices=choices(Reduce), blank=True)
     seed = models.BigIntegerField()
     overlap = models.PositiveIntegerField(default=1)
+    # It drew on solutions that someone chose, so that even its uniform picks are no audit.
+    filtered = models.BooleanField(default=False)
+    # The judge, or the panel, whose verdicts its labelers see, and the share of its tasks that stay blind.
+    suggester = models.ForeignKey("ModelVersion", models.PROTECT, null=True, related_name="+")
+    blind_share = models.FloatField(default=1)
     # Empty means everyone.
     assignees = models.ManyToManyField(Membership, related_name="+")
     note = models.TextField(blank=True)
@@ -59,6 +64,9 @@ class Task(models.Model):
     rank = models.PositiveIntegerField(default=0)
     reason = models.CharField(max_length=20, blank=True)
     score = models.FloatField(null=True)
+    # A frozen `suggestions.Suggestion`, in a batch that shows them. A blind task's is only compared with.
+    suggestion = JSONTextField(null=True)
+    shows_suggestion = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return f"Task {self.pk}"
@@ -164,6 +172,8 @@ class Annotation(models.Model):
     # As an imported record states them.
     labeler = models.TextField(blank=True)
     made_at = models.DateTimeField(null=True)
+    # Its labeler saw a judge's verdict, so it measures no judge and no model.
+    suggested = models.BooleanField(default=False)
 
     # What the label says, for queries.
     finish_reason = models.CharField(max_length=20, choices=choices(FinishReason))
@@ -218,6 +228,9 @@ class Annotation(models.Model):
                 Q(lease__isnull=False),
             ),
             index("annotation_reports", "member", Q(finish_reason="bad_problem")),
+            # Deleting a slot has the database look for its labels, which the constraint above cannot serve.
+            index("annotation_by_slot", "slot", Q(slot__isnull=False)),
+            index("annotation_by_judge", "project model_name superseded solution", Q(method="judge")),
             index("annotation_upheld", "solution", Q(standing="upheld")),
             index(
                 "annotation_to_review",

@@ -41,6 +41,10 @@ class ModelVersion(models.Model):
         EXTERNAL = "external"
         # Scores that came in a file, with no model behind them.
         IMPORTED = "imported"
+        # The verdicts of the judge that `base` names or, without a name, of the panel.
+        JUDGE = "judge"
+        # A PRM on the server at `training_settings["url"]`, which knows it as `base`.
+        REMOTE = "remote"
 
     # The origin of a project's first imported scores until their import is published. `objects` hides it.
     UNPUBLISHED = "unpublished"
@@ -69,10 +73,15 @@ class ModelVersion(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["project"], condition=Q(origin="imported"), name="one_imported")
+            models.UniqueConstraint(fields=["project"], condition=Q(origin="imported"), name="one_imported"),
+            models.UniqueConstraint(
+                fields=["project", "base"], condition=Q(origin="judge"), name="one_source_a_judge"
+            ),
         ]
 
     def __str__(self) -> str:
+        if self.is_judge:
+            return f"judge {self.base}" if self.base else "the panel of judges"
         return "imported scores" if self.origin == self.Origin.IMPORTED else f"model {self.pk}"
 
     @property
@@ -86,7 +95,12 @@ class ModelVersion(models.Model):
 
     @property
     def runs(self) -> bool:
-        return self.origin != self.Origin.IMPORTED
+        """Whether it is a reward model, which can be promoted and can score any text."""
+        return self.origin not in (self.Origin.IMPORTED, self.Origin.JUDGE)
+
+    @property
+    def is_judge(self) -> bool:
+        return self.origin == self.Origin.JUDGE
 
     @property
     def rates_steps(self) -> bool:

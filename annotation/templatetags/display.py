@@ -11,7 +11,7 @@ from django.utils.text import Truncator, capfirst
 from annotation import typesetting
 from annotation.domain.core import permissions
 from annotation.models import Annotation, Membership, Role
-from rewardmodel.core.records import FinishReason, Rating
+from rewardmodel.core.records import AutolabelMethod, FinishReason, Rating
 
 register = template.Library()
 register.filter("typeset", typesetting.typeset)
@@ -87,7 +87,35 @@ def verdict(annotation: Annotation) -> str:
         return "Bad problem"
     if not annotation.has_verdict:
         return "No verdict"
-    return "No error" if annotation.first_error is None else f"Error at step {annotation.first_error + 1}"
+    return first_error(annotation.first_error)
+
+
+@register.filter
+def first_error(index: int | None) -> str:
+    return "No error" if index is None else f"Error at step {index + 1}"
+
+
+@register.filter
+def closing(text: str, length: int = 90) -> str:
+    """The end of a text, which is where reasoning comes to its point."""
+    words = " ".join(text[-4 * length :].split())
+    return words if len(words) <= length else f"…{words[-length:]}"
+
+
+@register.filter
+def money(cost: float | None) -> str:
+    return (
+        "–"
+        if not isinstance(cost, int | float)
+        else f"{cost:,.2f}"
+        if cost >= 0.1 or not cost
+        else f"{cost:.4f}"
+    )
+
+
+@register.filter
+def hours(count: float) -> str:
+    return f"{count:,.1f} hours" if count >= 1 else f"{60 * count:.0f} minutes"
 
 
 @register.filter
@@ -102,6 +130,8 @@ def noted_step(key: str) -> str:
 def author(annotation: Annotation) -> str:
     if annotation.member:
         return str(annotation.member)
+    if annotation.method == AutolabelMethod.JUDGE:
+        return f"Judge: {annotation.model_name}"
     if annotation.method:
         return f"Machine: {annotation.method}"
     return "Imported" if annotation.source == Annotation.Source.HUMAN else annotation.get_source_display()

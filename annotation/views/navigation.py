@@ -29,12 +29,18 @@ SECTIONS = {
         "solutions": "Browse",
         "review": "Review",
         "gold": "Gold questions",
-        "machines": "Machine labels",
+        "judges": "Judges",
     },
     "Project": {"team": "Team", "audit": "Audit log", "settings": "Settings"},
 }
 # Pages whose address is not under their link's.
-FILED_UNDER = {"problems": "solutions", "labels": "solutions", "tutorial": "instructions", "lease": "my-work"}
+FILED_UNDER = {
+    "machines": "judges",
+    "problems": "solutions",
+    "labels": "solutions",
+    "tutorial": "instructions",
+    "lease": "my-work",
+}
 
 
 def _sections(request: HttpRequest, member: Membership) -> Iterator[tuple[str, list[dict[str, Any]]]]:

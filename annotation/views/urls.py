@@ -5,6 +5,7 @@ from annotation.views.corpus import browsing, corrections
 from annotation.views.exchange import exports, imports
 from annotation.views.generation import autolabeling, sampling
 from annotation.views.jobs import jobs
+from annotation.views.judging import accepting, judges
 from annotation.views.labeling import batches, dashboard, gold, guidance, labeling, review
 from annotation.views.learning import evaluations, registry, training
 from annotation.views.loop import loop, studies
@@ -35,6 +36,17 @@ in_a_project = [
     path("loop/stop/", loop.stop_loop, name="stop-loop"),
     path("loop/pin/", loop.pin, name="pin"),
     path("machine-labels/", autolabeling.index, name="machines"),
+    path("judges/", judges.index, name="judges"),
+    path("judges/new/", judges.create, name="new-judge"),
+    path("judges/<int:judge_id>/", judges.show, name="judge"),
+    path("judges/<int:judge_id>/terms/", judges.set_terms, name="judge-terms"),
+    path("judges/<int:judge_id>/run/", judges.run, name="run-judge"),
+    path("judges/trials/<int:job_id>/", judges.trial, name="rubric-trial"),
+    path("judges/accept/", accepting.show, name="accept-verdicts"),
+    path("judges/accept/audit/", accepting.open_audit, name="audit-verdicts"),
+    path("judges/accept/apply/", accepting.accept, name="apply-verdicts"),
+    path("judges/accept/withdraw/", accepting.withdraw, name="withdraw-verdicts"),
+    path("judges/accept/rest/", accepting.send_rest, name="send-rest"),
     path("batches/previewed/<int:job_id>/", batches.open_previewed, name="open-previewed"),
     path("batches/", batches.index, name="batches"),
     path("batches/new/", batches.create, name="new-batch"),

@@ -2,16 +2,18 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import openai
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.validation import storable
 from rewardmodel.generators.interface import Reply, Request
+from rewardmodel.generators.parameters import Parameters
 from rewardmodel.generators.settings import GeneratorSettings
 
 # Between tries the client follows `Retry-After`, or else backs off exponentially.
@@ -20,12 +22,27 @@ RETRIES = 6
 MAX_N = 16
 # This many refusals before any reply mean that the settings are wrong, and not just a few prompts.
 MAX_INITIAL_REFUSALS = 20
+# This many in a row mean the same, however well it went before.
+MAX_REFUSALS = 200
+# A router reports its provider's failure inside a 200, which the client does not try again by itself.
+PROVIDER_RETRIES, PROVIDER_PAUSE = 2, 0.5
+# Statuses that may be about one prompt: it is too long, or moderation flagged it.
+ABOUT_ONE_PROMPT = (400, 403, 413, 422)
 CHARACTERS_PER_TOKEN = 3
 
 
 class ChatServer:
-    def __init__(self, settings: GeneratorSettings, api_key: str = "", retries: int = RETRIES) -> None:
-        self._settings, self._api_key = settings, api_key
+    """`log` is told of each parameter that the server refuses, on the thread that reads the replies."""
+
+    def __init__(
+        self,
+        settings: GeneratorSettings,
+        api_key: str = "",
+        retries: int = RETRIES,
+        log: Callable[[str], None] = lambda note: None,
+    ) -> None:
+        self._settings, self._api_key, self._log = settings, api_key, log
+        self._parameters = Parameters(settings)
         self._max_n, self._refused, self._answered = MAX_N, 0, False
         self._client = openai.OpenAI(
             base_url=settings.generator_url,
@@ -70,6 +87,8 @@ class ChatServer:
                 yield running[0], []
                 continue
             running.remove(request)
+            while self._parameters.notes:
+                self._log(self._parameters.notes.pop(0))
             if isinstance(replies, Exception):
                 # The error is raised last, since the requests in flight are paid for and worth keeping.
                 failure = failure or replies
@@ -80,52 +99,94 @@ class ChatServer:
         if failure:
             raise failure
 
-    def _call(self, request: Request) -> list[Reply]:
+    def _call(self, request: Request, retries: int = PROVIDER_RETRIES) -> list[Reply]:
         """Send one request, and return from 1 to `n` replies: some servers ignore `n`, and some refuse it."""
-        settings, n = self._settings, min(request.n, self._max_n)
-        prefilled = request.messages[-1]["role"] == "assistant"
-        messages: Any = request.messages
+        n, parameters = min(request.n, self._max_n), self._parameters.for_request(request.seed)
         try:
-            completion = self._client.chat.completions.create(
-                model=settings.generator_model,
-                messages=messages,
-                temperature=settings.temperature,
-                top_p=settings.top_p,
-                max_tokens=settings.max_tokens,
-                seed=request.seed,
-                extra_body={"continue_final_message": True, "add_generation_prompt": False}
-                if prefilled
-                else None,
-                **({"n": n} if n > 1 else {}),  # type: ignore[call-overload]
-            )
-        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-            if n > 1:
+            completion = self._send(request, parameters | ({"n": n} if n > 1 else {}))
+        except openai.APIStatusError as error:
+            if error.status_code not in ABOUT_ONE_PROMPT:
+                raise self._failure(error) from None
+            if error.status_code != 403 and self._parameters.adapt(parameters, _complaint(error)):
+                return self._call(request)
+            if error.status_code != 403 and n > 1:
                 replies = self._call(replace(request, n=1))
                 self._max_n = self._max_n if replies[0].refusal else 1
                 return replies
-            self._refused += 1
-            if self._refused >= MAX_INITIAL_REFUSALS and not self._answered:
-                raise self._refusal(error) from None
-            return [Reply("", refusal=str(self._refusal(error)))]
+            return self._refused_reply(self._failure(error))
         except (openai.OpenAIError, ValueError) as error:
-            raise self._refusal(error) from None
-        choices = [c for c in getattr(completion, "choices", None) or () if getattr(c, "message", None)][:n]
-        if not choices:
-            raise Refusal(f"{settings.generator_url} did not answer as a chat-completions server does.")
-        self._answered = True
-        used = getattr(completion.usage, "completion_tokens", None)
-        return [_reply(choice, used and -(-used // len(choices))) for choice in choices]
+            raise self._failure(error) from None
 
-    def _refusal(self, error: Exception) -> Refusal:
+        choices = (getattr(completion, "choices", None) or [])[:n]
+        if good := [c for c in choices if getattr(c, "message", None) and not _fault(c)]:
+            self._refused, self._answered = 0, True
+            used = getattr(completion.usage, "completion_tokens", None)
+            first, *others = (_reply(choice, used and -(-used // len(good))) for choice in good)
+            estimate = sum(len(message["content"]) for message in request.messages) // CHARACTERS_PER_TOKEN
+            read = getattr(completion.usage, "prompt_tokens", None) or estimate
+            return [replace(first, prompt_tokens=read), *others]
+        fault = next(filter(None, map(_fault, [completion, *choices])), None)
+        if fault is None:
+            raise Refusal(f"{self._settings.generator_url} did not answer as a chat-completions server does.")
+        if fault.may_pass and retries:
+            time.sleep(PROVIDER_PAUSE)
+            return self._call(request, retries - 1)
+        return self._refused_reply(self._failure(fault.message))
+
+    def _send(self, request: Request, parameters: dict[str, Any]) -> Any:
+        prefilled = request.messages[-1]["role"] == "assistant"
+        messages: Any = request.messages
+        return self._client.chat.completions.create(
+            model=self._settings.generator_model,
+            messages=messages,
+            extra_body={"continue_final_message": True, "add_generation_prompt": False}
+            if prefilled
+            else None,
+            **parameters,
+        )
+
+    def _refused_reply(self, refusal: Refusal) -> list[Reply]:
+        self._refused += 1
+        if self._refused >= (MAX_REFUSALS if self._answered else MAX_INITIAL_REFUSALS):
+            raise refusal from None
+        return [Reply("", refusal=str(refusal))]
+
+    def _failure(self, error: Exception | str) -> Refusal:
         detail = str(error)
         if isinstance(error, openai.APIStatusError):
-            stated = error.body.get("message") if isinstance(error.body, dict) else None
-            detail = f"It answered {error.status_code}: {stated or error.response.text}"
+            detail = f"It answered {error.status_code}: {_message(error.body) or error.response.text}"
         # A server may quote the key that it refuses.
         detail = detail.replace(self._api_key, "[key]") if self._api_key else detail
         if isinstance(error, openai.AuthenticationError):
-            detail = "It refused the key, or wants one. The operator names its variable in STEPMARK_SERVERS."
-        return Refusal(f"The request to {self._settings.generator_url} failed. {detail:.500}")
+            detail = f"It refused the key, or wants one; see STEPMARK_SERVERS. {detail}"
+        return Refusal(storable(f"The request to {self._settings.generator_url} failed. {detail:.500}"))
+
+
+class _Fault(NamedTuple):
+    message: str
+    may_pass: bool
+    """Whether the same request may succeed a moment later."""
+
+
+def _message(body: object) -> str:
+    return str(body.get("message") or "") if isinstance(body, dict) else ""
+
+
+def _complaint(error: openai.APIStatusError) -> str:
+    """The words of a 400 in which to look for a parameter's name."""
+    return f"{error.param or ''} {_message(error.body) or error.response.text}"
+
+
+def _fault(part: Any) -> _Fault | None:
+    """What is wrong with a completion, or with one of its choices, although it came with a 200."""
+    finish_reason = getattr(part, "finish_reason", None)
+    if error := getattr(part, "error", None):
+        return _Fault(f"It reported an error: {_message(error) or error}", True)
+    if declined := getattr(getattr(part, "message", None), "refusal", None):
+        return _Fault(f"The model declined: {declined}", False)
+    if finish_reason in ("error", "content_filter"):
+        return _Fault(f"The reply ended with finish_reason {finish_reason}.", finish_reason == "error")
+    return None
 
 
 def _reply(choice: Any, tokens: int | None) -> Reply:

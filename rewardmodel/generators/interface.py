@@ -25,6 +25,8 @@ class Reply:
     tokens: int = 0
     refusal: str = ""
     """Why this one request cannot be answered, such as its length. There is then no text."""
+    prompt_tokens: int = 0
+    """Of the whole request. Only its first reply carries them."""
 
 
 class Generator(Protocol):

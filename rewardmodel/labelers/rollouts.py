@@ -1,8 +1,8 @@
 """A step is wrong when no completion from it reaches the answer, as in Math-Shepherd and OmegaPRM."""
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from collections.abc import Generator as Coroutine
-from collections.abc import Iterator, Sequence
 
 from rewardmodel.core.records import Grade
 from rewardmodel.generators import prompts
@@ -40,25 +40,37 @@ def label(
     settings: GeneratorSettings,
     grader: Grader,
     rollouts: int = ROLLOUTS,
+    answer_marker: str = "",
+    on_refusal: Callable[[str], None] = lambda message: None,
 ) -> Iterator[tuple[int, Ratings | None]]:
-    """Each subject's index with its ratings. All the searches take their next step together."""
+    """Each subject's index with its ratings. All the searches take their next step together.
+
+    A rollout that the server refuses did not fail. Unless another succeeds, its subject gets no ratings.
+    """
     searches = {index: search(len(subject.steps)) for index, subject in enumerate(subjects)}
     prefixes = {index: subjects[index].steps[: next(running)] for index, running in searches.items()}
     while prefixes:
         answers: dict[int, list[str | None]] = defaultdict(list)
-        requests = []
+        requests, refusals = [], {}
         for index, prefix in prefixes.items():
-            if len(prefix) == len(subjects[index].steps) and (given := final_answer("\n\n".join(prefix))):
+            is_whole = len(prefix) == len(subjects[index].steps)
+            if is_whole and (given := final_answer("\n\n".join(prefix), answer_marker)):
                 answers[index].append(given)
             else:
                 requests.append(prompts.solve(settings, index, subjects[index].problem, rollouts, prefix))
         for request, replies in generator.generate(requests):
+            refusals |= {request.key: reply.refusal for reply in replies if reply.refusal}
             answers[request.key] += [
-                None if reply.truncated else final_answer(reply.text) for reply in replies
+                None if reply.truncated else final_answer(reply.text, answer_marker) for reply in replies
             ]
         for index in list(prefixes):
             grades = grader.grade([(given, subjects[index].answer) for given in answers[index]])
             best = next(grade for grade in (Grade.CORRECT, Grade.WRONG, Grade.UNDECIDED) if grade in grades)
+            if index in refusals and best is not Grade.CORRECT:
+                del prefixes[index]
+                on_refusal(refusals[index])
+                yield index, None
+                continue
             try:
                 prefixes[index] = subjects[index].steps[: searches[index].send(best)]
             except StopIteration as end:

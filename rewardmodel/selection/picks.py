@@ -23,6 +23,8 @@ class Reason(StrEnum):
     TOP_SCORING = "top-scoring"
     UNCERTAIN = "uncertain"
     INFORMATIVE = "informative"
+    DISAGREEMENT = "disagreement"
+    FILTERED = "filtered"
     UNIFORM = "uniform"
     VALIDATION = "validation"
 
@@ -35,6 +37,8 @@ _EXPLANATIONS = {
     Reason.TOP_SCORING: "It has the highest score of what was left.",
     Reason.UNCERTAIN: "The model is unsure of a step that comes before any error that it sees.",
     Reason.INFORMATIVE: "Its steps are common in the pool, and seldom rated.",
+    Reason.DISAGREEMENT: "The judges' votes differ on its first error.",
+    Reason.FILTERED: "Drawn at random, but only from what scores or verdicts left in, so its label is biased.",
     Reason.UNIFORM: "Drawn at random, so its label is unbiased.",
     Reason.VALIDATION: "Drawn at random from validation problems, to measure models.",
 }
@@ -61,7 +65,7 @@ class Pick(NamedTuple):
     @property
     def score(self) -> float | None:
         """The figure that it was picked by, if there was one."""
-        at_random = self.reason in (Reason.UNIFORM, Reason.VALIDATION)
+        at_random = self.reason in (Reason.UNIFORM, Reason.FILTERED, Reason.VALIDATION)
         return None if at_random or math.isnan(self.candidate.score) else self.candidate.score
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from enum import Enum, StrEnum, auto
-from itertools import count
+from itertools import count, takewhile
 from typing import Any, Self
 
 from rewardmodel.core.records import Grade
@@ -28,12 +28,14 @@ class Signal(Enum):
     NONE = auto()
     SCORE = auto()
     UNCERTAINTY = auto()
+    DISAGREEMENT = auto()
+    """The entropy of judges' votes."""
     STEP_SCORES = auto()
     """Those of a random shortlist, if there is a model at all. `best_first` gives it in random order."""
 
     @property
     def needs_model(self) -> bool:
-        return self in (Signal.SCORE, Signal.UNCERTAINTY)
+        return self in (Signal.SCORE, Signal.UNCERTAINTY, Signal.DISAGREEMENT)
 
 
 def _uniform(pool: Pool, batch: Selection) -> None:
@@ -42,6 +44,12 @@ def _uniform(pool: Pool, batch: Selection) -> None:
 
 def _uncertainty(pool: Pool, batch: Selection) -> None:
     batch.fill(pool.best_first(None), Reason.UNCERTAIN)
+
+
+def _disagreement(pool: Pool, batch: Selection) -> None:
+    batch.fill(takewhile(lambda candidate: candidate.score > 0, pool.best_first(None)), Reason.DISAGREEMENT)
+    if len(batch.picks) < batch.size:
+        batch.notes.append("The judges differ on no other solution in the pool.")
 
 
 def _wrong_answers_then(pool: Pool, batch: Selection, share: float, rest: Ranking, reason: Reason) -> None:
@@ -112,6 +120,7 @@ class Strategy(StrEnum):
     UNCERTAINTY = "uncertainty", "Where the model is least sure", Signal.UNCERTAINTY, _uncertainty
     HALF_UNIFORM = "half-uniform", "Half convincing wrong, half uniform", Signal.SCORE, _half_uniform
     INFORMATIVE = "informative", "Informative: what teaches the model most", Signal.STEP_SCORES, _informative
+    DISAGREEMENT = "disagreement", "Where judges differ most", Signal.DISAGREEMENT, _disagreement
 
     label: str
     signal: Signal
@@ -124,8 +133,14 @@ class Strategy(StrEnum):
         return member
 
 
-# What the pages start from. Commands and the API keep their released defaults.
 PROPOSED = Strategy.INFORMATIVE
+# In the studies the paper's rule won where 7% of answers were wrong, and `informative` where half were.
+RARE_ERRORS = 0.2
+
+
+def best_for(wrong_share: float | None) -> Strategy:
+    """The strategy that the evidence favours, given the share of graded answers that are wrong."""
+    return Strategy.CONVINCING_WRONG if wrong_share and wrong_share < RARE_ERRORS else Strategy.INFORMATIVE
 
 
 def select(

@@ -170,6 +170,16 @@ export class Answer {
     });
   }
 
+  // Rates up to the suggested first error, or to the end if that is null. Other ratings before it stay.
+  adopt(at, error) {
+    this.change(at, 0, () => {
+      for (const { depth, step } of this.rows.slice(0, error === null ? undefined : error + 1)) {
+        if (depth === error) step.ratings[0] = NEGATIVE;
+        else if (!judged(step, 0) || step.ratings[0] === NEGATIVE) step.ratings[0] = POSITIVE;
+      }
+    });
+  }
+
   // A step's `note` is on the solution's own step, and its `notes` are on the candidates, in their order.
   // In phase 1 no candidate is the solution's own, and only an answer made elsewhere has a `note`.
   usesNote({ depth, index }) {

@@ -9,7 +9,7 @@ import { Workbench } from "./workbench.js";
 const KEYS = {
   1: "positive", 2: "neutral", 3: "negative", enter: "submit",
   arrowdown: "next", j: "next", arrowup: "previous", k: "previous",
-  u: "undo", backspace: "undo", y: "redo", e: "jump", f: "flag", n: "note", m: "comment", c: "choose", w: "write",
+  u: "undo", backspace: "undo", y: "redo", e: "jump", a: "adopt", f: "flag", n: "note", m: "comment", c: "choose", w: "write",
   r: "showFresh", s: "source", x: "skip", g: "giveUp", b: "badProblem", "?": "help",
 };
 // A held key must not rate, or submit, what nobody has read.

@@ -182,6 +182,16 @@ export class Workbench {
     this.advance();
   }
 
+  adopt() {
+    const suggested = this.view.find(".suggestion")?.dataset.firstError;
+    if (suggested === undefined) return;
+    const error = suggested === "" ? null : Number(suggested);
+    this.answer.adopt(this.current, error);
+    this.current = this.answer.rows.at(error ?? -1).cards[0];
+    announce("Rated as suggested. Change what is wrong, then submit.");
+    this.advance();
+  }
+
   // Stays on the step, so that a note or a rating can follow.
   flag() {
     const { target } = this;

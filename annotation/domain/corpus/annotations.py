@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from annotation.models import Annotation, Membership, Problem, Project, Solution, bulk
 from annotation.models.fields import in_chunks
-from rewardmodel.core.records import FinishReason, Mode, Trajectory
+from rewardmodel.core.records import AutolabelMethod, FinishReason, Mode, Trajectory
 from rewardmodel.formats import prm800k
 from rewardmodel.labels import labels
 from rewardmodel.labels.agreement import Verdict
@@ -157,10 +157,12 @@ def exclude_model_selected(labels: QuerySet[Annotation]) -> QuerySet[Annotation]
     """Leave out the solutions that are labelled only because a model picked them, as they bias any measure.
 
     A solution with an imported label, or from a uniform pick, stays even if a model picked it as well.
+    Labels that were made with a judge's suggestion in sight are left out too.
     """
     work = Annotation.objects.filter(solution=OuterRef("solution"), kind=Annotation.Kind.WORK)
     work = work.exclude(source=Annotation.Source.MODEL)
-    return labels.filter(~Exists(work.filter(MODEL_SELECTED)) | Exists(work.exclude(MODEL_SELECTED)))
+    biased = MODEL_SELECTED | Q(suggested=True)
+    return labels.filter(~Exists(work.filter(biased)) | Exists(work.exclude(biased)), suggested=False)
 
 
 def model_labels(
@@ -168,17 +170,19 @@ def model_labels(
 ) -> QuerySet[Annotation]:
     """Machines' labels that decide, of solutions that no person has judged unless `beside_people`.
 
-    Methods that differ on a solution leave it out. With `agreed` a label needs a second method to give the
+    Methods or judges that differ on a solution leave it out. With `agreed` a label needs a second method to give the
     same first error, whatever the others say.
     """
     labels = current(project).filter(HAS_VERDICT, source=Annotation.Source.MODEL, method__in=methods)
     labels = labels.exclude(standing=Annotation.Standing.SET_ASIDE).alias(
         error=Coalesce("first_error", Value(-1))
     )
-    others = labels.filter(solution=OuterRef("solution")).exclude(method=OuterRef("method"))
+    alike = labels.filter(solution=OuterRef("solution"))
+    others = alike.exclude(method=OuterRef("method"))
+    rivals = alike.filter(~Q(method=OuterRef("method")) | Q(method=AutolabelMethod.JUDGE))
     theirs = Coalesce(OuterRef("first_error"), Value(-1), output_field=IntegerField())
     kept = labels.filter(
-        Exists(others.filter(error=theirs)) if agreed else ~Exists(others.exclude(error=theirs))
+        Exists(others.filter(error=theirs)) if agreed else ~Exists(rivals.exclude(error=theirs))
     )
     kept = kept.filter(solution__problem__retired=False)
     return kept if beside_people else kept.exclude(solution__in=usable(project).values("solution"))

@@ -2,13 +2,13 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from django.db.models import Exists, F, OrderBy, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
-from annotation.domain.corpus import annotations, stored_scores
+from annotation.domain.corpus import annotations, stored_scores, verdicts
 from annotation.models import Annotation, Problem, Project, Score, Solution
 
 Filters = Mapping[str, Any]
@@ -27,6 +27,16 @@ ORDERS = {
     # Backwards in the alphabet, the grades are wrong, undecided and correct.
     "grade": Order("Wrong answers, by score", (F("grade").desc(), _HIGHEST_SCORE)),
 }
+
+VERDICTS = {"error": "An error", "clean": "No error", "any": "Either", "none": "None yet"}
+AGREEMENTS = {
+    "judges-agree": "Judges all agree",
+    "judges-differ": "Judges differ",
+    "people-agree": "With people",
+    "people-differ": "Not with people",
+}
+# The filters that go by what a model or a judge says.
+BY_MODELS = {"min_score", "max_score", "min_doubt", "judge", "verdict", "agreement", "accepted"}
 
 
 def _exact(filters: Filters, **lookups: str) -> Q:
@@ -77,7 +87,33 @@ def solutions(project: Project, filters: Filters) -> QuerySet[Solution]:
     ):
         scores = Score.objects.filter(bounds, model=stored_scores.default_model(project))
         rows = rows.filter(pk__in=scores.values("solution"))
-    return rows.order_by("pk")
+    return rows.filter(*_by_judges(project, filters)).order_by("pk")
+
+
+def _by_judges(project: Project, filters: Filters) -> Iterator[Q]:
+    """A verdict filter matches where the named judge, or else any of the panel, gives that verdict."""
+
+    def among(labels: QuerySet[Any], wanted: bool = True) -> Q:
+        ids = labels.values("solution")
+        found = Q(pk__in=ids) | Q(duplicate_of__in=ids)
+        return found if wanted else ~found
+
+    judge, verdict, agreement = (filters.get(name) for name in ("judge", "verdict", "agreement"))
+    if accepted := filters.get("accepted"):
+        yield among(verdicts.accepted(project), accepted == "yes")
+    if not (judge or verdict or agreement):
+        return
+    panel = verdicts.panel(project)
+    theirs = verdicts.of(project, [judge] if judge else panel)
+    given = theirs.filter(first_error__isnull=verdict == "clean") if verdict in ("error", "clean") else theirs
+    yield among(given, verdict != "none")
+    if agreement in ("judges-agree", "judges-differ"):
+        yield among(verdicts.split_on(verdicts.of(project, panel), agreement == "judges-differ"))
+    elif agreement:
+        differing = verdicts.against_people(project, theirs, differ=True)
+        yield among(differing, agreement == "people-differ")
+        if agreement == "people-agree":
+            yield among(verdicts.against_people(project, theirs, differ=False))
 
 
 def with_scores(project: Project, rows: QuerySet[Solution], order: str = "") -> QuerySet[Solution]:

@@ -1,6 +1,6 @@
 """Why an export has nothing to write. The sentences hold no user's text, so they fit in an HTTP header."""
 
-from annotation.domain.corpus import annotations
+from annotation.domain.corpus import annotations, verdicts
 from annotation.domain.exchange.label_filters import Options, Source, selected
 from annotation.models import Project
 from rewardmodel.formats.writing import Output
@@ -31,7 +31,9 @@ def why_no_labels(project: Project, options: Options) -> str | None:
         if annotations.current(project).exists():
             return "Every label is by an excluded labeler."
         return "The project has no labels yet."
-    applied = Options(format=options.format, source=options.source)
+    if options.accepted and not verdicts.accepted(project).exists():
+        return "No judge's verdict is accepted."
+    applied = Options(format=options.format, source=options.source, accepted=options.accepted)
     if not (left := _count(project, applied)):
         sources = everything.order_by("source").values_list("source", flat=True).distinct()
         wanted, found = MADE_BY[applied.sources[0]], " and ".join(MADE_BY[source] for source in sources)

@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
-from annotation.domain.corpus import annotations
+from annotation.domain.corpus import annotations, verdicts
 from annotation.models import Annotation, Project
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Split
@@ -38,7 +38,7 @@ class Options(Settings, frozen=True):
         None, "Batch", "Its number, which PRM800K calls the generation. Screening is -1.", ge=-1, lt=2**31
     )
     labeler: str | None = setting(
-        None, "Labeler", "A user name, or a pseudonym from an export.", max_length=200
+        None, "Labeler", "A user name, a judge's name, or a pseudonym from an export.", max_length=200
     )
     since: date | None = setting(None, "Made on or after", "A date, such as 2026-01-31.", ge=date(1970, 1, 1))
     until: date | None = setting(None, "Made on or before", "A date.", ge=date(1970, 1, 1))
@@ -47,6 +47,12 @@ class Options(Settings, frozen=True):
     )
     without_unfinished: bool = setting(False, "Leave out unfinished labels", "Give-ups and bad problems.")
     agreed: bool = setting(False, "Only where two methods agree", "Of machines' labels, on the first error.")
+    accepted: bool = setting(
+        False, "Of machines' labels, only accepted verdicts", "One for each solution that needs no person."
+    )
+    without_suggested: bool = setting(
+        False, "Leave out labels made with a suggestion", "Their labeler saw a judge's verdict."
+    )
     neutral: Neutral = setting(
         Neutral.POSITIVE, "Neutral counts as", "In trl and math-shepherd, which have only two ratings."
     )
@@ -55,10 +61,12 @@ class Options(Settings, frozen=True):
     def chooses_labels(self) -> bool:
         """Whether a filter is set that only a labelled solution can meet."""
         narrows = self.source not in (None, Source.ALL) or self.generation is not None
-        return narrows or any((self.labeler, self.since, self.until, self.resolved))
+        return narrows or any((self.labeler, self.since, self.until, self.resolved, self.accepted))
 
     @property
     def sources(self) -> list[str]:
+        if self.accepted and not self.source and self.format is not Output.NATIVE:
+            return [Source.HUMAN, Source.MODEL]
         source = self.source or (Source.ALL if self.format is Output.NATIVE else Source.HUMAN)
         return Annotation.Source.values if source is Source.ALL else [source]
 
@@ -86,12 +94,16 @@ def selected(project: Project, options: Options) -> list[QuerySet[Annotation]]:
         wanted &= ~annotations.QUALITY_CONTROL
     if options.without_unfinished:
         wanted &= annotations.FINISHED
+    if options.without_suggested:
+        wanted &= Q(suggested=False)
+    if options.accepted:
+        wanted &= Q(pk__in=verdicts.accepted(project).values("pk")) | ~Q(source=Annotation.Source.MODEL)
 
     if options.resolved:
         alone = options.source is Source.MODEL
         parts = [
             annotations.settled(project),
-            annotations.model_labels(project, list(AutolabelMethod), options.agreed, alone),
+            verdicts.teaching(project, list(AutolabelMethod), options.agreed, options.accepted, alone),
         ]
     else:
         versions = (
@@ -114,6 +126,8 @@ def _made_by(project: Project, name: str) -> Q:
         known |= Q(user__pseudonym=UUID(name))
     if member := project.members.filter(known).first():
         return Q(member=member) | Q(labeler=str(member.user.pseudonym))
+    if project.judges.filter(name=name).exists():
+        return Q(method=AutolabelMethod.JUDGE, model_name=name) | Q(labeler=name)
     if not Annotation.objects.of(project).filter(labeler=name).exists():
         raise Refusal(f"{project} has no labeler {name!r}. Give a user name, or a pseudonym from an export.")
     return Q(labeler=name)

@@ -29,7 +29,7 @@ class BatchSettings(Settings, frozen=True):
         le=MAX_OVERLAP,
     )
     model: str | int | None = setting(
-        None, "Model that picks", "An id, or imported. Default: the promoted model."
+        None, "Model that picks", "An id, imported, judges or judge:NAME. Default: the promoted model."
     )
     reduce: Reduce | None = setting(
         None, "Score aggregation", "How step scores make a solution's. Default: the model's own score."
@@ -48,11 +48,22 @@ class BatchSettings(Settings, frozen=True):
         "From the project's generator: for each step in phase 1, and for the first error in phase 2.",
     )
     assignees: tuple[str, ...] = setting((), "Give it only to", "User names. Default: everyone.")
+    suggest: str | None = setting(
+        None,
+        "Show labelers the verdict of",
+        "judges, or judge:NAME. People tend to adopt what they are shown, so such labels measure nothing.",
+        max_length=300,
+    )
+    blind_share: float = setting(
+        0.25, "Share that stays blind", "Of a batch with suggestions, to compare with.", ge=0.05, le=1
+    )
 
     @model_validator(mode="after")
     def _options_fit_together(self) -> Self:
         if self.fresh and self.mode is Mode.EVERY_STEP:
             raise ValueError("Fresh candidates are for phase 1, and for alternatives in phase 2.")
+        if self.suggest and self.mode is Mode.PHASE_1:
+            raise ValueError("A judge's verdict is on a whole solution, so phase 1 cannot show one.")
         if self.assignees and self.overlap > len(set(self.assignees)):
             raise ValueError(f"{self.overlap} labels a solution need at least as many labelers.")
         return self
@@ -66,6 +77,8 @@ class BatchPlan(BatchSettings, frozen=True):
 
     within: dict[str, Any] | None = None
     """Filters from Browse. With them the batch draws on any split, and gets no validation picks."""
+    audit: bool = False
+    """Whether `within` only names the solutions that an audit is a uniform sample of."""
     again: bool = False
     """Whether solutions that were labelled or batched before may be picked."""
     label_budget: int | None = None

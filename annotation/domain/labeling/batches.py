@@ -4,16 +4,17 @@ import random
 from collections.abc import Mapping
 
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import availability, browsing
-from annotation.domain.labeling import offers
+from annotation.domain.corpus import availability, browsing, verdicts
+from annotation.domain.labeling import offers, suggestions
 from annotation.domain.labeling.batch_settings import DEFAULT_SIZE, BatchPlan
 from annotation.models import Batch, Project, Role, Slot, Solution, Task, bulk
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Split
+from rewardmodel.core.records import Grade, Split
 from rewardmodel.selection.picks import Pick, Reason
+from rewardmodel.selection.strategies import Strategy, best_for
 
 CHUNK = 500
 
@@ -24,7 +25,18 @@ class NothingToPick(Refusal):
 
 def pool(project: Project, split: Split = Split.TRAIN) -> QuerySet[Solution]:
     """The solutions that a batch may pick without being asked for them."""
-    return availability.unlabelled(project, availability.labelable(project).filter(problem__split=split))
+    solutions = availability.labelable(project).filter(problem__split=split)
+    # Accepted verdicts spare people the train solutions. Validation picks must stay uniform.
+    if split is Split.TRAIN and verdicts.acceptance(project):
+        solutions = solutions.exclude(pk__in=verdicts.accepted(project).values("solution"))
+    return availability.unlabelled(project, solutions)
+
+
+def draws_evenly(project: Project, plan: BatchPlan) -> bool:
+    """Whether no model's score and no judge's verdict narrows what the plan draws on."""
+    if plan.within is None:
+        return verdicts.acceptance(project) is None
+    return plan.audit or not browsing.BY_MODELS.intersection(plan.within)
 
 
 def eligible(project: Project, plan: BatchPlan) -> QuerySet[Solution]:
@@ -98,6 +110,7 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, 
             if pick.candidate.solution in digests
         ]
         offers.freeze_paths(batch, tasks, found, digests)
+        suggestions.freeze(batch, tasks)
         bulk.insert(tasks)
         task_ids += [task.pk for task in tasks]
     _add_slots(batch, task_ids)
@@ -141,3 +154,14 @@ def like_the_last(project: Project) -> BatchPlan:
     return BatchPlan(
         size=size, mode=last.mode, alternatives=last.alternatives, fresh=last.fresh, overlap=last.overlap
     )
+
+
+def proposed_strategy(project: Project) -> Strategy:
+    """What the pages start from, by how often the project's answers are wrong. Commands keep their defaults."""
+    grades = dict(Solution.objects.of(project).values_list("grade").annotate(Count("pk")))
+    wrong, correct = grades.get(Grade.WRONG, 0), grades.get(Grade.CORRECT, 0)
+    return best_for(wrong / (wrong + correct) if wrong else None)
+
+
+def proposed(project: Project) -> BatchPlan:
+    return like_the_last(project).but(strategy=proposed_strategy(project))

@@ -11,7 +11,7 @@ from collections import Counter
 from django.db.models import Count, Exists, OuterRef, Q
 
 from annotation.domain.corpus import annotations, availability
-from annotation.domain.labeling import offers
+from annotation.domain.labeling import offers, suggestions
 from annotation.models import Batch, Gold, Lease, Membership, Project, Role, Solution, Task, prepared
 
 ASKABLE = Q(Exists(Solution.objects.filter(availability.LABELABLE, pk=OuterRef("solution"))), active=True)
@@ -35,15 +35,23 @@ def screening_task(member: Membership) -> Task | None:
     return _new_task(member, Q(use=Gold.Use.SCREENING), answered, None)
 
 
-def hidden_task(member: Membership, batch: Batch) -> Task | None:
-    """A task that passes for one of the batch's, from a question that the member has never seen."""
+def hidden_task(member: Membership, batch: Batch, with_suggestion: bool = False) -> Task | None:
+    """A task that passes for one of the batch's, from a question that the member has never seen.
+
+    It shows a suggestion just when the real task would have, so that having none gives nothing away.
+    """
     if not _gets_hidden_gold(member):
         return None
     reported = annotations.reported_problems(member.project_id, member.pk)
-    return _new_task(member, Q(use=Gold.Use.HIDDEN) & ~Q(solution__problem__in=reported), Q(), batch)
+    which = Q(use=Gold.Use.HIDDEN) & ~Q(solution__problem__in=reported)
+    if with_suggestion:
+        which &= Q(solution__in=suggestions.available(batch).values("solution"))
+    return _new_task(member, which, Q(), batch, with_suggestion)
 
 
-def _new_task(member: Membership, which: Q, used_up: Q, batch: Batch | None) -> Task | None:
+def _new_task(
+    member: Membership, which: Q, used_up: Q, batch: Batch | None, with_suggestion: bool = False
+) -> Task | None:
     """From a random one of the questions, without those on which the member has a `used_up` lease."""
     met = Lease.objects.filter(used_up, member=member, task__solution=OuterRef("solution"))
     unseen = member.project.gold.filter(ASKABLE, which, ~Exists(met)).order_by("pk")
@@ -55,6 +63,9 @@ def _new_task(member: Membership, which: Q, used_up: Q, batch: Batch | None) -> 
     task = Task(batch=batch, problem_id=solution.problem_id, solution=solution, gold=question)
     if batch and (found := offers.find_paths(batch, {solution.pk: solution.problem_id}).get(solution.pk)):
         task.paths = found.paths
+    if batch and with_suggestion:
+        suggestions.freeze(batch, [task])
+        task.shows_suggestion = task.suggestion is not None
     task.save()
     return task
 

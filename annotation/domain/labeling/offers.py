@@ -10,6 +10,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from annotation.domain.corpus import availability
+from annotation.domain.labeling import suggestions
 from annotation.models import Batch, Lease, Task
 from rewardmodel.core.records import Mode
 from rewardmodel.labels.submissions import MAX_CANDIDATES, Offer
@@ -26,6 +27,7 @@ class Question:
     thinking: str
     offer: Offer
     has_fresh: bool = False
+    suggestion: suggestions.Suggestion | None = None
 
 
 def question(lease: Lease) -> Question:
@@ -33,8 +35,9 @@ def question(lease: Lease) -> Question:
     mode = Mode(task.batch.mode) if task.batch else Mode.PHASE_2
     offer = Offer(mode, task.paths or [task.solution.steps], lease.fresh_paths)
     thinking = "" if mode is Mode.PHASE_1 else task.solution.thinking
+    has_fresh = bool(task.batch and task.batch.fresh)
     return Question(
-        task.problem.text, task.problem.answer or None, thinking, offer, bool(task.batch and task.batch.fresh)
+        task.problem.text, task.problem.answer or None, thinking, offer, has_fresh, suggestions.shown(task)
     )
 
 

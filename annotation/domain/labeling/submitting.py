@@ -109,6 +109,7 @@ def _annotation(lease: Lease, submission: Submission) -> Annotation:
         mode=offer.mode,
         generation=task.batch.generation if task.batch else SCREENING_GENERATION,
         instructions_version=lease.instructions_version,
+        suggested=task.shows_suggestion,
     )
     if task.gold:
         annotation.kind = Annotation.Kind.SCREENING if standing.is_screening(task) else Annotation.Kind.GOLD

@@ -1,26 +1,29 @@
 """A project's models: finding them, bringing in other people's, and which one is promoted."""
 
-import re
-from pathlib import Path
-
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from zipstream import ZipStream
 
-from annotation.domain.core import audit, projects
+from annotation.domain.core import audit, generators, projects
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.domain.corpus import stored_scores
+from annotation.domain.judging import judge_scores
 from annotation.domain.learning import score_sources
 from annotation.models import ModelVersion, Project, User
 from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Kind
 
-HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+require_hub_name = generators.require_hub_name
 Origin = ModelVersion.Origin
 
 
 def runnable(project: Project) -> QuerySet[ModelVersion]:
-    return project.model_versions.exclude(origin=Origin.IMPORTED)
+    return project.model_versions.exclude(origin__in=[Origin.IMPORTED, Origin.JUDGE])
+
+
+def teachers(project: Project) -> QuerySet[ModelVersion]:
+    return project.model_versions.filter(kind=Kind.PRM).exclude(origin=Origin.JUDGE).order_by("-pk")
 
 
 def trained(project: Project) -> QuerySet[ModelVersion]:
@@ -29,35 +32,42 @@ def trained(project: Project) -> QuerySet[ModelVersion]:
 
 
 def find(project: Project, name: str | int | None) -> ModelVersion:
-    """Find a model by its id or the name `imported`. With no name, return the project's default model."""
+    """Find a model by its id, `imported`, `judges` or `judge:NAME`. With no name, return the default model."""
     name = "" if name is None else str(name)
     if not name:
         if model := stored_scores.default_model(project):
             return model
         raise Refusal(f"{project} has no model yet. Train one, or add someone else's.")
+    if judge_scores.is_name(name):
+        return judge_scores.find(project, name)
     models = project.model_versions
     imported = models.filter(origin=Origin.IMPORTED) if name == Origin.IMPORTED else models.none()
     if model := (models.filter(pk=int(name[:30])) if name.isdecimal() else imported).first():
         return model
-    raise NotFound(f"{project} has no model {name!r:.80}. Give a model's id, or `imported`.")
+    raise NotFound(
+        f"{project} has no model {name!r:.80}. Give a model's id, `imported`, `judges` or `judge:NAME`."
+    )
 
 
 def require_runnable(model: ModelVersion) -> ModelVersion:
+    if model.is_judge:
+        raise Refusal(score_sources.ONLY_JUDGES)
     if not model.runs:
         raise Refusal(score_sources.CANNOT_SCORE)
     return model
 
 
+def require_scorer(model: ModelVersion) -> ModelVersion:
+    """Refuse a source that cannot add to its scores."""
+    return model if model.is_judge else require_runnable(model)
+
+
 def require_teacher(model: ModelVersion) -> ModelVersion:
+    if model.is_judge:
+        raise Refusal("A judge's verdicts are labels already, so it is no teacher.")
     if not model.rates_steps:
         raise Refusal(f"A teacher has to rate steps, and {model} is an ORM.")
     return model
-
-
-def require_hub_name(name: str) -> None:
-    """Refuse a name that is not of the Hub's form, since only commands may point at the server's folders."""
-    if not HUB_NAME.fullmatch(name) or Path(name).exists():
-        raise Refusal("Give a name such as EleutherAI/pythia-70m. Folders need the command.")
 
 
 @transaction.atomic

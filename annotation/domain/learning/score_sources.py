@@ -8,14 +8,16 @@ from typing import ClassVar, Protocol
 from django.conf import settings
 
 from annotation.domain.core import storage
+from annotation.domain.judging import judge_scores
 from annotation.models import Job, ModelVersion, Project
 from rewardmodel.core.errors import Refusal
 from rewardmodel.scoring.scorers import SolutionScorer
 
 
 class ScoreSource(Protocol):
-    lane: ClassVar[Job.Lane]
-    """Where the jobs that use it run."""
+    @property
+    def lane(self) -> Job.Lane:
+        """Where the jobs that use it run."""
 
     def load(self) -> SolutionScorer:
         """Get ready to score. It is called on a worker, and never in the web process."""
@@ -53,11 +55,27 @@ class ImportedScores:
         raise Refusal(CANNOT_SCORE)
 
 
+@dataclass(frozen=True)
+class Judges:
+    """A judge or the panel. `judge_scores` makes its scores, from verdicts that are stored as labels."""
+
+    model: ModelVersion
+
+    @property
+    def lane(self) -> Job.Lane:
+        return judge_scores.lane(self.model)
+
+    def load(self) -> SolutionScorer:
+        raise Refusal(ONLY_JUDGES)
+
+
+ONLY_JUDGES = "A judge scores a project's solutions, but it is no reward model to promote, try or train from."
 CANNOT_SCORE = "Imported scores are no model, so they cannot score new solutions."
 _BY_ORIGIN: dict[str, Callable[[ModelVersion], ScoreSource]] = {
     ModelVersion.Origin.TRAINED: LocalModel,
     ModelVersion.Origin.EXTERNAL: LocalModel,
     ModelVersion.Origin.IMPORTED: ImportedScores,
+    ModelVersion.Origin.JUDGE: Judges,
 }
 
 

@@ -11,6 +11,7 @@ from annotation.domain.corpus import annotations, availability, stored_scores
 from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, NoParameters, Result
+from annotation.domain.judging import judge_scores
 from annotation.domain.learning import registry, score_sources
 from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution, User
 from annotation.models.fields import in_chunks
@@ -69,6 +70,11 @@ def score(
     only: Container[int] | None = None,
 ) -> Scored:
     """Score those of `solutions` that the model has not scored yet, and whose ids are in `only` if given."""
+    if model.is_judge:
+        judge_scores.ask_for_missing(attempt, model, solutions)
+        changed = judge_scores.refresh(attempt, model, solutions)
+        attempt.log(f"Solutions with new scores from {model}: {changed:,}.")
+        return Scored(changed, unscored(model, solutions).count())
     if not model.runs:
         return Scored(0, unscored(model, solutions).count())
     ids = list(unscored(model, solutions).order_by("problem", "pk").values_list("pk", flat=True))
@@ -114,14 +120,14 @@ def _open_scorer(attempt: Attempt, choice: ModelChoice) -> Iterator[shards.Do]:
 def start(member: Membership, model: ModelVersion, solution: Solution | None = None) -> Job:
     """Queue the scoring of one solution, or of all that the model has not scored."""
     request = ScoringRequest(
-        model=registry.require_runnable(model).pk, solution=solution.pk if solution else None
+        model=registry.require_scorer(model).pk, solution=solution.pk if solution else None
     )
     return SCORE.enqueue(member.project, request, member.user)
 
 
 def _score_project(attempt: Attempt, request: ScoringRequest) -> Result:
     project = attempt.job.project
-    model = registry.require_runnable(registry.find(project, request.model))
+    model = registry.require_scorer(registry.find(project, request.model))
     solutions, labels = Solution.objects.of(project), annotations.current(project)
     if only := request.solution:
         solutions, labels = solutions.filter(pk=only), labels.filter(solution=only)

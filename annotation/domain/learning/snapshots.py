@@ -11,7 +11,7 @@ from django.core.files.storage import default_storage
 from django.db.models import Q, QuerySet
 
 from annotation.domain.core import storage
-from annotation.domain.corpus import annotations, corpus, splits
+from annotation.domain.corpus import annotations, corpus, splits, verdicts
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Problem, Project, Snapshot, Solution, bulk
 from annotation.models.fields import in_chunks
@@ -29,11 +29,13 @@ class Supervision:
     kind: Kind = Kind.PRM
     methods: Sequence[str] = ()
     agreed: bool = False
+    accepted: bool = False
+    """Whether judges' accepted verdicts are wanted. They outrank any other automatic label."""
 
     def labels(self) -> list[QuerySet[Annotation]]:
         """Machines only teach: validation stays with people's labels and with the answer check."""
         train = Q(solution__problem__split=Split.TRAIN)
-        taught = annotations.model_labels(self.project, self.methods, self.agreed).filter(train)
+        taught = verdicts.teaching(self.project, self.methods, self.agreed, self.accepted).filter(train)
         if self.kind is Kind.ORM:
             return [taught]
         settled = annotations.settled(self.project).exclude(annotations.ONLY_FLAGS)
@@ -48,7 +50,7 @@ class Supervision:
             []
             if self.kind is Kind.PRM
             else [Split.VALIDATION]
-            if self.methods
+            if self.methods or self.accepted
             else [Split.TRAIN, Split.VALIDATION]
         )
         samples = corpus.samples(self.project).filter(problem__split__in=wanted, step_count__gt=0)

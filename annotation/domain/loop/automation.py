@@ -8,8 +8,8 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q
 
-from annotation.domain.core import projects
-from annotation.domain.generation import generators, sampling
+from annotation.domain.core import generators, projects
+from annotation.domain.generation import sampling
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_types import JobType
 from annotation.domain.labeling import batches

@@ -7,18 +7,18 @@ from itertools import islice
 
 from django.db import transaction
 
-from annotation.domain.core import projects
+from annotation.domain.core import generators, projects
 from annotation.domain.corpus import stored_scores
-from annotation.domain.generation import generators
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
-from annotation.domain.labeling import batches
+from annotation.domain.judging import judge_scores
+from annotation.domain.labeling import batches, gold_tasks, suggestions
 from annotation.domain.labeling.batch_settings import BatchPlan, BatchSettings
 from annotation.domain.labeling.batches import NothingToPick
 from annotation.domain.learning import registry, score_sources, scoring
 from annotation.domain.loop import ranking
 from annotation.domain.loop.pool_contents import PoolContents
-from annotation.models import Batch, Job, Membership, ModelVersion, Project, Solution
+from annotation.models import Batch, Gold, Job, Membership, ModelVersion, Project, Solution
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode, Split
 from rewardmodel.selection import strategies
@@ -32,11 +32,21 @@ def check(project: Project, settings: BatchSettings) -> None:
     """Refuse options that name what the project does not have."""
     if settings.model:
         registry.find(project, settings.model)
+    if settings.strategy.signal is Signal.DISAGREEMENT:
+        _judges(project, str(settings.model or judge_scores.PANEL), "Only judges can disagree")
+    if settings.suggest:
+        _judges(project, settings.suggest, "Only judges make suggestions")
     if settings.fresh:
         generators.require_allowed(project, generators.of(project))
     members = project.members.filter(active=True).values_list("user__username", flat=True)
     if settings.assignees and (unknown := sorted(set(settings.assignees) - set(members))):
         raise Refusal(f"{project} has no member {unknown[0]!r:.80} to give the batch to.")
+
+
+def _judges(project: Project, name: str, because: str) -> ModelVersion:
+    if not (source := registry.find(project, name)).is_judge:
+        raise Refusal(f"{because}, and {source} is none. Name `judges` or `judge:NAME`.")
+    return source
 
 
 def start(member: Membership, plan: BatchPlan, preview: bool = False) -> Job:
@@ -62,8 +72,9 @@ def open_previewed(member: Membership, preview: Job) -> Job:
 
 def _lane(project: Project, plan: BatchPlan) -> Job.Lane:
     """A batch waits behind training only if it may have to run a model."""
-    model = None if plan.top_up else _named_selector(project, plan)
-    return score_sources.of(model).lane if model else Job.Lane.DATA
+    sources = [] if plan.top_up else [_named_selector(project, plan), _suggester(project, plan)]
+    lanes = {score_sources.of(source).lane for source in sources if source}
+    return next((lane for lane in (Job.Lane.MODEL, Job.Lane.SERVER) if lane in lanes), Job.Lane.DATA)
 
 
 def _open(attempt: Attempt, plan: BatchPlan) -> Result:
@@ -73,7 +84,7 @@ def _open(attempt: Attempt, plan: BatchPlan) -> Result:
 def select_and_open(attempt: Attempt, plan: BatchPlan) -> Result:
     batch = Batch.objects.filter(job=attempt.job).first()
     if batch is None:
-        plan = _settled(attempt.job.project, plan)
+        plan = _settled(attempt, plan)
         batch, picks = _select(attempt, plan)
         _store(attempt, batch, plan, picks)
     result = _summary(batch, Counter(batch.tasks.filter(gold=None).values_list("reason", flat=True)))
@@ -85,22 +96,39 @@ def select_and_open(attempt: Attempt, plan: BatchPlan) -> Result:
 
 
 def _store(attempt: Attempt, batch: Batch, plan: BatchPlan, picks: list[Pick]) -> int:
+    if batch.suggester:
+        _prepare_suggestions(attempt, batch, batch.suggester, picks)
     found = batches.candidates(batch, picks)
     with attempt.writing():
         return batches.store(batch, plan, picks, found)
 
 
+def _prepare_suggestions(attempt: Attempt, batch: Batch, source: ModelVersion, picks: list[Pick]) -> None:
+    """Get verdicts on the picks, and on the hidden gold questions, which must look like them."""
+    gold = batch.project.gold.filter(gold_tasks.ASKABLE, use=Gold.Use.HIDDEN)
+    ids = [*(pick.candidate.solution for pick in picks), *gold.values_list("solution", flat=True)]
+    for start in range(0, len(ids), batches.CHUNK):
+        chunk = Solution.objects.filter(pk__in=ids[start : start + batches.CHUNK])
+        judge_scores.ask_for_missing(attempt, source, chunk)
+    if without := gold.exclude(solution__in=suggestions.available(batch).values("solution")).count():
+        batch.note += (
+            f" Gold questions with no verdict from {source}, which come only as blind tasks: {without:,}."
+        )
+
+
 def _preview(attempt: Attempt, plan: BatchPlan) -> Result:
     """Return what would be picked. The result's `plan` opens that batch, unless the pool changes."""
     project = attempt.job.project
-    plan = _settled(project, plan)
+    plan = _settled(attempt, plan)
     batch, picks = _select(attempt, plan)
     reasons = Counter(pick.reason.value for pick in picks)
     attempt.log("It would pick " + ", ".join(f"{n:,} as {reason}" for reason, n in reasons.items()) + ".")
     if batch.note:
         attempt.log(batch.note)
     model = batch.selector or stored_scores.default_model(project)
-    shown = plan.but(model=batch.selector_id, strategy=batch.strategy).model_dump(mode="json")
+    # Naming the panel would have it called, which the preview did not do.
+    selector = None if _reads_only_stored_verdicts(plan) else batch.selector_id
+    shown = plan.but(model=selector, strategy=batch.strategy).model_dump(mode="json")
     return {
         **_summary(batch, reasons),
         # The API gives the default aggregation as an empty string here.
@@ -123,8 +151,9 @@ def _top_up(attempt: Attempt, plan: BatchPlan) -> Result:
         "model": batch.selector_id,
         "strategy": batch.strategy,
         "reduce": batch.reduce or None,
+        "suggest": None,
     }
-    plan = _settled(batch.project, plan.but(**as_it_was_picked, mode=batch.mode, fresh=batch.fresh))
+    plan = _settled(attempt, plan.but(**as_it_was_picked, mode=batch.mode, fresh=batch.fresh))
     try:
         picks = _select(attempt, plan)[1]
     except NothingToPick:
@@ -139,9 +168,11 @@ def _top_up(attempt: Attempt, plan: BatchPlan) -> Result:
     return {"generation": batch.generation, "added": added}
 
 
-def _settled(project: Project, plan: BatchPlan) -> BatchPlan:
+def _settled(attempt: Attempt, plan: BatchPlan) -> BatchPlan:
     """Fix what the plan left open, such as the seed, so that a preview can be opened as it was shown."""
-    check(project, plan)
+    # A judge gets its row as a source of scores when it is first named.
+    with attempt.writing():
+        check(attempt.job.project, plan)
     return plan.but(
         seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed,
         # A phase-1 task offers all of a problem's solutions at once.
@@ -169,15 +200,26 @@ def _at_random(project: Project, plan: BatchPlan, scored_by: ModelVersion | None
     return ranking.at_random(eligible, among, plan.seed or 0)
 
 
+def _reads_only_stored_verdicts(plan: BatchPlan) -> bool:
+    """Judges cost money, so they are called only for a plan that names them."""
+    return plan.strategy.signal is Signal.DISAGREEMENT and not plan.model
+
+
+def _suggester(project: Project, plan: BatchPlan) -> ModelVersion | None:
+    return registry.find(project, plan.suggest) if plan.suggest else None
+
+
 def _named_selector(project: Project, plan: BatchPlan) -> ModelVersion | None:
     if plan.strategy.signal is Signal.NONE:
         return None
+    if _reads_only_stored_verdicts(plan):
+        return judge_scores.find(project, judge_scores.PANEL)
     return registry.find(project, plan.model) if plan.model else stored_scores.default_model(project)
 
 
 def _selector(project: Project, plan: BatchPlan) -> ModelVersion | None:
     model = _named_selector(project, plan)
-    if model is None or plan.model or model.runs:
+    if model is None or plan.model or model.runs or model.is_judge:
         return model
     # Imported scores may cover none of the pool.
     return model if batches.eligible(project, plan).filter(scores__model=model).exists() else None
@@ -185,13 +227,17 @@ def _selector(project: Project, plan: BatchPlan) -> ModelVersion | None:
 
 def _column(plan: BatchPlan) -> str:
     """The field of `Score` that the strategy ranks by."""
-    return "uncertainty" if plan.strategy.signal is Signal.UNCERTAINTY else plan.reduce or "score"
+    by_doubt = plan.strategy.signal in (Signal.UNCERTAINTY, Signal.DISAGREEMENT)
+    return "uncertainty" if by_doubt else plan.reduce or "score"
 
 
 def _score_pool(attempt: Attempt, plan: BatchPlan, model: ModelVersion) -> int:
     """Score what the strategy will read. Returns how many solutions it must pass over for want of a score."""
     project, shortlist = attempt.job.project, None
-    if plan.strategy.signal is Signal.STEP_SCORES:
+    if _reads_only_stored_verdicts(plan):
+        judge_scores.refresh(attempt, model, batches.eligible(project, plan))
+        return scoring.unscored(model, batches.eligible(project, plan)).count()
+    if plan.strategy.signal is Signal.STEP_SCORES and not model.is_judge:
         if not model.runs:
             return 0
         # The uniform share is drawn from the front of the same order.
@@ -232,8 +278,14 @@ def _select(attempt: Attempt, plan: BatchPlan) -> tuple[Batch, list[Pick]]:
     if not picks:
         if not eligible.exists():
             raise batches.nothing_left(plan)
+        if strategy.signal is Signal.DISAGREEMENT:
+            raise NothingToPick(
+                "The judges differ on no solution in the pool. It takes two judges, or one with several votes."
+            )
         wanted = "a score" if _column(plan) == "score" else "step scores"
         raise NothingToPick(f"No solution in the pool has {wanted} from {model}. Pick uniformly instead.")
+    if not batches.draws_evenly(project, plan):
+        picks = [p._replace(reason=Reason.FILTERED) if p.reason is Reason.UNIFORM else p for p in picks]
     if len(picks) < plan.size:
         notes.append(f"Only {len(picks):,} of the {plan.size:,} solutions asked for were left to pick.")
     if plan.within is None:
@@ -251,6 +303,9 @@ def _select(attempt: Attempt, plan: BatchPlan) -> tuple[Batch, list[Pick]]:
         reduce=plan.reduce if model and plan.reduce else "",
         seed=seed,
         overlap=plan.overlap,
+        filtered=plan.within is not None and not plan.audit,
+        suggester=_suggester(project, plan),
+        blind_share=plan.blind_share if plan.suggest else 1,
         note=" ".join(notes),
     )
     return batch, picks

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from annotation.domain.corpus import browsing, splits, stored_scores
+from annotation.domain.corpus import browsing, splits, stored_scores, verdicts
 from annotation.domain.labeling import review
 from annotation.domain.learning import registry
 from annotation.forms.corpus import MoveForm
@@ -96,7 +96,8 @@ def solution(request: HttpRequest, member: Membership, solution_id: int) -> Http
         "model": model if scores else None,
         "scorer": model,
         "score": score,
-        "models": project.model_versions.order_by("-pk").only("origin"),
+        "models": project.model_versions.order_by("-pk").only("origin", "base"),
+        "accepted": verdicts.accepted(project).filter(solution=shown.original_id).first(),
         "gold": Gold.objects.filter(solution=shown.original_id, active=True).first(),
         "reviewable": review.reviewable(project).filter(solution=shown.original_id).exists(),
     }

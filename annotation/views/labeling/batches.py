@@ -5,7 +5,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain.corpus import browsing, stored_scores
-from annotation.domain.labeling import batch_settings, batches, statistics
+from annotation.domain.labeling import batch_settings, batches, statistics, suggestions
 from annotation.domain.loop import batch_selection
 from annotation.domain.loop.batch_selection import OPEN_BATCH, PREVIEW_BATCH
 from annotation.forms.batches import MODES, BatchForm
@@ -13,7 +13,7 @@ from annotation.forms.filters import LabelFilter, SolutionFilter
 from annotation.models import Membership, Role, Slot
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires, set_up_again
 from rewardmodel.core.records import Mode
-from rewardmodel.selection.strategies import PROPOSED, Strategy
+from rewardmodel.selection.strategies import Strategy
 
 
 @requires(Role.RESEARCHER)
@@ -39,7 +39,8 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
     else:
         available = browsing.solutions(project, within).count()
         size = min(available, batch_settings.MAX_SIZE)
-    strategy = PROPOSED if within is None else Strategy.UNIFORM
+    usual = batches.proposed_strategy(project) if within is None else Strategy.UNIFORM
+    strategy = request.GET.get("strategy", usual)
     initial = {"size": size, "strategy": strategy, "again": filtered == "labels", **earlier}
     form = BatchForm(project, within, posted(request), initial=initial)
     if form.is_valid():
@@ -69,6 +70,7 @@ def show(request: HttpRequest, member: Membership, generation: int) -> HttpRespo
         "page": page_of(request, rows.order_by("rank")),
         "grades": dict(tasks.values_list("solution__grade").annotate(Count("pk"))),
         "agreement": statistics.batch_agreement(batch),
+        "arms": suggestions.effect(batch),
         "assignees": batch.assignees.select_related("user"),
     }
     return render(request, "labeling/batches/show.html", context)

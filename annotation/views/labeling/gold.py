@@ -48,7 +48,7 @@ def _initial(member: Membership, solution: Solution) -> dict[str, object]:
     found = set(
         annotations.usable(member.project)
         .filter(solution=solution.original_id)
-        .filter(annotations.HAS_VERDICT)
+        .filter(annotations.HAS_VERDICT, suggested=False)
         .values_list("first_error", flat=True)
     )
     return {"first_errors": found - {None}, "no_error": found == {None}, "use": before and before.use}

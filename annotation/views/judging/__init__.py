@@ -1,0 +1,1 @@
+"""Pages for judges: comparing them, changing their rubrics, and accepting their verdicts."""
