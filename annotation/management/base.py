@@ -175,7 +175,10 @@ class ModelCommand(ProjectCommand):
         parser.add_argument(
             "--model",
             metavar="M",
-            help="an id, `imported`, `judges`, `judge:NAME`, a folder, or OWNER/NAME on the Hub; default, the promoted model",
+            help=(
+                "an id, `imported`, `judges`, `judge:NAME`, a folder, "
+                "or OWNER/NAME on the Hub; default, the promoted model"
+            ),
         )
         parser.add_argument(
             "--step-marker",

@@ -12,7 +12,7 @@ from rewardmodel.labelers.judge import JudgeSettings
 
 
 class Judge(models.Model):
-    """A chat model as a critic. Its verdicts are the annotations by a judge whose `model_name` is its name."""
+    """A chat model as a critic. Its verdicts are annotations that have its name as their `model_name`."""
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="judges")
     name = models.TextField()
@@ -50,7 +50,7 @@ class Rubric(models.Model):
 
 
 class JudgeCall(models.Model):
-    """What a judge said of one solution, and the tokens that it took. Every call is kept, as all are paid for."""
+    """What a judge said of one solution, and the tokens that it took. All calls are kept, for their cost."""
 
     rubric = models.ForeignKey(Rubric, models.CASCADE, related_name="calls")
     solution = models.ForeignKey(Solution, models.SET_NULL, null=True, related_name="judge_calls")

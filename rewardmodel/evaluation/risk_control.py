@@ -1,9 +1,9 @@
 """How many of a judge's verdicts can be accepted, with the error of the whole set bounded (PAC labels).
 
-Solutions are put in order of confidence, and people audit a uniform sample of them. Verdicts are accepted from
-the top until the audit has shown more than k mistakes. If a budget of B wrong verdicts is overspent by then,
-at most k of the first B + k + 1 mistakes were audited. The chance of that is hypergeometric, whatever the
-judges are like, and k is the largest number that keeps it under 1 - confidence.
+Solutions are put in order of confidence, and people audit a uniform sample of them. Verdicts are accepted
+from the top until the audit has shown more than k mistakes. If a budget of B wrong verdicts is overspent by
+then, at most k of the first B + k + 1 mistakes were audited. The chance of that is hypergeometric, whatever
+the judges are like, and k is the largest number that keeps it under 1 - confidence.
 """
 
 import math
@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import hypergeom
 
-# A part of the set that a uniform audit would reach as seldom only with this chance was not audited uniformly.
+# A stratum is under-audited if a uniform draw would give it so few labels with less than this chance.
 UNEVEN = 0.001
 
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from rewardmodel.formats import prm800k
 from rewardmodel.formats.writing import Output
 from rewardmodel.labels.agreement import Agreement
 
@@ -79,6 +80,10 @@ class Facts:
     """Where labels came from, who made them, and how many."""
     generators: Mapping[str, int]
     credits: Sequence[str]
+    suggested: int = 0
+    """Labels that were made with a judge's suggestion in sight."""
+    accepted: str = ""
+    """What to say of judges' verdicts that stand for people's."""
 
 
 def _feature(shape: Any) -> dict[str, Any]:
@@ -111,18 +116,21 @@ def _agreement(found: Agreement) -> str:
 
 def data_card(facts: Facts) -> str:
     files = [{"split": part.split, "path": part.path} for part in facts.parts if part.records]
+    marks_suggestions = facts.suggested and facts.format is Output.PRM800K
+    features = FEATURES[facts.format] | ({prm800k.SUGGESTED: "bool"} if marks_suggestions else {})
     metadata = {
         "pretty_name": facts.title,
         **({"license": facts.license} if facts.license else {}),
         "task_categories": ["token-classification"],
         "tags": ["process-supervision", "reward-model", facts.format.value],
         "configs": [{"config_name": "default", "data_files": files}],
-        "dataset_info": {"features": _feature(FEATURES[facts.format])["struct"]},
+        "dataset_info": {"features": _feature(features)["struct"]},
     }
     ratings = ", ".join(f"{count:,} {name}" for name, count in facts.ratings.items())
     counted = {
         "Labelers, who appear only as pseudonyms": facts.labelers,
         "Answers to gold and screening questions": facts.quality_control,
+        "Labels that were made with a judge's suggestion in sight": facts.suggested,
     }
     counts = [f"{what}: {count:,}." for what, count in counted.items() if count]
     sections = [
@@ -137,6 +145,7 @@ def data_card(facts: Facts) -> str:
         "## Labels",
         " ".join([f"The labels in these files have {ratings} ratings.", *counts]),
         _table(["Source", "Made by", "Labels"], ((name, MAKERS[by], n) for name, by, n in facts.sources)),
+        _text(facts.accepted),
         _agreement(facts.agreement),
         "## Solutions",
         _table(["Generator", "Labels"], ((name or "Not stated", n) for name, n in facts.generators.items())),

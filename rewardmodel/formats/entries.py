@@ -24,6 +24,7 @@ class Record:
     screening: bool
     fingerprint: str = ""
     tally: Tally | None = None
+    suggested: bool = False
     more: dict[str, Any] = field(default_factory=dict)
     """What PRM800K has no place for: the fields of `native.AboutLabel`."""
 

@@ -18,6 +18,8 @@ SCREENING_GENERATION = -1
 # For a person's label that came without a name. Other labels give their source as the labeler, such as
 # `simulated` or `model:judge`.
 UNKNOWN_LABELER = "00000000-0000-0000-0000-000000000000"
+# A key of our own, which only a label has that was made with a judge's verdict in sight.
+SUGGESTED = "made_with_suggestion"
 NOT_PEOPLE = ("model", "simulated")
 _ENCODER = json.JSONEncoder(default=str, check_circular=False)
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -67,6 +69,7 @@ def read(data: dict[str, Any]) -> Entry:
         screening=row.is_initial_screening_question,
         fingerprint=fingerprint(row.labeler, row.timestamp, document),
         tally=row.label.tally(),
+        suggested=data.get(SUGGESTED) is True,
     )
     steps = question.pre_generated_steps or [step.taken.text for step in row.label.path()]
     sample = Sample(steps=steps, given_answer=question.pre_generated_answer, record=record)
@@ -125,6 +128,7 @@ def header(record: Record, entry: Entry, sample: Sample, score: float | None) ->
             "is_quality_control_question": record.quality_control,
             "is_initial_screening_question": record.screening,
             "question": question,
+            **({SUGGESTED: True} if record.suggested else {}),
         }
     )
 

@@ -48,7 +48,7 @@ class JudgeSettings(GeneratorSettings, frozen=True):
     )
 
     def asks_like(self, other: "JudgeSettings") -> bool:
-        """Whether both are one version of a judge. Its server and its decoding may change within a version."""
+        """Whether both are one version of a judge. Within one, its server and decoding may change."""
         defining = {"generator_model", "instruction", "examples", "votes"}
         return self.model_dump(include=defining) == other.model_dump(include=defining)
 

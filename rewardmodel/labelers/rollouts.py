@@ -51,7 +51,8 @@ def label(
     prefixes = {index: subjects[index].steps[: next(running)] for index, running in searches.items()}
     while prefixes:
         answers: dict[int, list[str | None]] = defaultdict(list)
-        requests, refusals = [], {}
+        refusals: dict[int, str] = {}
+        requests = []
         for index, prefix in prefixes.items():
             is_whole = len(prefix) == len(subjects[index].steps)
             if is_whole and (given := final_answer("\n\n".join(prefix), answer_marker)):
@@ -59,7 +60,8 @@ def label(
             else:
                 requests.append(prompts.solve(settings, index, subjects[index].problem, rollouts, prefix))
         for request, replies in generator.generate(requests):
-            refusals |= {request.key: reply.refusal for reply in replies if reply.refusal}
+            if replies and replies[0].refusal:
+                refusals[request.key] = replies[0].refusal
             answers[request.key] += [
                 None if reply.truncated else final_answer(reply.text, answer_marker) for reply in replies
             ]

@@ -38,7 +38,9 @@ _EXPLANATIONS = {
     Reason.UNCERTAIN: "The model is unsure of a step that comes before any error that it sees.",
     Reason.INFORMATIVE: "Its steps are common in the pool, and seldom rated.",
     Reason.DISAGREEMENT: "The judges' votes differ on its first error.",
-    Reason.FILTERED: "Drawn at random, but only from what scores or verdicts left in, so its label is biased.",
+    Reason.FILTERED: (
+        "Drawn at random, but only from what scores or verdicts left in, so its label is biased."
+    ),
     Reason.UNIFORM: "Drawn at random, so its label is unbiased.",
     Reason.VALIDATION: "Drawn at random from validation problems, to measure models.",
 }

@@ -170,8 +170,8 @@ def model_labels(
 ) -> QuerySet[Annotation]:
     """Machines' labels that decide, of solutions that no person has judged unless `beside_people`.
 
-    Methods or judges that differ on a solution leave it out. With `agreed` a label needs a second method to give the
-    same first error, whatever the others say.
+    Methods or judges that differ on a solution leave it out. With `agreed` a label needs a second method
+    to give the same first error, whatever the others say.
     """
     labels = current(project).filter(HAS_VERDICT, source=Annotation.Source.MODEL, method__in=methods)
     labels = labels.exclude(standing=Annotation.Standing.SET_ASIDE).alias(

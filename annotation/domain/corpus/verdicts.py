@@ -108,7 +108,7 @@ def settled_by_people(project: Project) -> Q:
 def teaching(
     project: Project, methods: Sequence[str], agreed: bool, with_accepted: bool, beside_people: bool = False
 ) -> QuerySet[Annotation]:
-    """`annotations.model_labels` and, if wanted, the accepted verdicts in place of their solutions' others."""
+    """`annotations.model_labels` and, if wanted, the accepted verdicts, which outrank them."""
     labels = annotations.model_labels(project, methods, agreed, beside_people)
     if not with_accepted or acceptance(project) is None:
         return labels

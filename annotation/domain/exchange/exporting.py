@@ -78,7 +78,7 @@ _ABOUT_LABEL = tuple(native.AboutLabel.model_fields)
 _PROBLEM = ("text", "answer", "reference_solution", "split")
 _COLUMNS = (
     *_ABOUT_LABEL,
-    *("header", "document", "mode", "made_at", "created_at", "member__user__pseudonym"),
+    *("header", "document", "mode", "made_at", "created_at", "member__user__pseudonym", "suggested"),
     *("solution", "lease__task__score", "lease__task__reason"),
     *(f"solution__{name}" for name in ("steps", "generator", "external_id", "given_answer", "grade")),
     *(f"solution__problem__{name}" for name in _PROBLEM),
@@ -122,6 +122,7 @@ def _record(row: dict[str, Any], entry: Entry, sample: Sample) -> Record:
         generation=row["generation"],
         quality_control=row["kind"] == "gold",
         screening=row["kind"] == "screening",
+        suggested=row["suggested"],
         more={name: row[name] for name in _ABOUT_LABEL},
     )
     if not record.header:
@@ -130,7 +131,8 @@ def _record(row: dict[str, Any], entry: Entry, sample: Sample) -> Record:
             row["member__user__pseudonym"] or ":".join(filter(None, [nameless, row["method"]]))
         )
         record.made_at = row["created_at"]
-        score = None if row["lease__task__reason"] == Reason.UNCERTAIN else row["lease__task__score"]
+        by_doubt = row["lease__task__reason"] in (Reason.UNCERTAIN, Reason.DISAGREEMENT)
+        score = None if by_doubt else row["lease__task__score"]
         record.header = prm800k.header(record, entry, sample, score)
         record.labeler = record.more["labeler"] = row["labeler"] or record.labeler
     return record

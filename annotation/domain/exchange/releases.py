@@ -189,6 +189,8 @@ def _facts(release: Release, options: Options, parts: list[Part], counts: LabelC
         ratings=counts.ratings,
         labelers=len(counts.labelers),
         quality_control=counts.quality_control,
+        suggested=counts.suggested,
+        accepted=counts.about_accepted(project),
         agreement=release_facts.agreement_before_rulings(project, options),
         sources=[(*source, count) for source, count in counts.sources.most_common()],
         generators=dict(counts.generators.most_common(LISTED_GENERATORS)),

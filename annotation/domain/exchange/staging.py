@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import Count, F, Max, Q, QuerySet, Value
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import annotations, corpus, duplicates, grading, splits, stored_scores
+from annotation.domain.corpus import annotations, corpus, duplicates, grading, splits, stored_scores, verdicts
 from annotation.domain.exchange.amendments import KEEPS_ADMINS_GRADE, KEEPS_ANSWER, KEEPS_GRADE, Amendments
 from annotation.domain.exchange.label_matching import CopyCounter, LabelMatcher
 from annotation.domain.jobs.job_queue import Attempt
@@ -67,6 +67,7 @@ class Stager:
         self.counts["replaced"], self.counts["replaceable"] = self._labels.settle()
         grades = dict(self.origin.solutions.values_list("grade").annotate(Count("pk")))
         self.counts |= {grade.value: grades.get(grade, 0) for grade in Grade}
+        verdicts.register_judges(self.project, self.origin.annotations.all())
         Gold.objects.bulk_create(self._gold)
         Review.objects.bulk_create(self._rulings)
         self._imported_model().update(origin=ModelVersion.Origin.IMPORTED)
@@ -174,7 +175,11 @@ class Stager:
             identity = (key, content, solution.generator, solution.external_id)
             # A PRM800K record is a label of a solution, not another sample of it.
             match = originals.for_a_label(solution) if sample.record else None
-            if not sample.record and (copy := self._copies.earlier(identity)) < len(known[identity]):
+            # Several judges' rows are verdicts on one solution, and not samples that each count in a vote.
+            judge = sample.labeler if self.labels_by == AutolabelMethod.JUDGE else ""
+            if not sample.record and (copy := self._copies.earlier((*identity, judge))) < len(
+                known[identity]
+            ):
                 match = known[identity][copy]
             self.cut_otherwise += bool(match and match.steps_digest != solution.steps_digest)
             if match is None:
@@ -226,6 +231,8 @@ class Stager:
         for sample, solution in placed:
             if annotation := self._annotation(sample):
                 annotation.solution = solution.duplicate_of or solution
+                if annotation.method == AutolabelMethod.JUDGE and not annotation.model_name:
+                    annotation.model_name = verdicts.imported_name(annotation.labeler)
                 made.append(annotation)
         return self._labels.new_among(made)
 
@@ -254,6 +261,7 @@ class Stager:
             document=record.document,
             header=record.header,
             fingerprint=record.fingerprint,
+            suggested=record.suggested,
             **common
             | {"kind": kind, "generation": record.generation, "labeler": record.labeler or ""}
             | record.more,

@@ -204,7 +204,7 @@ def _by_a_judge(attempt: Attempt, rubric: Rubric, waiting: QuerySet[Solution], t
 def _labeler(
     attempt: Attempt, settings: AutolabelSettings, waiting: QuerySet[Solution], refusals: list[str]
 ) -> Iterator[Labeler]:
-    """Open the method's labeler, which adds to `refusals` the message for each solution that a server refuses."""
+    """Open the method's labeler. It adds to `refusals` each message with which a server refuses."""
     project, method = attempt.job.project, settings.method
 
     def each(rate: Callable[[list[str]], Ratings]) -> Labeler:

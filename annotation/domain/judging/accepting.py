@@ -92,12 +92,15 @@ class Evidence:
         if accepted:
             yield f"The audit allows {accepted:,} of {total:,} verdicts ({accepted / total:.0%})."
             yield in_words(bound.max_error, bound.confidence, total)
-            yield f"Among verdicts as sure as these, it found {decision.wrong:,} of {decision.audited:,} wrong."
+            yield (
+                f"Among verdicts as sure as these, it found {decision.wrong:,} of {decision.audited:,} wrong."
+            )
         elif not self.open:
             yield "Nothing is left to accept, as people have labelled every judged solution."
         elif decision.labels_needed:
             yield (
-                f"Nothing is accepted, as the audit is too small: it has {self.audited:,} uniform, blind labels. "
+                f"Nothing is accepted, as the audit is too small: it has {self.audited:,} uniform, "
+                f"blind labels. "
                 f"It takes at least {decision.labels_needed:,} more, and several times that to accept much."
             )
         else:
@@ -106,14 +109,18 @@ class Evidence:
                 "Improve the rubric, add judges or votes, allow more error, or audit more."
             )
         if decision.unaudited:
-            yield f"Left to people, as the audit hardly reaches their split or their import: {decision.unaudited:,}."
+            yield (
+                f"Left to people, as the audit hardly reaches their split or their import: "
+                f"{decision.unaudited:,}."
+            )
         if self.outdated:
             yield f"A new rubric needs a new audit, so {self.outdated:,} older labels do not count in it."
 
 
 def in_words(max_error: float, confidence: float, judged: int) -> str:
     return (
-        f"With {100 * confidence:g}% confidence, at most {100 * max_error:g}% of the {judged:,} judged solutions "
+        f"With {100 * confidence:g}% confidence, "
+        f"at most {100 * max_error:g}% of the {judged:,} judged solutions "
         "end with a wrong first error, where those that people label count as right."
     )
 

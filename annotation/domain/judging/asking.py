@@ -40,7 +40,10 @@ class Tally:
         if self.refused:
             yield f"Without a label, since the server refused: {self.refused:,}. {self.refusal}"
         if self.no_longer_accepted:
-            yield f"Accepted labels that were withdrawn, as their verdicts are new: {self.no_longer_accepted:,}."
+            yield (
+                f"Accepted labels that were withdrawn, as their verdicts are new: "
+                f"{self.no_longer_accepted:,}."
+            )
 
 
 def waiting(rubric: Rubric, solutions: QuerySet[Solution], retry: bool = True) -> QuerySet[Solution]:

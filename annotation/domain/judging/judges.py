@@ -54,7 +54,7 @@ def settings_of(project: Project, name: str) -> JudgeSettings | None:
 
 @transaction.atomic
 def save(project: Project, name: str, settings: JudgeSettings, by: User | None, new: bool = False) -> Rubric:
-    """Add the judge, or give it these settings. Returns the version in force, which is new if they ask anew."""
+    """Add the judge, or give it these settings. Returns the version that is then in force."""
     generators.require_allowed(project, settings)
     name = storable(name.strip() or settings.generator_model[-verdicts.MAX_NAME :])
     if len(name) > verdicts.MAX_NAME:

@@ -82,7 +82,7 @@ def change(row: dict[str, Any]) -> dict[str, Any]:
 
 
 def outlook(rubric: Rubric) -> dict[str, Any]:
-    """How many solutions this rubric has yet to judge, and what they would cost, going by its calls so far."""
+    """How many solutions this rubric has yet to judge, and their cost, going by its calls so far."""
     judge = rubric.judge
     left = asking.waiting(rubric, availability.labelable(judge.project)).count()
     means = rubric.calls.filter(refusal="").aggregate(

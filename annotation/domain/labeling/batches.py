@@ -157,7 +157,7 @@ def like_the_last(project: Project) -> BatchPlan:
 
 
 def proposed_strategy(project: Project) -> Strategy:
-    """What the pages start from, by how often the project's answers are wrong. Commands keep their defaults."""
+    """What the pages start from, by how often answers are wrong. Commands keep their defaults."""
     grades = dict(Solution.objects.of(project).values_list("grade").annotate(Count("pk")))
     wrong, correct = grades.get(Grade.WRONG, 0), grades.get(Grade.CORRECT, 0)
     return best_for(wrong / (wrong + correct) if wrong else None)

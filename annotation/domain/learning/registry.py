@@ -32,7 +32,7 @@ def trained(project: Project) -> QuerySet[ModelVersion]:
 
 
 def find(project: Project, name: str | int | None) -> ModelVersion:
-    """Find a model by its id, `imported`, `judges` or `judge:NAME`. With no name, return the default model."""
+    """Find a model by its id, `imported`, `judges` or `judge:NAME`. No name gives the default model."""
     name = "" if name is None else str(name)
     if not name:
         if model := stored_scores.default_model(project):

@@ -280,7 +280,8 @@ def _select(attempt: Attempt, plan: BatchPlan) -> tuple[Batch, list[Pick]]:
             raise batches.nothing_left(plan)
         if strategy.signal is Signal.DISAGREEMENT:
             raise NothingToPick(
-                "The judges differ on no solution in the pool. It takes two judges, or one with several votes."
+                "The judges differ on no solution in the pool. It takes two judges, "
+                "or one with several votes."
             )
         wanted = "a score" if _column(plan) == "score" else "step scores"
         raise NothingToPick(f"No solution in the pool has {wanted} from {model}. Pick uniformly instead.")

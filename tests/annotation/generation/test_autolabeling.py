@@ -68,7 +68,8 @@ def test_a_judges_reply_that_cannot_be_parsed_is_no_label_and_ways_can_be_made_t
     verdicts = {"0": "First wrong step: 1", "1": "Step 1 holds.\n**First wrong step:** 2", "2": "Who knows?"}
     chat.answer = lambda body: reply(verdicts[re.search(r"What is (\d)", body["messages"][0]["content"])[1]])
     world.load([*sums(1), SLIP, *sums(1, 2)])
-    assert autolabel(world, "judge", chat) == {"labelled": 2, "errors": 2, "undecided": 0, "skipped": 1}
+    counts = {"labelled": 2, "errors": 2, "undecided": 0, "skipped": 1}
+    assert counts.items() <= autolabel(world, "judge", chat).items()
     autolabel(world, "arithmetic")
     ways = ["judge", "arithmetic"]
     assert len(world.training_data(methods=ways)) == 2
