@@ -14,6 +14,7 @@ from annotation.api import (
     reports,
     schema,
     solutions,
+    team,
 )
 from annotation.api.routing import route
 
@@ -53,6 +54,7 @@ in_a_project = [
     path("jobs/", route(jobs.list_jobs), name="api-jobs"),
     path("jobs/<int:job_id>/", route(jobs.show_job), name="api-job"),
     path("jobs/<int:job_id>/cancel/", route(jobs.cancel_job), name="api-cancel-job"),
+    path("hours/", route(team.show_hours), name="api-hours"),
     path("export/", route(exports.export), name="api-export"),
     path("releases/", route(exports.list_releases, exports.freeze_release), name="api-releases"),
     path("releases/<str:name>/download/", route(exports.download_release), name="api-download-release"),

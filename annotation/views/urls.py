@@ -114,4 +114,5 @@ urlpatterns = [
     path("new-project/", projects.create, name="new-project"),
     path("projects/<str:project>/", include(in_a_project)),
     path("leases/<uuid:lease_id>/", include(of_a_lease)),
+    path("", include("annotation.views.admin_urls")),
 ]

@@ -141,6 +141,7 @@ def every_page(world):
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
     plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"
     plain += " sample loop machines releases studies audit"
+    plain += " project-storage delete-project webhooks hours"
     with_an_id = {
         "tutorial": 1,
         "batch": 1,
@@ -153,6 +154,8 @@ def every_page(world):
         "model": model.pk,
         "evaluation": evaluation,
         "member": world.labeler.pk,
+        "erase-member": world.labeler.pk,
+        "delete-model": other.pk,
     }
     return [
         *(world.url(name) for name in plain.split()),

@@ -30,6 +30,7 @@ class Why(StrEnum):
     EMPTY = "There is nothing to label right now."
     HELD = "The remaining tasks are held by other labelers."
     PAUSED = "Your labeling is paused until an admin has looked at your recent work."
+    ARCHIVED = "This project is archived, so it hands out no tasks."
     FAILED_SCREENING = "You did not pass the screening for this project."
 
 
@@ -85,6 +86,8 @@ def take(member: Membership, keep_lost: bool = False) -> Lease | NoTask:
     lock_member(member)
     if lease := _resume(member, keep_lost):
         return lease
+    if member.project.archived_at:
+        return NoTask(Why.ARCHIVED)
     if screening_task := standing.next_screening_task(member):
         return _lease(member, screening_task, None)
     if member.paused:

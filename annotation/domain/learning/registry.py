@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from zipstream import ZipStream
 
-from annotation.domain.core import audit, generators, projects
+from annotation.domain.core import announcements, audit, generators, projects
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.domain.corpus import stored_scores
 from annotation.domain.judging import judge_scores
@@ -77,6 +77,7 @@ def promote(model: ModelVersion, by: User | None = None, reason: str = "") -> No
     model.save(update_fields=["promoted_at"])
     if not Project.objects.filter(pk=model.project_id, promoted_model=model).exists():
         stored_scores.clear_disputes(model.project)
+        announcements.model_promoted(model, reason)
     model.project.promoted_model = model
     model.project.save(update_fields=["promoted_model"])
     said = f"Model {model.pk} took over after its training. {reason}" if reason else f"Promoted {model}."

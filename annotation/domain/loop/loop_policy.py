@@ -3,8 +3,10 @@
 from enum import StrEnum
 from typing import Any
 
+from django.db import transaction
 from django.utils import timezone
 
+from annotation.domain.core import announcements, projects
 from annotation.domain.labeling.batch_settings import DEFAULT_SIZE, BatchSettings
 from annotation.domain.learning import training
 from annotation.domain.loop import batch_selection, workload
@@ -58,6 +60,7 @@ def policy_of(project: Project) -> Policy:
 
 def save_policy(project: Project, policy: Policy, by_operator: bool = False) -> None:
     """Store the policy, and leave the loop on or off as it is."""
+    projects.require_not_archived(project)
     if not by_operator:
         training.require_allowed(project, policy.base_model)
     batch_selection.check(project, policy)
@@ -71,8 +74,11 @@ def start_loop(project: Project, policy: Policy, by_operator: bool = False) -> N
     project.save(update_fields=["loop_since", "loop_note"])
 
 
+@transaction.atomic
 def stop_loop(project: Project, note: str = "It was stopped by hand.") -> None:
     """Start no further job. Those that are under way go on, and so does labeling."""
+    if project.loop_since:
+        announcements.loop_stopped(project, note)
     project.loop_since, project.loop_note = None, note
     project.save(update_fields=["loop_since", "loop_note"])
 

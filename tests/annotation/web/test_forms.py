@@ -40,7 +40,11 @@ TYPED = {
     **dict.fromkeys(("password", "password1", "password2", "new_password1", "new_password2"), NEW_PASSWORD),
 }
 # By page: what it takes instead, and what must go with a choice for that to matter.
-TYPED_ON = {"releases": {"name": "v1"}, "sign-in": {"username": "sums-labeler", "password": PASSWORD}}
+TYPED_ON = {
+    "delete-project": {"confirm": "Sums"},
+    "releases": {"name": "v1"},
+    "sign-in": {"username": "sums-labeler", "password": PASSWORD},
+}
 GOES_WITH = {
     ("machines", "teacher"): {"method": ["teacher"]},
     ("machines", "generator_url"): {"method": ["judge"]},
@@ -75,6 +79,7 @@ def furnish(world, chat):
     return [
         world.url("import-preview", checked.pk),
         f"{world.url('compare-models')}?model={first.pk}&model={second.pk}",
+        "/sign-on/",
         f"/join/{team.invite(world.admin, Role.LABELER)}/",
     ]
 

@@ -26,10 +26,11 @@ ALLOWED = {
     "the lease's holder": {"labeler"},
 }
 RULES = {
-    "anyone": "health sign-in sign-out join reset-password api-schema api-docs",
+    "anyone": "health sign-in sign-out join reset-password api-schema api-docs "
+    "sign-on-start sign-on-callback",
     "no one": "api-no-route",
-    "signed in": "start projects change-password tokens api-projects",
-    "an admin of any project": "new-project",
+    "signed in": "start projects change-password tokens api-projects sign-on",
+    "an admin of any project": "new-project storage",
     "labeler": "home label preview my-work instructions instructions-version tutorial api-next",
     "the lease's holder": "lease draft submit skip correct candidates api-submit api-correct api-skip "
     "api-candidates",
@@ -44,7 +45,8 @@ RULES = {
     "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold "
     "retire-gold team withdraw-invitation member password-link settings resplit correct-grade import-preview "
     "rejects fetch releases release download-release api-imports api-preview-import api-rejects api-fetch "
-    "api-outcomes api-export api-releases api-download-release audit",
+    "api-outcomes api-export api-releases api-download-release audit "
+    "project-storage archive-project delete-project delete-model webhooks hours api-hours erase-member",
 }
 RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
 
