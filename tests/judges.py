@@ -3,7 +3,7 @@
 import re
 
 from annotation.domain.generation import autolabeling
-from annotation.domain.judging import judges
+from annotation.domain.judging import accepting, judges, trials
 from rewardmodel.labelers.judge import JudgeSettings
 from tests.chat import reply
 from tests.world import sums
@@ -48,3 +48,16 @@ def import_verdicts(world, by_judge, start=0, **options):
         for row, ratings in zip(sums(len(verdicts), start), verdicts, strict=True)
     ]
     return world.load(rows, labels_by="judge", **options)
+
+
+def furnish_with_judges(world, chat):
+    """A judge with a trial, and accepted verdicts with some left over. Returns the judge and the trial's job."""
+    import_verdicts(world, {"imported": [CLEAN] * 8 + [FIRST] * 3, "other": [CLEAN] * 11}, start=200)
+    world.load(sums(4, 200, ratings=CLEAN) + sums(2, 208, ratings=SECOND))
+    accepting.accept(world.project, accepting.Bound(max_error=0.1, confidence=0.7), None)
+    judge, answer = add_judge(world, chat), chat.answer
+    chat.answer = lambda body: reply("Step 2 adds up wrongly.\nFirst wrong step: 2")
+    trial = trials.start(world.admin, judge, judges.rubric(judge).settings.but(instruction="Check each sum."))
+    world.run_queued()
+    chat.answer = answer
+    return judge, trial

@@ -20,6 +20,7 @@ from annotation.domain.people import team
 from annotation.models import Job, Role
 from annotation.typesetting import typeset
 from rewardmodel.core.records import AutolabelMethod
+from tests.judges import furnish_with_judges
 from tests.pages import PHONE, cut_off, press, submit
 from tests.world import sums
 
@@ -109,7 +110,7 @@ def test_the_apis_browser_loads_nothing_from_elsewhere(world, visit):
     expect(page.get_by_text("Needs the labeler role.")).to_be_visible()
 
 
-def every_page(world):
+def every_page(world, chat):
     world.load(sums(4, step_scores=[0.99, 0.5, 0.2], level=1) + sums(1, 9, ratings=[1, -1]))
     [question] = world.make_gold(1, "hidden")
     world.configure(allow_first_error_jump=True)
@@ -119,6 +120,7 @@ def every_page(world):
         world.labeler, steps=[{"ratings": [1], "flags": [0], "note": "n"}, {"ratings": [-1]}]
     )
     own = world.label(world.admin, [-1])
+    judge, trial = furnish_with_judges(world, chat)
     model, other = world.train(), world.train(kind="orm")
     for split, start in (("validation", 20), ("test", 30)):
         rows = sums(2, start, ratings=[1, -1], subject="a") + sums(
@@ -140,10 +142,12 @@ def every_page(world):
     job_queue.Attempt(running).log("Started.")
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
     plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"
-    plain += " sample loop machines releases studies audit"
+    plain += " sample loop machines releases studies audit judges new-judge accept-verdicts"
     plain += " project-storage delete-project webhooks hours"
     with_an_id = {
         "tutorial": 1,
+        "judge": judge.pk,
+        "rubric-trial": trial.pk,
         "batch": 1,
         "import-preview": checked.pk,
         "release": "v1",
@@ -183,7 +187,7 @@ def faults(page):
 @pytest.mark.slow
 @pytest.mark.parametrize("context", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide-light", "phone-dark"])
 def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(world, visit, context):
-    urls = every_page(world)
+    urls = every_page(world, chat)
     page = visit(world.admin, "/", **context)
     found = []
     for url in urls:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from annotation.models import Annotation, Import
+from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.core.validation import digest
 from rewardmodel.formats import prm800k
 
@@ -41,10 +42,14 @@ class LabelMatcher:
         copies: Counter[Hashable] = Counter()
         replaced_copies: Counter[Hashable] = Counter()
         by_author: dict[Hashable, dict[int, str]] = defaultdict(dict)
-        ruled = set()
-        columns = (*COLUMNS, "origin", "member__user__pseudonym")
+        ruled, makers = set(), {(label.labeler, _maker(label)) for label in labels}
+        columns = (*COLUMNS, "model_name", "origin", "origin__name", "member__user__pseudonym")
         for row in earlier.exclude(origin=self.origin).values_list(*columns, named=True):
-            keys = {(row.solution, row.fingerprint, labeler) for labeler in ("", row.labeler)}
+            made_by = [None, *((labeler, _maker(row)) for labeler in ("", row.labeler))]
+            if row.origin__name == self.origin.name:
+                # The same file again, said to be by someone else, holds the same labels.
+                made_by += [(row.labeler, maker) for labeler, maker in makers if labeler == row.labeler]
+            keys = {(row.solution, row.fingerprint, who) for who in made_by}
             (replaced_copies if row.superseded and row.origin else copies).update(keys)
             if row.kind == Annotation.Kind.WORK and not row.superseded:
                 name = str(row.member__user__pseudonym or row.labeler)
@@ -55,7 +60,11 @@ class LabelMatcher:
         new = []
         for label in labels:
             # A record's fingerprint has its labeler in it, and a plain row's does not.
-            key = (label.solution.pk, label.fingerprint, "" if label.header else label.labeler)
+            key = (
+                label.solution.pk,
+                label.fingerprint,
+                None if label.header else (label.labeler, _maker(label)),
+            )
             # Replacing may go back to a version that was itself replaced, which is then stored anew.
             goes_back = self.replace and not label.superseded
             stored = copies[key] + (0 if goes_back else replaced_copies[key])
@@ -99,6 +108,15 @@ class LabelMatcher:
         self.notes["Earlier labels that were replaced"] += count
         self.notes["Earlier labels that stay, as they were made here or ruled on"] += len(outdated) - count
         return count, 0
+
+
+def _maker(label: Any) -> tuple[str, ...]:
+    """A person who agrees with a machine, or one judge with another, has still made a label of their own."""
+    return (
+        str(label.source),
+        str(label.method),
+        label.model_name if label.method == AutolabelMethod.JUDGE else "",
+    )
 
 
 def _author(solution_id: int, labeler: str, source: str, method: str) -> Hashable:

@@ -9,7 +9,7 @@ from annotation.models import Job
 from rewardmodel.core.errors import Refusal
 from tests.chat import reply
 from tests.judges import CLEAN, FIRST, SECOND, add_judge, import_verdicts, run_judge
-from tests.world import sums
+from tests.world import sums, write_rows
 
 
 def command(world, capsys, *words):
@@ -116,9 +116,17 @@ def test_verdicts_that_were_paid_for_outlast_a_server_that_fails(world, chat, cr
 
 def test_imported_verdicts_go_by_their_labeler_and_add_one_solution(world):
     by_judge = {"a": [CLEAN, FIRST], "b": [CLEAN, SECOND], "": [CLEAN]}
-    assert [import_verdicts(world, by_judge)[key] for key in ("solutions", "annotations")] == [2, 5]
+    report = import_verdicts(world, by_judge)
+    assert (report["solutions"], report["annotations"]) == (2, 5)
     assert import_verdicts(world, by_judge)["annotations"] == 0
     assert [errors(world, name) for name in verdicts.panel(world.project)] == [[None, 0], [None, 1], [None]]
+
+
+def test_a_person_who_agrees_with_a_judge_still_has_their_label_imported(world):
+    import_verdicts(world, {"a": [CLEAN], "": [CLEAN]})
+    assert [world.load(sums(1, ratings=CLEAN))["annotations"] for _ in range(2)] == [1, 0]
+    path = write_rows(world.folder / "same.jsonl", sums(1, 1, ratings=FIRST))
+    assert [world.load(path, labels_by=by)["annotations"] for by in ("human", "judge")] == [1, 0]
 
 
 def test_agreement_counts_only_uniform_picks_that_both_labelled(world):

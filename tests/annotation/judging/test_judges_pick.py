@@ -87,7 +87,7 @@ def test_the_loop_has_a_judge_pick_its_convincing_wrong_answers(world, chat, cri
     critic.says = {0: "First wrong step: 1", 2: "First wrong step: 3"}
     policy = loop_policy.Policy(size=1, strategy="convincing-wrong", model="judge:critic", retrain="manual")
     loop_policy.start_loop(world.project, policy)
-    automation.turn(world.project)
+    automation.tick()
     world.run_queued()
     assert picked(world, world.project.batches.get()) == [1]
     assert run_judge(world)["labelled"] == 0

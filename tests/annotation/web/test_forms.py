@@ -26,6 +26,7 @@ from annotation.domain.loop import batch_selection, loop_policy
 from annotation.domain.people import team, tokens
 from annotation.models import Role
 from tests import forms
+from tests.judges import furnish_with_judges
 from tests.needs import ROOT
 from tests.world import PASSWORD, sums
 
@@ -46,6 +47,7 @@ TYPED_ON = {
     "sign-in": {"username": "sums-labeler", "password": PASSWORD},
 }
 GOES_WITH = {
+    ("new-batch", "blind_share"): {"suggest": ["judges"]},
     ("machines", "teacher"): {"method": ["teacher"]},
     ("machines", "generator_url"): {"method": ["judge"]},
 }
@@ -66,6 +68,7 @@ def furnish(world, chat):
     world.label(world.labeler, [1, -1])
     world.label(world.teammate, [-1])
     world.make_gold(1, "hidden")
+    furnish_with_judges(world, chat)
     first, second = world.train(), world.train()
     world.train(kind="orm")
     batch_selection.start(world.admin, BatchPlan(size=2, model="imported"), preview=True)

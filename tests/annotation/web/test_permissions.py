@@ -38,13 +38,14 @@ RULES = {
     "problems solutions solution labels train add-model compare-models try model roll-back download-model "
     "score evaluate evaluation evaluation-json evaluation-csv api-models api-model api-promote "
     "api-roll-back api-download-model api-score api-evaluations api-evaluation api-job api-cancel-job "
-    "run-again "
+    "run-again judges new-judge judge judge-terms run-judge rubric-trial accept-verdicts api-judges "
     "sample loop stop-loop pin machines open-previewed api-sample api-loop studies study study-file "
     "api-status api-problems api-solutions api-solution api-labels api-batches api-preview-batch api-batch "
     "api-close-batch api-reopen-batch api-retrain api-autolabel api-studies api-study api-jobs",
     "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold "
     "retire-gold team withdraw-invitation member password-link settings resplit correct-grade import-preview "
     "rejects fetch releases release download-release api-imports api-preview-import api-rejects api-fetch "
+    "audit-verdicts apply-verdicts withdraw-verdicts send-rest api-autoaccept "
     "api-outcomes api-export api-releases api-download-release audit "
     "project-storage archive-project delete-project delete-model webhooks hours api-hours erase-member",
 }
@@ -79,6 +80,7 @@ def furnish(world):
         "lease_id": world.label(world.labeler, [-1]).lease_id,
         "solution_id": question.solution_id,
         "model_id": model.pk,
+        "judge_id": world.project.judges.create(name="critic").pk,
         "job_id": world.project.jobs.get(kind="batch").pk,
         "preview_id": importing.start_upload(
             previewing.PREVIEW_IMPORT, world.admin, ContentFile("", "a"), importing.Options()
