@@ -51,7 +51,7 @@ def import_verdicts(world, by_judge, start=0, **options):
 
 
 def furnish_with_judges(world, chat):
-    """A judge with a trial, and accepted verdicts with some left over. Returns the judge and the trial's job."""
+    """A judge with a trial, and accepted verdicts with some left over. Returns the judge and the trial."""
     import_verdicts(world, {"imported": [CLEAN] * 8 + [FIRST] * 3, "other": [CLEAN] * 11}, start=200)
     world.load(sums(4, 200, ratings=CLEAN) + sums(2, 208, ratings=SECOND))
     accepting.accept(world.project, accepting.Bound(max_error=0.1, confidence=0.7), None)

@@ -186,7 +186,7 @@ def faults(page):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("context", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide-light", "phone-dark"])
-def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(world, visit, context):
+def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(world, visit, chat, context):
     urls = every_page(world, chat)
     page = visit(world.admin, "/", **context)
     found = []
