@@ -74,7 +74,7 @@ class HoursForm(forms.Form):
     rate = _rate("Rate")
     per = forms.ChoiceField(label="For each", choices=[(per.value, per.capitalize()) for per in hours.Per])
     max_minutes = forms.IntegerField(
-        label="Most minutes a task", required=False, widget=forms.NumberInput({"placeholder": "No limit"})
+        label="Cap a task at", required=False, widget=forms.NumberInput({"placeholder": "minutes"})
     )
 
     def __init__(self, project: Project, data: Any) -> None:
@@ -82,7 +82,7 @@ class HoursForm(forms.Form):
         self.members = list(project.members.select_related("user"))
         for member in self.members:
             label = f"Rate of {member}"
-            attrs = {"aria-label": label, "placeholder": data.get("rate", ""), "style": "width: 6.5rem"}
+            attrs = {"aria-label": label, "placeholder": data.get("rate", ""), "style": "width: 6rem"}
             self.fields[f"rate-{member.pk}"] = _rate(label, **attrs)
 
     def main(self) -> list[forms.BoundField]:

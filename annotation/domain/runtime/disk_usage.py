@@ -23,7 +23,7 @@ def contents(project: Project) -> dict[str, int]:
         "problems": Problem.objects.of(project).count(),
         "solutions": Solution.objects.of(project).count(),
         "labels made here": labels.exclude(member=None).count(),
-        "labels from files and machines": labels.filter(member=None).count(),
+        "other labels": labels.filter(member=None).count(),
         "batches": project.batches.count(),
         "models": project.model_versions.count(),
         "releases": project.releases.count(),

@@ -7,10 +7,12 @@ as long as anything is left.
 
 import logging
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
@@ -80,6 +82,16 @@ def _chunks(rows: QuerySet[Any]) -> list[list[Any]]:
     return [ids[start : start + CHUNK] for start in range(0, len(ids), CHUNK)]
 
 
+@contextmanager
+def _short_write(attempt: Attempt) -> Iterator[None]:
+    """SQLite has one write lock and no queue for it, so leave it free for as long as it was held."""
+    with attempt.writing():
+        start = time.monotonic()
+        yield
+    if connection.vendor == "sqlite":
+        time.sleep(time.monotonic() - start)
+
+
 def _delete_files(attempt: Attempt) -> int:
     project = attempt.job.project
     others = project.jobs.exclude(kind=DELETE_PROJECT.name)
@@ -105,13 +117,13 @@ def _delete_rows(attempt: Attempt) -> int:
 
     for key in order.cleared:
         for ids in _chunks(rows(key.model).exclude(**{key.name: None})):
-            with attempt.writing():
+            with _short_write(attempt):
                 key.model._base_manager.filter(pk__in=ids).update(**{key.name: None})
     total, done = sum(rows(table).count() for table in order.tables), 0
     for table in order.tables:
         for ids in _chunks(rows(table)):
             attempt.advance("Deleting the rows", done, total)
-            with attempt.writing():
+            with _short_write(attempt):
                 done += table._base_manager.filter(pk__in=ids).only("pk").delete()[0]
     return done
 

@@ -5,9 +5,10 @@ from datetime import datetime
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.utils import timezone
 
 from annotation.domain.jobs import worker_status
-from annotation.domain.runtime.webhooks import hosts, managing
+from annotation.domain.runtime.webhooks import hosts, managing, sending
 from annotation.forms.core import WebhookForm
 from annotation.models import Membership, Role
 from annotation.views.access import FORM, page_of, posted, refusals_on, requires, row_id
@@ -40,7 +41,7 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
             webhook = managing.add(member, form.cleaned_data["url"], form.cleaned_data["events"])
             return show_once(request, request.path, webhook.secret)
     page = page_of(request, managing.log(project))
-    waiting = any(delivery.due_at for delivery in page)
+    waiting = [delivery.due_at for delivery in page if delivery.due_at]
     context = {
         "form": form,
         "secret": secret_to_show(request),
@@ -55,7 +56,7 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
             )
             for delivery in page
         ],
-        "first_attempt_waits": any(delivery.due_at and not delivery.attempts for delivery in page),
+        "soon": any(due_at < timezone.now() + sending.HELD_FOR for due_at in waiting),
         "stranded": waiting and not worker_status.alive(worker_status.SCHEDULER).exists(),
     }
     return render(request, "core/webhooks.html", context)
