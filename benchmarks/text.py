@@ -1,19 +1,16 @@
-"""Measures splitting, grading and typesetting on the public data: `python -m benchmarks.text [DATA]`."""
+"""Measures splitting, arithmetic and typesetting on the public data: `python -m benchmarks.text [DATA]`."""
 
 import json
 import statistics
 import time
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from annotation.typesetting import typeset
 from benchmarks import DATA, argument_parser
-from rewardmodel.core.records import Grade, first_error
-from rewardmodel.grading import Grader
+from rewardmodel.core.records import first_error
 from rewardmodel.labelers import arithmetic
-from rewardmodel.text.answers import final_answer
 from rewardmodel.text.spans import mask_spans
 from rewardmodel.text.steps import Splitter
 
@@ -40,27 +37,7 @@ def seconds(work: Callable[[str], object], *texts: str) -> float:
 def report_samples(name: str, rows: list[dict[str, Any]]) -> None:
     texts = [text for row in rows for text in completions(row)]
     median = statistics.median(len(Splitter().split(text).steps) for text in texts)
-    pairs = [(final_answer(text), row["answer"]) for row in rows for text in completions(row)]
-    grades: list[Grade] = []
-    with Grader() as grader:
-        # Starts the process that does algebra.
-        grader.grade([("x + x", "2x")])
-        start = time.perf_counter()
-        for first in range(0, len(pairs), 500):
-            grades += grader.grade(pairs[first : first + 500])
-        rate = len(pairs) / (time.perf_counter() - start)
-    unanswered = sum(given is None for given, _ in pairs)
-    print(f"{name}: {len(texts)} solutions, median {median:g} steps, {unanswered} without an answer")
-    print(f"  {dict(Counter(map(str, grades)))}, {rate:.0f} answers a second")
-    if "published_correct" in rows[0]:
-        differing = [
-            (grade, pair)
-            for grade, pair, row in zip(grades, pairs, rows, strict=True)
-            if (grade is Grade.CORRECT) != row["published_correct"]
-        ]
-        print(f"  agreement with published_correct: {1 - len(differing) / len(rows):.2%}")
-        for grade, (given, reference) in differing:
-            print(f"    {grade}: {given} against {reference}")
+    print(f"{name}: {len(texts)} solutions, median {median:g} steps")
 
 
 def report_typesetting(data: Path, limit: int | None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from rewardmodel.core.records import Grade
-from rewardmodel.grading.notation import WORD, read_number
+from rewardmodel.grading.notation import WORD, read_number, without_text_commands
 from rewardmodel.grading.reading import Answer, read_part
 from rewardmodel.grading.structures import Shape, Structure, read_equation, read_structure
 from rewardmodel.grading.units import Match, compare_converted, compare_units
@@ -34,7 +34,7 @@ class _Comparison:
             return grade_of(given.choice == reference.choice)
         if not (given.latex and reference.latex):
             # A value may be what the choice says.
-            in_lower_case = given.latex in tuple("abcde") and given.latex.upper() == reference.choice
+            in_lower_case = given.latex in tuple("abcd") and given.latex.upper() == reference.choice
             several = read_structure(given.latex or reference.latex)
             if len(several.parts) > 1 and len({read_part(part).choice for part in several.parts} - {""}) > 1:
                 return Grade.WRONG
@@ -42,14 +42,19 @@ class _Comparison:
         (our_name, ours), (their_name, theirs) = read_equation(given.latex), read_equation(reference.latex)
         if (ours, theirs) == (given.latex, reference.latex):
             return self.quantities(given, reference)
-        both_constant = None not in (constant(ours), constant(theirs))
         named_apart = our_name and their_name and our_name != their_name
-        if "=" in ours + theirs or (named_apart and not both_constant):
+        if "=" in ours + theirs:
             return self.quantities(given, reference)
         grade = self.answers(_value(ours, given), _value(theirs, reference))
         if named_apart and grade is Grade.CORRECT:
             # `x = 5` and `y = 5` are different lines, but `x_1` may be the other's `x_2`.
             return Grade.WRONG if {our_name, their_name} <= set("xyz") else Grade.UNDECIDED
+        if (
+            named_apart
+            and None in (constant(ours), constant(theirs))
+            and (our_name in theirs or their_name in ours)
+        ):
+            return self.quantities(given, reference)  # One equation, solved for either variable.
         return grade
 
     def quantities(self, given: Answer, reference: Answer) -> Grade:
@@ -57,6 +62,10 @@ class _Comparison:
         # Beside a formula in variables, `2mg` is one too.
         if any(a.as_algebra and _is_algebra(b) for a, b in ((given, reference), (reference, given))):
             given, reference = (Answer(answer.as_algebra or answer.latex) for answer in (given, reference))
+        elif given.as_algebra and reference.as_algebra and (given.unit_in_doubt or reference.unit_in_doubt):
+            as_products = self.structures(Answer(given.as_algebra), Answer(reference.as_algebra))
+            if as_products is Grade.CORRECT:
+                return as_products
         grade = self.structures(given, reference)
         if given.unit == reference.unit or grade is Grade.UNDECIDED:
             return grade
@@ -94,7 +103,7 @@ class _Comparison:
         return Grade.UNDECIDED if signed or cents or radians else grade
 
     def structures(self, given: Answer, reference: Answer) -> Grade:
-        if without_spaces(given.latex) == without_spaces(reference.latex):
+        if len({without_spaces(without_text_commands(answer.latex)) for answer in (given, reference)}) == 1:
             return Grade.CORRECT
         ours, theirs = _structures(given.latex, reference.latex)
         shapes = {ours.shape, theirs.shape}
@@ -117,8 +126,9 @@ class _Comparison:
         for relation, other in ((given, reference), (reference, given)):
             last, expected = constant(relation.rpartition("=")[2].strip()), constant(other)
             if "=" in relation and None not in (last, expected) and not WORD.search(relation):
-                # `a + b = 5` gives 5.
-                return self.parts(relation.rpartition("=")[2], other)
+                # `a + b = 5` gives 5, but 5 is not the line `x + y = 5`.
+                grade = self.parts(relation.rpartition("=")[2], other)
+                return Grade.UNDECIDED if grade is Grade.CORRECT and relation is reference else grade
         return self.algebra(given, reference)
 
     def sequences(self, ours: Structure, theirs: Structure) -> Grade:

@@ -22,7 +22,7 @@ _SIGNS = str.maketrans(
         **dict.fromkeys("≤⩽", r"\le "),
         **dict.fromkeys("≥⩾", r"\ge "),
         **{"±": r"\pm ", "∞": r"\infty ", "∪": r"\cup ", "∈": r"\in ", "≠": r"\ne ", "≈": r"\approx "},
-        **{"∅": r"\emptyset ", "∶": ":", "、": ",", "。": ".", "\u200b": "", "\ufe0f": ""},
+        **{"∅": r"\emptyset ", "¢": " cents", "∶": ":", "、": ",", "。": ".", "\u200b": "", "\ufe0f": ""},
     }
 )
 _SUPERSCRIPT = re.compile("[⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ⁿˣ]+")
@@ -53,6 +53,8 @@ _REWRITES = [
         (r" ?(?:或者?|(?<=\d) ?[和与] ?(?=[-\d])|;) ?", ", "),
         # Plain text.
         (r"\*\*", "^"),
+        (r"^(?:\\text\{ ?)?(?:Rs\.?|INR) ?\}? ?(?=\d)", "₹"),
+        (r"^(?:\\text\{ ?)?USD ?\}? ?(?=\d)", "$"),
         (r"(?<=\d) ?[xX] ?(?=10 ?\^)|(?<=\d) x (?=\d)", r"\\times "),
         (r"(?<![\\A-Za-z])(pi|sin|cos|tan|cot|sec|csc|log|ln|exp)(?:(?<=pi)\b|(?=[(_^]| [\dx]))", r"\\\1"),
         (rf"(?:√|(?<![\\a-z])sqrt) *{_ARGUMENT}", r"\\sqrt{\1\2\3}"),

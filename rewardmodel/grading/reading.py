@@ -13,7 +13,7 @@ from rewardmodel.grading.notation import (
     read_number,
     without_text_commands,
 )
-from rewardmodel.grading.units import CURRENCIES, SYMBOL, standard_unit
+from rewardmodel.grading.units import CURRENCIES, SYMBOL, is_unit, standard_unit
 
 LONGEST_ANSWER = 2000
 
@@ -121,45 +121,51 @@ def _quantity(latex: str) -> Answer:
 
 
 def _with_unit(latex: str) -> Answer | None:
-    """Split off what follows a constant, or text that follows any formula, if it can be a unit."""
-    constant = _CONSTANT.match(latex)
-    end = len(constant[0].rstrip(" (")) if constant else 0
-    if not (end and re.search(r"[\d}i)]", latex[end - 1]) and _UNIT.fullmatch(_as_text(latex[end:]))):
-        wrapped = re.search(
-            r"(?<=[^ ,=]) ?(?:\\text\{|%$)" + ("" if re.search(TRIGONOMETRY, latex) else "|°$"), latex
-        )
-        end = wrapped.start() if wrapped else 0
-    value, rest = latex[:end], latex[end:]
+    """Split off what follows the value, if it can be a unit."""
+    value = latex[: _end_of_value(latex)]
+    rest = latex[len(value) :]
     text = _as_text(rest)
     if not (value and _UNIT.fullmatch(text) and split(rest, ",")) or _NOT_UNITS.search(text):
         return None
+    quantity = Answer(value, standard_unit(text))
     if r"\text" in rest or re.match(r"[%°]|[^\x00-\x7fμ]", text):
-        return None if text in tuple("nxyz") else Answer(value, standard_unit(text))
+        return None if text in tuple("nxyz") else quantity
     spaced, letters = rest.startswith(" "), re.findall(r"[^\W\d]+", text)
-    if letters and all(map(SYMBOL.fullmatch, letters)) and not re.search(r"(?<!\{)-|\((?!\w\w)", text):
-        # `5m` may be algebra, and so may `\frac{1}{2} mg`. Nobody writes a product as `20 N` or `8cm`.
-        short = len(letters) == 1 and len(letters[0]) <= 2 and not _NEVER_VARIABLES.fullmatch(letters[0])
-        in_doubt = (
-            short
-            and text != "Ω"
-            and (bool(re.search(r"frac|sqrt|pi", value)) or not (spaced or letters[0][1:]))
-        )
-        return Answer(value, standard_unit(text), as_algebra=latex, unit_in_doubt=in_doubt)
-    words = re.sub(r"^\(|^(?:an?|in|sq\.?|cu\.?) ", "", text)
-    is_word = WORD.match(words) if spaced else re.match(r"(?=[a-z]{4}).?.[aeiou]", words)
-    if is_word or words != text.lstrip("(") or re.match(r"(?i)[ap]\.?m\b", text):
-        return Answer(value, standard_unit(text))
-    first = letters[0] if letters else ""
-    # As in "5 km north" and "5 Kg".
-    if (
-        first[1:]
-        and SYMBOL.fullmatch(first.lower())
-        and (WORD.search(text) or (spaced and len(letters) == 1))
-    ):
-        return Answer(value, standard_unit(text), as_algebra=latex)
-    if spaced and SYMBOL.fullmatch(first) and WORD.search(text):
-        return Answer(value, standard_unit(text))
+    if not letters or (re.search(r"(?<!\{)-|\((?!\w\w)", text) and not WORD.search(text)):
+        return None
+    if all(map(SYMBOL.fullmatch, letters)):
+        return quantity._replace(as_algebra=latex, unit_in_doubt=_may_be_variables(value, text, spaced))
+    if not spaced:
+        return quantity if re.match(r"(?=[a-z]{4}).?.[aeiou]|(?i:[ap]\.?m\b)", text) else None
+    # As in "5 apples", "5 km north" and "5 a day".
+    starts_well = WORD.match(text.lstrip("(")) or SYMBOL.fullmatch(letters[0]) or letters[0] in ("a", "an")
+    if (starts_well and WORD.search(text)) or re.match(r"(?i)[ap]\.?m\b|(?:sq|cu)\.? ", text):
+        return quantity
+    if len(letters) == 1 and len(letters[0]) > 1:
+        known = SYMBOL.fullmatch(letters[0].lower()) or (len(letters[0]) > 2 and is_unit(letters[0]))
+        return quantity._replace(as_algebra=latex, unit_in_doubt=not known)
     return None
+
+
+def _end_of_value(latex: str) -> int:
+    """Where a unit may begin: after a constant, or at text that follows any formula. 0 if nowhere."""
+    constant = _CONSTANT.match(latex)
+    end = len(constant[0].rstrip(" (")) if constant else 0
+    if end and re.match(r"[\d}i)]", latex[end - 1]) and _UNIT.fullmatch(_as_text(latex[end:])):
+        return end
+    degrees = "" if re.search(TRIGONOMETRY, latex) else "|°$"
+    unit = re.search(rf"(?<=[^ ,=]) ?(?:\\text\{{|%${degrees})", latex)
+    return unit.start() if unit else 0
+
+
+def _may_be_variables(value: str, symbols: str, spaced: bool) -> bool:
+    r"""`5m`, `2 g h` and `\frac{1}{2} mg` may be products. Nobody writes one as `20 N` or `8cm`."""
+    if re.fullmatch(r"[A-Za-z](?: [A-Za-z])+", symbols):
+        return True
+    short = re.fullmatch(r"([A-Za-z]{1,2})(?:\^\{\d\})?", symbols)
+    if not short or _NEVER_VARIABLES.fullmatch(short[1]):
+        return False
+    return bool(re.search(r"frac|sqrt|pi", value)) or (len(short[1]) == 1 and not spaced)
 
 
 def _as_text(latex: str) -> str:

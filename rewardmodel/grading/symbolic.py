@@ -90,7 +90,9 @@ def _differ_at_a_point(value: Any, expected: Any) -> bool:
 def _may_be_misread(latex: str) -> bool:
     """Whether the parser may misread the answer: words as products, or "x < 1 or x > 3" as a set."""
     latex = re.sub(r"\\(?:begin|end)\{\w+\}", "", latex)
-    return bool(WORD.search(latex) or (re.search(r"[<>]|\\[lg]eq?\b", latex) and "," in latex))
+    return bool(
+        WORD.search(latex) or r"\text" in latex or (re.search(r"[<>]|\\[lg]eq?\b", latex) and "," in latex)
+    )
 
 
 def _is_number(expression: Any) -> bool:

@@ -12,8 +12,8 @@ CURRENCIES = {"$": "dollar", "€": "euro", "£": "pound", "¥": "yuan", "₹": 
 # pint puts any prefix before any unit, and so reads "ab" as attobarns and "cats" as a pressure.
 # These are the symbols that people write.
 SYMBOL = re.compile(
-    r"[kcmμnd]?m|[kmμ]?g|[mμn]?s|[mμd]?[lL]|[kMGmμ]?(?:N|J|W|V|A|Ω|Pa|Hz|eV|Wh)|[mμnp]?[FC]|m?[TM]|K|h|Nm"
-    r"|[km]?mol|k?cal|[kMGT]B|ft|in|yds?|mi|lbs?|oz|gal|mph|kph|rpm|psi|atm|rad|deg|cc|dB|ha"
+    r"[kcmμnd]?m|[kmμ]?g|[mμn]?s|[mμd]?[lL]|[kMGTmμ]?(?:N|H|Ah|J|W|V|A|Ω|Pa|Hz|eV|Wh)|[mμnp]?[FC]|m?[TM]|K|h|Nm"
+    r"|[km]?mol|k?cal|[kMGT]B|ft|in|yds?|mi|lbs?|oz|gal|mph|kph|rpm|psi|mmHg|atm|rad|deg|cc|dB|ha"
     r"|(?:sec|min|hr|yr)s?"
 )
 _SPELLINGS = [
@@ -66,6 +66,10 @@ def standard_unit(text: str) -> str:
     for pattern, replacement in _SPELLINGS:
         text = pattern.sub(replacement, text)  # type: ignore[arg-type]
     return " ".join(re.sub(r"\w+", lambda word: _ALIASES.get(word[0], word[0]), text).split())
+
+
+def is_unit(name: str) -> bool:
+    return _unit(name) is not None
 
 
 def compare_units(given: str, reference: str) -> Match:

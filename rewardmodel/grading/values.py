@@ -31,6 +31,9 @@ def compare_values(given: Answer, reference: Answer, algebra: Algebra) -> Grade:
     number, expected = read_number(ours), read_number(theirs)
     if number is not None and expected is not None:
         return compare_numbers(ours, theirs, number, expected)
+    # `ABC` and `CBA` are one angle, but two rankings.
+    if re.fullmatch(r"[A-Z]{3,}", ours) and sorted(ours) == sorted(theirs):
+        return Grade.UNDECIDED
     if is_words(given) or is_words(reference):
         return _compare_words(ours, theirs)
     if len(split(ours, ":")) > 1 or len(split(theirs, ":")) > 1:

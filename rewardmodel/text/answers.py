@@ -95,6 +95,12 @@ def final_answer(text: str, marker: str = "") -> str | None:
     return None
 
 
+def follows_a_marker(answer: str, text: str) -> bool:
+    """Whether the text has this very answer after a box's opening, `####`, `A:` or the word "answer"."""
+    marker = r"(?:\\boxed|\\fbox|####|\bA:|(?i:answer))[^\d\n]{0,200}?\s*+[$*\\(\[\s]{0,20}?"
+    return bool(re.search(rf"{marker}{re.escape(answer)}(?!\.?\d)", text))
+
+
 def _after_marker(text: str, marker: str) -> str | None:
     if not marker:
         return None

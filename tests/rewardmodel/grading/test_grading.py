@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import active_children
 
@@ -15,6 +16,8 @@ from rewardmodel.text.answers import final_answer
 from tests.needs import ROOT, shared_data
 
 TOWER = "7^{7^{7^{7}}}"
+# Quick, but only sympy reads it.
+ALGEBRA = "|-3|"
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +93,10 @@ def test_equal_answers_are_correct_either_way_round(grader, pair):
         (r"5\text{ cm}^2", r"5\text{ cm}"),
         ("5 km/h", "5 km/min"),
         ("5x", "5"),
+        ("5 kW", "6 W"),
+        ("R - r", "r - R"),
+        ("1, 1, 4", "1, 4, 4"),
+        ("1:3:9", "1:9:3"),
         ("5 million", "5"),
         ("2 pi", "2"),
         ("52_8", "52_6"),
@@ -125,6 +132,13 @@ def test_different_answers_are_wrong_either_way_round(grader, pair):
         ("five", "5"),
         ("42", "C"),
         ("she has 4 left", "4"),
+        ("25", "x^2 + y^2 = 25"),
+        ("5 Gy", "5"),
+        ("X + 1", "x + 1"),
+        ("16:30", "4:30"),
+        ("1, 4", "1, 1, 4"),
+        ("2,5", "2.5"),
+        ("10% decrease", "-10"),
     ],
 )
 def test_what_may_be_right_is_undecided(grader, pair):
@@ -148,16 +162,36 @@ def test_an_answer_is_never_run_as_code(grader, tmp_path):
 
 def test_threads_share_a_grader(grader):
     with ThreadPoolExecutor(8) as threads:
-        grades = threads.map(lambda n: grader.grade([(rf"\sqrt{{{n * n}}}", "3")])[0], range(8))
+        grades = threads.map(lambda n: grader.grade([(f"|-{n}|", "3")])[0], range(8))
     assert list(grades) == [Grade.CORRECT if n == 3 else Grade.WRONG for n in range(8)]
 
 
 def test_an_endless_answer_is_given_up_and_leaves_nothing_behind(capfd):
     before = set(active_children())
     with Grader(time_limit=1) as grader:
-        assert grader.grade([(TOWER, "3"), ("1+2", "3")]) == [Grade.UNDECIDED, Grade.CORRECT]
+        assert grader.grade([(TOWER, "3"), (ALGEBRA, "3")]) == [Grade.UNDECIDED, Grade.CORRECT]
     assert set(active_children()) == before
     assert capfd.readouterr() == ("", "")
+
+
+def test_time_spent_waiting_for_a_core_does_not_count():
+    with Grader(time_limit=1, processes=1) as grader:
+        before = set(active_children())
+        grader.grade([(ALGEBRA, "3")])
+        [worker] = (psutil.Process(child.pid) for child in set(active_children()) - before)
+        worker.suspend()
+        resuming = threading.Timer(1.5, worker.resume)
+        resuming.start()
+        assert grader.grade([("|-4|", "4")]) == [Grade.CORRECT]
+        resuming.join()
+
+
+def test_hard_answers_are_shared_among_workers():
+    before = set(active_children())
+    with Grader(processes=2) as grader:
+        grades = grader.grade([(f"|-{n}|", "3") for n in range(9)])
+        assert len(set(active_children()) - before) == 2
+    assert grades == [Grade.CORRECT if n == 3 else Grade.WRONG for n in range(9)]
 
 
 def test_plain_answers_need_no_process_and_no_sympy():
@@ -165,8 +199,8 @@ def test_plain_answers_need_no_process_and_no_sympy():
 import multiprocessing, sys
 from rewardmodel.grading import Grader
 with Grader() as grader:
-    print(*grader.grade([("1/2", "0.5"), ("x+1", "x + 1"), ("2", "3")]))
-    print("sympy" in sys.modules, multiprocessing.active_children())
+    print(*grader.grade([("1/2", "0.5"), ("x+1", "x + 1"), ("2cm", "3")]))
+    print("sympy" in sys.modules or "pint" in sys.modules, multiprocessing.active_children())
 """
     output = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True)
     assert output.splitlines() == ["correct correct wrong", "False []"]
@@ -178,7 +212,7 @@ def test_a_busy_worker_ends_when_its_parent_is_killed():
 import threading
 from rewardmodel.grading import Grader
 with Grader(time_limit=3) as grader:
-    grader.grade([("1+2", "3")])
+    grader.grade([({ALGEBRA!r}, "3")])
     threading.Timer(1, print).start()
     grader.grade([({TOWER!r}, "3")])
 """

@@ -52,3 +52,21 @@ def test_the_last_marked_answer_is_found(text, answer):
 )
 def test_an_unmarked_or_unfinished_answer_is_none(text):
     assert final_answer(text) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "marker", "answer"),
+    [
+        ("RESULT: 4", "RESULT:", "4"),
+        ("result: 3\nNo. **Result:** 4.", "RESULT", "4"),
+        ("\\boxed{2} is one part.\n=> 4 apples", "=>", "4 apples"),
+        ("<out>4</out> Bye", "<out>", "4"),
+        ("VERDICT\nnot guilty", "VERDICT", "not guilty"),
+        ("OUT: $\\boxed{4}$", "OUT:", "4"),
+        ("About 3.\n#### 4", "out", "4"),
+        ("(a*) 4<|im_end|>(a*) 5", "(a*)", "4"),
+        ("<think>OUT: 3</think>Hm.", "OUT:", None),
+    ],
+)
+def test_a_projects_own_marker_comes_first(text, marker, answer):
+    assert final_answer(text, marker) == answer
