@@ -78,7 +78,7 @@ def report(rows: list[dict[str, Any]], release: Path, repeats: int, starts: list
             max(statistics.median(run["seconds"] for run in side), 0.01) for side in zip(*runs, strict=True)
         )
         print(
-            f"  {'with sympy loaded' if warm else 'from a cold start'}: {len(solutions) / new:,.0f} a second, "
+            f"  {'sympy loaded' if warm else 'cold start'}: {len(solutions) / new:,.0f} a second, "
             f"against the release's {len(solutions) / old:,.0f}: {old / new:.1f} times"
         )
     for name, run in zip(("release", "today"), runs[0], strict=True):
