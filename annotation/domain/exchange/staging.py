@@ -184,6 +184,7 @@ class Stager:
             self.cut_otherwise += bool(match and match.steps_digest != solution.steps_digest)
             if match is None:
                 solution.given_answer = given_answer(sample, self.project.answer_marker) or ""
+                solution.answer_found = not sample.given_answer
                 solution.duplicate_of = originals.add(solution)
                 known[identity].append(solution)
             elif sample.ratings and match.steps_digest != solution.steps_digest:
