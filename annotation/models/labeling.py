@@ -198,6 +198,10 @@ class Annotation(models.Model):
     # Last, so that SQLite reads the columns above without the overflow pages of these.
     comment = models.TextField(blank=True)
     notes = JSONTextField(default=dict)
+    # For each step of the label's path, a list of tags; and its text as it should have been, or null.
+    # Each is null as a whole where no step has one.
+    tags = JSONTextField(null=True)
+    corrected_steps = JSONTextField(null=True)
     # PRM800K's `label` as JSON text and, for an imported record, its other keys.
     document = models.TextField()
     header = models.TextField(blank=True)
@@ -231,6 +235,7 @@ class Annotation(models.Model):
             # Deleting a slot has the database look for its labels, which the constraint above cannot serve.
             index("annotation_by_slot", "slot", Q(slot__isnull=False)),
             index("annotation_by_judge", "project model_name superseded solution", Q(method="judge")),
+            index("annotation_tagged", "project solution", Q(tags__isnull=False)),
             index("annotation_upheld", "solution", Q(standing="upheld")),
             index(
                 "annotation_to_review",

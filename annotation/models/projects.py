@@ -7,6 +7,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from annotation.models.fields import JSONTextField, choices
+from rewardmodel.core.records import Mode
 from rewardmodel.text.steps import SplitBy, Splitter
 
 MAX_GOLD_PERCENT = 50
@@ -34,7 +35,16 @@ def _between(low: int, high: int) -> list[MinValueValidator | MaxValueValidator]
     return [MinValueValidator(low), MaxValueValidator(high)]
 
 
+def maths_tags() -> list[str]:
+    return ["arithmetic", "algebra", "logic", "misread problem", "invented fact", "unsupported"]
+
+
 class Project(models.Model):
+    class Kind(models.TextChoices):
+        MATHS = "maths", "Maths"
+        AGENT = "agent", "Agent"
+        GENERAL = "general", "General"
+
     slug = models.SlugField(max_length=80, unique=True, allow_unicode=True)
     name = models.CharField(max_length=80)
     is_practice = models.BooleanField(default=False)
@@ -62,6 +72,16 @@ class Project(models.Model):
     separator = models.CharField(max_length=100, blank=True)
     min_step_length = models.PositiveIntegerField(default=0, validators=_between(0, 10_000))
     rate_thinking = models.BooleanField(default=False)
+
+    kind = models.CharField(max_length=20, choices=Kind, default=Kind.MATHS)
+    # Whose built-in text is version 0 of the instructions. Labels name it, so it outlasts a change of kind.
+    first_instructions = models.CharField(max_length=20, choices=Kind, default=Kind.MATHS)
+    tutorial = models.CharField(max_length=20, choices=Kind, default=Kind.MATHS)
+    default_mode = models.CharField(max_length=20, choices=choices(Mode), default=Mode.PHASE_2.value)
+    # The kinds of error that labelers choose from, in the order of their keys.
+    tags = JSONTextField(default=maths_tags)
+    requires_tag = models.BooleanField(default=False)
+    requires_corrected_step = models.BooleanField(default=False)
 
     allow_first_error_jump = models.BooleanField(default=False)
     lease_minutes = models.PositiveIntegerField(default=15, validators=_between(1, 24 * 60))
