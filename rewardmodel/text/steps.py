@@ -25,6 +25,7 @@ class SplitCompletion(NamedTuple):
     steps: list[str]
 
 
+_NUMBERING = re.compile(r"\A\W*+(?i:step )?\d++")
 _RULES: dict[int, type[version_1.Passage]] = {1: version_1.Passage, 2: version_2.Passage}
 
 
@@ -124,3 +125,8 @@ def _merge_short(pieces: Iterable[slice], min_length: int) -> list[slice]:
 
 def _unix_lines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_loop(steps: Sequence[str]) -> bool:
+    """Whether most steps repeat an earlier one, apart from their numbering."""
+    return 2 * len({_NUMBERING.sub("", step) for step in steps}) < len(steps)
