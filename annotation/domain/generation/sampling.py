@@ -138,7 +138,7 @@ def _open_generator(attempt: Attempt, given: _Run) -> Iterator[shards.Do]:
     project = attempt.job.project
     run = project.samplings.get(pk=given.sampling)
     settings = SamplingSettings(**run.settings)
-    generator = generators.start(project, settings)
+    generator = generators.start(project, settings, log=attempt.log)
 
     def requests(targets: dict[int, int]) -> Iterator[Request]:
         have = counts(project, settings.generator_model, targets)
