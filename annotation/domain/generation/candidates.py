@@ -8,7 +8,7 @@ from uuid import UUID
 from django.db import transaction
 from pydantic import BaseModel, Field, NonNegativeInt
 
-from annotation.domain.generation import generators
+from annotation.domain.core import generators
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Result
 from annotation.domain.labeling import leasing, offers

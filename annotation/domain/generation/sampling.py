@@ -7,8 +7,8 @@ from typing import Any
 from django.db.models import Count, F, QuerySet
 from pydantic import BaseModel
 
+from annotation.domain.core import generators
 from annotation.domain.corpus import corpus, duplicates, grading
-from annotation.domain.generation import generators
 from annotation.domain.jobs import job_queue, shards
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result

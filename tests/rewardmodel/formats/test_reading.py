@@ -100,7 +100,10 @@ def test_parquet(tmp_path):
         ('{"problem": "a", "steps": "one text"}', "use `completion`"),
         ('{"problem": "a", "completions": ["s"], "ratings": [1]}', "needs one solution"),
         ('{"problem": "a", "split": "exam"}', "`split` is 'exam'"),
-        (json.dumps({"problem": "a", "completion": "a line\n" * 2001}), "limit is 2,000"),
+        (
+            json.dumps({"problem": "a", "completion": "".join(f"x = {n}\n" for n in range(2001))}),
+            "limit is 2,000",
+        ),
         ('{"problem": "a", "deep": ' + "[" * 100_000, "nested too deeply"),
         ('{"question": {"problem": "a"}, "label": {"steps": []}}', "`label.finish_reason` is missing"),
     ],
