@@ -1,5 +1,6 @@
 """Problems, their solutions, and the imports that brought them."""
 
+from functools import cached_property
 from typing import Self, TypeVar
 
 from django.db import models
@@ -7,6 +8,7 @@ from django.db import models
 from annotation.models.fields import JSONTextField, choices, index
 from annotation.models.projects import Project
 from rewardmodel.core.records import Grade, Split
+from rewardmodel.text.conversations import Conversation, ModelInput, Turn
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -61,6 +63,8 @@ class Problem(models.Model):
     reference_solution = models.TextField(blank=True)
     split = models.CharField(max_length=20, choices=choices(Split))
     metadata = JSONTextField(default=dict)
+    # From a row without a solution. Solutions that are sampled for the problem are in this group.
+    group = JSONTextField(null=True)
     trained_on = models.BooleanField(default=False)
     # As a validation problem, it helped to choose a model, or a model's settings, threshold or temperature.
     tuned_on = models.BooleanField(default=False)
@@ -107,6 +111,10 @@ class Solution(models.Model):
     # Empty for a solution that came already split, which is never split again.
     completion = models.TextField(blank=True)
     thinking = models.TextField(blank=True)
+    # An agent's messages and tools as they came. Its `steps` are then the agent's turns.
+    messages = JSONTextField(null=True)
+    # The task of which this is a trial, as its file named it. Trials may word their problem differently.
+    group = JSONTextField(null=True)
 
     objects = ImportedRows["Solution"].as_manager()
 
@@ -120,6 +128,8 @@ class Solution(models.Model):
                 "solution_in_pool",
                 "project duplicate_of truncated id step_count problem origin completion_digest",
             ),
+            index("solution_in_a_group", "project problem id origin", models.Q(group__isnull=False)),
+            index("solution_with_messages", "project id origin", models.Q(messages__isnull=False)),
         ]
 
     def __str__(self) -> str:
@@ -128,3 +138,19 @@ class Solution(models.Model):
     @property
     def original_id(self) -> int:
         return self.duplicate_of_id or self.pk
+
+    @cached_property
+    def conversation(self) -> Conversation | None:
+        return Conversation(**self.messages) if self.messages else None
+
+    @property
+    def turns(self) -> list[Turn]:
+        """A conversation's turns, to be shown under the problem. A plain solution has none."""
+        return self.conversation.beside(self.problem.text) if self.conversation else []
+
+    @property
+    def model_input(self) -> ModelInput:
+        """The problem and the steps as a reward model reads them."""
+        if self.conversation:
+            return self.conversation.model_input(self.problem.text)
+        return ModelInput(self.problem.text, self.steps)
