@@ -6,11 +6,15 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.validation import MAX_STEPS
 from rewardmodel.formats.entries import Sample
 from rewardmodel.formats.notes import Note, Notes
-from rewardmodel.text.steps import Splitter
+from rewardmodel.text.steps import Splitter, is_loop
 
 OLD_CUT = Note(
     "Solutions with ratings or step scores, which keep the cut of the splitter's first version",
     "If those are for today's steps, choose the splitter in the import, as with `--split-by auto`.",
+)
+LOOP = Note(
+    f"Solutions that repeat themselves past {MAX_STEPS:,} steps, which are stored as truncated",
+    "They get no answer, label or score.",
 )
 
 
@@ -32,6 +36,13 @@ def cut(sample: Sample, splitter: Splitter, chosen: bool, notes: Notes) -> None:
                 if not misfit:
                     notes.add(OLD_CUT)
         sample.thinking, sample.steps = result
+        if (
+            len(sample.steps) > MAX_STEPS
+            and is_loop(sample.steps)
+            and not (sample.ratings or sample.step_scores)
+        ):
+            sample.steps, sample.truncated = sample.steps[:MAX_STEPS], True
+            notes.add(LOOP)
     if cause := _misfit(sample, len(sample.steps)):
         raise Refusal(cause)
 
