@@ -1,10 +1,10 @@
 """Training and scoring. Each is a job, since the web process loads no model."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Self
 
 from django.http import HttpResponseBase
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -13,6 +13,7 @@ from annotation.api.batches import NewBatch
 from annotation.api.jobs import STARTED, accepted
 from annotation.api.limits import Page, Paging, page
 from annotation.api.routing import FILE, Operation
+from annotation.domain.generation import best_of_n
 from annotation.domain.labeling import batches
 from annotation.domain.learning import pasted_solutions, promotion, registry, scoring, training
 from annotation.domain.learning.training import Recipe
@@ -50,6 +51,15 @@ class Scoring(BaseModel, extra="forbid"):
     solutions: list[pasted_solutions.Pasted] | None = Field(
         default=None, description="Default: the project's own."
     )
+    sample: best_of_n.NewProblem | None = Field(
+        default=None, description="In place of `solutions`: sample some from the project's generator."
+    )
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if self.sample and self.solutions is not None:
+            raise ValueError("Give `solutions` or `sample`, and not both")
+        return self
 
 
 def _model(model: ModelVersion) -> Model:
@@ -121,9 +131,12 @@ def download_model(request: Request, member: Membership, model_id: int) -> HttpR
 def score(request: Request, member: Membership, body: Scoring) -> Response:
     """Score solutions.
 
-    The scores of those that are sent come in the job's `result.solutions`.
+    The scores of those that are sent come in the job's `result.solutions`, as do those that are sampled,
+    the best first. For a few solutions and a warm model, the job is done already.
     """
     found = registry.find(member.project, body.model)
+    if body.sample:
+        return accepted(best_of_n.start(member, found, body.sample))
     if body.solutions is None:
         return accepted(scoring.start(member, found))
     return accepted(pasted_solutions.start_pasted(member, found, body.solutions))

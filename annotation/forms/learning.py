@@ -4,7 +4,8 @@ from typing import Any
 
 from django import forms
 
-from annotation.domain.learning import pasted_solutions, registry, training
+from annotation.domain.generation import best_of_n
+from annotation.domain.learning import model_servers, pasted_solutions, registry, training
 from annotation.forms.described import DescribedForm, as_choices
 from annotation.models import ModelVersion, Project
 from rewardmodel.core.records import Kind
@@ -52,15 +53,33 @@ class TrainForm(DescribedForm):
 
 class AddModelForm(forms.Form):
     name = forms.CharField(
-        label="Name on the Hugging Face Hub", max_length=200, help_text="Such as Qwen/Qwen2.5-Math-PRM-7B."
+        max_length=200,
+        required=False,
+        help_text="On the Hugging Face Hub or on the server, such as Qwen/Qwen2.5-Math-PRM-7B.",
+    )
+    url = forms.ChoiceField(
+        label="Server",
+        required=False,
+        help_text="vLLM or serve-model. The operator lists those that may be called, in STEPMARK_SERVERS.",
     )
     step_marker = forms.CharField(
         max_length=100,
         required=False,
         strip=False,
         help_text=r"The text after each step, at which the model rates it. Write \n for a newline, which is "
-        "TRL's default. Leave it empty for Qwen2.5-Math-PRM and for models that Stepmark trained.",
+        "TRL's default. Leave it empty for a server, for Qwen's, Math-Shepherd's and RLHFlow's PRMs, and for "
+        "models that Stepmark trained.",
     )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        servers = [("", "None: a worker runs the model"), *((url, url) for url in model_servers.listed())]
+        self.fields["url"].choices = servers  # type: ignore[attr-defined]
+
+    def clean(self) -> dict[str, Any]:
+        if not (self.errors or self.cleaned_data["name"] or self.cleaned_data["url"]):
+            self.add_error("name", "Give the model's name, or choose a server.")
+        return self.cleaned_data
 
 
 class PasteForm(forms.Form):
@@ -70,14 +89,28 @@ class PasteForm(forms.Form):
     )
     completion = forms.CharField(
         label="Solution",
+        required=False,
         widget=forms.Textarea({"rows": 10}),
         max_length=pasted_solutions.MAX_PASTED_LENGTH,
         help_text="It is split into steps like the project's own solutions, and is not added to them.",
     )
+    n = forms.IntegerField(
+        label="Solutions to sample",
+        min_value=1,
+        max_value=best_of_n.MAX_N,
+        initial=best_of_n.DEFAULT_N,
+        required=False,
+    )
 
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
+        self.samples = "sample" in self.data
         self.fields["model"].choices = _named(registry.runnable(project))  # type: ignore[attr-defined]
+
+    def clean_completion(self) -> str:
+        if not (self.samples or self.cleaned_data["completion"]):
+            raise forms.ValidationError("Paste a solution, or have some sampled.")
+        return self.cleaned_data["completion"]
 
 
 class EvaluateForm(forms.Form):

@@ -15,8 +15,10 @@ from rewardmodel.text.solutions import Solution
 
 BATCH_SOLUTIONS = 256
 QUEUE_SOLUTIONS = 4096
-# Callers that were answered together come back together. A batch waits for as long as they keep coming.
+# A batch waits for as long as requests keep coming.
 GAP_SECONDS, LONGEST_WAIT_SECONDS = 0.003, 0.05
+# After a batch, the share of its time for which the next waits for the same callers to come back.
+RETURN_SHARE = 0.2
 
 
 class QueueFull(Refusal):
@@ -51,7 +53,18 @@ class Batcher:
     def _work(self) -> None:
         while True:
             if batch := self._next_batch():
+                started = time.monotonic()
                 self._answer(batch)
+                self._await_return(len(batch), RETURN_SHARE * (time.monotonic() - started))
+
+    def _await_return(self, callers: int, seconds: float) -> None:
+        """Otherwise callers in a loop fall into two groups that take turns, with batches of half the size."""
+        with self._arrival:
+            expected = len(self._waiting) + callers
+            self._arrival.wait_for(
+                lambda: len(self._waiting) >= expected or self.unanswered >= BATCH_SOLUTIONS,
+                min(seconds, LONGEST_WAIT_SECONDS),
+            )
 
     def _next_batch(self) -> list[_Request]:
         with self._arrival:

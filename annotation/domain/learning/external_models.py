@@ -1,5 +1,6 @@
 """Adding a reward model that was trained elsewhere to a project."""
 
+import warnings
 from pathlib import Path
 from typing import Self
 
@@ -8,7 +9,8 @@ from pydantic import BaseModel
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, score_sources
-from annotation.models import Job, Membership, ModelVersion, Project
+from annotation.models import Job, Membership, ModelVersion, Project, User
+from rewardmodel.core.errors import IgnoredSetting
 from rewardmodel.core.validation import storable
 
 
@@ -51,13 +53,21 @@ def _add(attempt: Attempt, external: ExternalModel) -> Result:
             return {"model": known.pk}
 
     attempt.advance("Loading the model")
-    model.kind = score_sources.of(model).load().kind
+    with warnings.catch_warnings(record=True, action="always", category=IgnoredSetting) as caught:
+        model.kind = score_sources.of(model).load().kind
+    if ignored := [warning for warning in caught if warning.category is IgnoredSetting]:
+        attempt.log(f"Warning: {ignored[0].message}")
+        return _add(attempt, ExternalModel(name=name))
     with attempt.writing():
         model.save()
-        if Project.objects.filter(pk=project.pk, promoted_model=None).exists():
-            registry.promote(model, attempt.job.created_by, "It is the first model.")
+        promote_if_first(model, attempt.job.created_by)
     attempt.log(f"{model.base} is now {model}.")
     return {"model": model.pk}
+
+
+def promote_if_first(model: ModelVersion, by: User | None) -> None:
+    if Project.objects.filter(pk=model.project_id, promoted_model=None).exists():
+        registry.promote(model, by, "It is the first model.")
 
 
 ADD_MODEL = JobType(

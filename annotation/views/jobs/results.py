@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from annotation.domain.generation.best_of_n import SAMPLE_AND_RANK
 from annotation.domain.learning.pasted_solutions import SCORE_PASTED
 from annotation.domain.loop.batch_selection import PREVIEW_BATCH
 from annotation.models import Job, Solution
@@ -22,6 +23,15 @@ def _pasted_scores(job: Job) -> dict[str, Any]:
     }
 
 
+def _ranked_samples(job: Job) -> dict[str, Any]:
+    results = job.result["solutions"]
+    return {
+        "ranked": [
+            (result, comparison.rows(result["steps"], [], result["step_scores"])) for result in results
+        ]
+    }
+
+
 def _batch_preview(job: Job) -> dict[str, Any]:
     picks = job.result["picks"]
     solutions = Solution.objects.select_related("problem").in_bulk([pick["solution"] for pick in picks])
@@ -29,5 +39,9 @@ def _batch_preview(job: Job) -> dict[str, Any]:
 
 
 def context(job: Job) -> dict[str, Any]:
-    lay_out = {SCORE_PASTED.name: _pasted_scores, PREVIEW_BATCH.name: _batch_preview}.get(job.kind)
+    lay_out = {
+        SCORE_PASTED.name: _pasted_scores,
+        SAMPLE_AND_RANK.name: _ranked_samples,
+        PREVIEW_BATCH.name: _batch_preview,
+    }.get(job.kind)
     return lay_out(job) if lay_out else {}

@@ -4,23 +4,29 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain.corpus import annotations
+from annotation.domain.generation import best_of_n
+from annotation.domain.jobs import worker_status
 from annotation.domain.labeling import batches
 from annotation.domain.learning import (
     base_choice,
     external_models,
     pasted_solutions,
     registry,
+    remote_models,
     scoring,
     snapshots,
     training,
+    warm_models,
 )
 from annotation.domain.loop import retraining
 from annotation.forms.batches import NextBatchForm
 from annotation.forms.learning import AddModelForm, PasteForm, TrainForm
 from annotation.models import Membership, Role, Solution
+from annotation.site.celery import MODEL_QUEUE
 from annotation.views.access import FORM, POST, posted, refusals_on, requires, row_id, set_up_again
 from rewardmodel.core.records import Kind, Split
 from rewardmodel.selection.strategies import PROPOSED
+from rewardmodel.training.hardware import wastes_a_gpu
 
 
 @requires(Role.RESEARCHER, FORM)
@@ -54,18 +60,24 @@ def train(request: HttpRequest, member: Membership) -> HttpResponse:
         .count(),
         "left_out": snapshots.Supervision(project).left_out(),
         "bases": base_choice.offered(project),
+        "workers": [(w, wastes_a_gpu(w.device)) for w in worker_status.alive(MODEL_QUEUE).order_by("host")],
     }
     return render(request, "learning/train.html", context)
 
 
 @requires(Role.RESEARCHER, FORM)
 def add(request: HttpRequest, member: Membership) -> HttpResponse:
-    earlier = set_up_again(request, member, external_models.ADD_MODEL)
+    earlier = set_up_again(request, member, external_models.ADD_MODEL, remote_models.ADD_SERVED_MODEL)
     initial = {name: text.replace("\n", "\\n") for name, text in earlier.items()}
     form = AddModelForm(posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            return redirect("job", member.project.slug, external_models.start(member, **form.cleaned_data).pk)
+            given = form.cleaned_data
+            if given["url"]:
+                job = remote_models.start(member, given["url"], given["name"])
+            else:
+                job = external_models.start(member, given["name"], given["step_marker"])
+            return redirect("job", member.project.slug, job.pk)
     return render(request, "learning/add.html", {"form": form})
 
 
@@ -73,15 +85,23 @@ def add(request: HttpRequest, member: Membership) -> HttpResponse:
 def paste(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     initial = {"model": request.GET.get("model") or project.promoted_model_id}
-    if earlier := set_up_again(request, member, pasted_solutions.SCORE_PASTED):
-        initial = {"model": earlier["model"], **earlier["solutions"][0]}
+    if earlier := set_up_again(request, member, pasted_solutions.SCORE_PASTED, best_of_n.SAMPLE_AND_RANK):
+        initial = earlier | earlier.get("solutions", [{}])[0]
     form = PasteForm(project, posted(request), initial=initial)
     if form.is_valid():
         with refusals_on(form):
-            model = registry.find(project, form.cleaned_data.pop("model"))
-            return redirect(
-                "job", project.slug, pasted_solutions.start_pasted(member, model, [form.cleaned_data]).pk
-            )
+            given = form.cleaned_data
+            model = registry.find(project, given["model"])
+            if form.samples:
+                new = best_of_n.NewProblem(problem=given["problem"], n=given["n"] or best_of_n.DEFAULT_N)
+                job = best_of_n.start(member, model, new)
+            else:
+                pasted = {key: given[key] for key in ("problem", "completion")}
+                job = pasted_solutions.start_pasted(member, model, [pasted])
+            return redirect("job", project.slug, job.pk)
+    # It loads while the user types.
+    if chosen := registry.runnable(project).filter(pk=row_id(str(initial["model"]))).first():
+        warm_models.warm_up(chosen)
     return render(request, "learning/try.html", {"form": form, "any": registry.runnable(project).exists()})
 
 
