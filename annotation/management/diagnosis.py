@@ -16,7 +16,7 @@ from django.core.files.storage import default_storage
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
-from annotation.domain.core import disk, servers, storage
+from annotation.domain.core import disk, generators, storage
 from annotation.site import database
 from annotation.site.celery import app
 from rewardmodel.labelers.code import Sandbox
@@ -108,9 +108,9 @@ def _storage() -> Finding:
 
 def _servers() -> Finding:
     # They are not called, since a hosted model charges for that.
-    allowed = servers.allowed()
+    allowed = generators.servers()
     for url in allowed:
-        servers.key(url)
+        generators.key(url)
         if IN_A_CONTAINER.exists() and urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1"):
             advice = "is this container itself. The machine around it is host.docker.internal."
             return Finding(f"{url} {advice}", Status.WARNING)

@@ -14,5 +14,9 @@ class SolutionScorer(Protocol):
     @property
     def max_tokens(self) -> int: ...
 
+    @property
+    def device(self) -> str:
+        """Where it runs, in words for a log."""
+
     def stream(self, solutions: Iterable[tuple[str, str | Sequence[str]]]) -> Iterator[ScoredSolution]:
         """Score pairs of a problem and its solution, which is raw text or a list of steps, in order."""

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from annotation.domain.generation import generators
+from annotation.domain.core import generators
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import pasted_solutions, registry, scoring
@@ -49,7 +49,9 @@ def _sample(attempt: Attempt, request: _Request) -> list[Reply]:
     # The job's number seeds it, so that asking again gives other solutions.
     asked = prompts.solve(request.generator, None, request.problem, request.n, first=attempt.job.pk)
     replies: list[Reply] = []
-    for _, part in generators.start(attempt.job.project, request.generator).generate([asked]):
+    for _, part in generators.start(attempt.job.project, request.generator, log=attempt.log).generate(
+        [asked]
+    ):
         replies += part
         attempt.advance("Sampling", len(replies), request.n)
     if refusals := [reply.refusal for reply in replies if reply.refusal]:

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel
 
+from annotation.domain.core import generators
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, score_sources
@@ -25,7 +26,7 @@ class ExternalModel(BaseModel):
 
 
 def start(member: Membership, name: str, step_marker: str) -> Job:
-    registry.require_hub_name(name)
+    generators.require_hub_name(name)
     return ADD_MODEL.enqueue(member.project, ExternalModel.as_typed(name, step_marker), member.user)
 
 
@@ -36,7 +37,7 @@ def _add(attempt: Attempt, external: ExternalModel) -> Result:
     model.step_marker = external.step_marker
     # The name is checked again, since a worker may have a folder of that name which the web server lacks.
     if not attempt.job.inline:
-        registry.require_hub_name(name)
+        generators.require_hub_name(name)
     if Path(name).is_dir():
         folder = Path(name).resolve()
         model.folder, model.base = str(folder), folder.name

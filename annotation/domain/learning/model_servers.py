@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from typing import ClassVar
 
-from annotation.domain.core import servers
+from annotation.domain.core import generators
 from annotation.models import Job, ModelVersion
 from rewardmodel.core.errors import Refusal
 from rewardmodel.serving import remote
@@ -13,7 +13,7 @@ from rewardmodel.serving.contracts import TOKEN_VARIABLE
 
 def listed() -> dict[str, str]:
     """The root of each server that the operator lists, with its address as listed."""
-    return {remote.without_route(url): url for url in servers.allowed()}
+    return {remote.without_route(url): url for url in generators.servers()}
 
 
 def require_listed(url: str) -> None:
@@ -31,7 +31,7 @@ class RemoteModel:
     def connect(self, patient: bool = True) -> remote.RemoteScorer:
         """Reach whichever model the server has now."""
         where = self.model.training_settings
-        token = servers.key(listed().get(where["url"], ""))
+        token = generators.key(listed().get(where["url"], ""))
         if where["by_operator"]:
             token = token or os.environ.get(TOKEN_VARIABLE, "")
         else:

@@ -8,7 +8,7 @@ from django.core.files import File
 from django.db.models import QuerySet
 from pydantic import BaseModel, Field
 
-from annotation.domain.core import storage, uploads
+from annotation.domain.core import generators, storage, uploads
 from annotation.domain.corpus import annotations, splits
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
@@ -37,6 +37,11 @@ class Recipe(TrainingSettings, frozen=True):
     agreed: bool = Field(
         False, title="Only where two methods agree", description="On the first error, or that there is none."
     )
+    accepted: bool = Field(
+        False,
+        title="Judges' accepted verdicts",
+        description="Also learn from these. They outrank other machines' labels.",
+    )
     reference_solutions: bool = Field(
         False,
         title="Read the reference solutions first",
@@ -47,7 +52,7 @@ class Recipe(TrainingSettings, frozen=True):
         return TrainingSettings(**self.model_dump(include=set(TrainingSettings.model_fields)))
 
     def supervision(self, project: Project) -> snapshots.Supervision:
-        return snapshots.Supervision(project, self.kind, self.machine_labels, self.agreed)
+        return snapshots.Supervision(project, self.kind, self.machine_labels, self.agreed, self.accepted)
 
 
 def default_base(project: Project) -> str | None:
@@ -105,14 +110,19 @@ def _like_the_last(project: Project, recipe: Recipe) -> Recipe:
 
 
 def _warm_start(project: Project, recipe: Recipe) -> ModelVersion | None:
-    return registry.require_runnable(registry.find(project, recipe.warm_start)) if recipe.warm_start else None
+    if not recipe.warm_start:
+        return None
+    earlier = registry.require_runnable(registry.find(project, recipe.warm_start))
+    if earlier.origin == ModelVersion.Origin.REMOTE:
+        raise Refusal(f"The weights of {earlier} are on its server, so training cannot start from them.")
+    return earlier
 
 
 def require_allowed(project: Project, base: str | None) -> None:
     # A folder is fine if the operator chose it for an earlier model or for the loop, from the command line.
     earlier = registry.trained(project).values_list("base", flat=True)
     if base and base not in (TINY, project.policy.get("base_model"), *earlier):
-        registry.require_hub_name(base)
+        generators.require_hub_name(base)
 
 
 def start(

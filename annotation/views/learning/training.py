@@ -25,7 +25,6 @@ from annotation.models import Membership, Role, Solution
 from annotation.site.celery import MODEL_QUEUE
 from annotation.views.access import FORM, POST, posted, refusals_on, requires, row_id, set_up_again
 from rewardmodel.core.records import Kind, Split
-from rewardmodel.selection.strategies import PROPOSED
 from rewardmodel.training.hardware import wastes_a_gpu
 
 
@@ -38,9 +37,7 @@ def train(request: HttpRequest, member: Membership) -> HttpResponse:
         initial = like.job.parameters["training"] if like.job else like.training_settings
     form = TrainForm(project, posted(request), request.FILES or None, initial=initial)
     only_train = "only" in request.POST
-    next_batch = earlier.get("batch") or batches.like_the_last(project).but(strategy=PROPOSED).model_dump(
-        mode="json"
-    )
+    next_batch = earlier.get("batch") or batches.proposed(project).model_dump(mode="json")
     batch_form = NextBatchForm(project, posted(request), initial=next_batch, use_required_attribute=False)
     if form.is_valid() and (only_train or batch_form.is_valid()):
         with refusals_on(form):
