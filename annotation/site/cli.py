@@ -21,6 +21,7 @@ COMMANDS = (
     "score",
     "evaluate",
     "autolabel",
+    "regrade",
     "study",
     "export",
     "release",
