@@ -8,8 +8,8 @@ from annotation.typesetting.text_mode import outside_text
 
 _TOKEN = re.compile(
     r"""
-      (?P<table> \\begin\{ (?!equation) [^{}]*+ \} | \\substack \s*+ \{ )
-    | (?P<group> \\begin\{ [^{}]*+ \} | \{ | \\left (?![A-Za-z]) \s*+ (?: \\[A-Za-z]++ | \\?. ) )
+      (?P<table> \\begin\{ [^{}]*+ \} | \\substack \s*+ \{ )
+    | (?P<group> \{ | \\left (?![A-Za-z]) \s*+ (?: \\[A-Za-z]++ | \\?. ) )
     | (?P<end> \\end\{ [^{}]*+ \} | \} | \\right (?![A-Za-z]) )
     | \\[A-Za-z]++ | \\. | [^\\{}&]++ | .
     """,

@@ -57,17 +57,17 @@ _SYNONYMS = [
         (r"\\end\{eqnarray\*?\}", r"\\end{darray}"),
         (r"(\\begin\{(?:aligned|alignedat|gathered|array|tabular)\}) *+\[[tcb]\]", r"\1"),
         (r"(\\begin\{align(?:ed)?at\*?\}) *+\{\d++\}", r"\1"),
-        (r"\\(begin|end)\{(?:split|alignedat|alignat\*?|flalign\*?)\}", r"\\\1{aligned}"),
+        # math-core gives the outer environments numbers that the source does not show, and padding that
+        # makes Chromium draw their columns over each other. So each becomes its inner counterpart.
+        (r"\\(begin|end)\{(?:split|alignedat|(?:fl)?align(?:at)?\*?)\}", r"\\\1{aligned}"),
+        (r"\\(begin|end)\{(?:equation|gather|multlined?|displaymath|subequations)\*?\}", r"\\\1{gathered}"),
+        (r"\\(?:nonumber|notag)(?![A-Za-z])", ""),
         (r"\\(begin|end)\{(?:dcases|cases\*)\}", r"\\\1{cases}"),
         (r"\\begin\{d?rcases\}", r"\\left.\\begin{array}{ll}"),
         (r"\\end\{d?rcases\}", r"\\end{array}\\right\\}"),
         (r"(\\begin\{[pbBvV]?matrix)\*\}\[[lcr]\]", r"\1}"),
         (r"\\(begin|end)\{([pbBvV]?)(?:smallmatrix|matrix\*)\}", r"\\\1{\2matrix}"),
-        (r"\\(begin|end)\{multlined\}", r"\\\1{gathered}"),
         (r"\\(?:short)?intertext\{([^{}]*+)\}", r"\\text{\1}\\\\"),
-        (r"\\(begin|end)\{(?:(?:display)?math|subequations)\}", r"\\\1{equation}"),
-        # Equation numbers that the source does not show would only mislead.
-        (r"\\(begin|end)\{(align|equation|gather|multline)\}", r"\\\1{\2*}"),
         (r"\\tag\*?\{([^{}]*+)\}", r"\\qquad\\text{(\1)}"),
         (r"\\(?:[mh]box|textnormal|textup|textmd|texts[cl])(?![A-Za-z])", r"\\text"),
         (r"\\(?:fbox|framebox)(?![A-Za-z])", r"\\boxed"),

@@ -7,7 +7,7 @@ from annotation.typesetting.dialect import OPEN
 
 _BULLET = r"(?:[-*]|\d++[.)]) ++"
 _ALWAYS_A_SIGN = re.compile(
-    rf"[ \t]*+(?:{_BULLET}(?P<in_item>[-+*])(?= ++[^\s*-])"
+    rf"[ \t]*+(?:{_BULLET}(?P<in_item>[-+*])(?= ++[^\s*-]|(?<=\+) *+$)"
     r"|(?P<sign>\+(?= |$)|[-*](?= ++[\d(.](?:\W|\d)*+$| *+$)|#(?= of )))"
 )
 _DASH = re.compile(r"[ \t]*+([-*]) ++(?![-*] *+[-*])")

@@ -17,7 +17,10 @@ _CENTRED = re.compile(
     r"\\begin\{center\}\s*+(?=\\begin\{tabular\})(.*\\end\{tabular\})\s*+\\end\{center\}", re.DOTALL
 )
 # math-core draws rules in an array alone. A column sum in `align` has two columns.
-_ALIGNED_WITH_RULES = re.compile(r"\\begin\{(aligned|align\*)\}((?:(?!\\begin).)*?)\\end\{\1\}", re.DOTALL)
+_ALIGNED_WITH_RULES = re.compile(r"\\begin\{aligned\}((?:(?!\\begin).)*?)\\end\{aligned\}", re.DOTALL)
+_RULE_AT_FOOT = re.compile(
+    r"\\begin\{array\}(\{[^{}]*+\})(?:(?!\\begin|\\end).)*?\\hline ?(?=\\end)", re.DOTALL
+)
 _TABULAR = re.compile(rf"\\begin\{{tabular\}}({_GROUP})(.*?)\\end\{{tabular\}}", re.DOTALL)
 _LETTER = r"[^\W\d_]"
 _IN_A_CELL = re.compile(
@@ -34,12 +37,18 @@ _IN_A_CELL = re.compile(
 
 def respell_tables(latex: str) -> str:
     if "\\hline" in latex:
-        latex = _ALIGNED_WITH_RULES.sub(r"\\begin{darray}{rl}\2\\end{darray}", latex)
+        latex = _ALIGNED_WITH_RULES.sub(r"\\begin{darray}{rl}\1\\end{darray}", latex)
     if "{array}" not in latex and "{tabular}" not in latex:
         return latex
     latex = _COLUMNS.sub(lambda table: table[1] + _plain_columns(table[2]), _CENTRED.sub(r"\1", latex))
     latex = _without_multicolumns(_RULE.sub(r"\\hline ", _MULTIROW.sub("", latex)))
-    return _TABULAR.sub(lambda table: rf"\begin{{array}}{table[1]}{_cells(table[2])}\end{{array}}", latex)
+    latex = _TABULAR.sub(lambda table: rf"\begin{{array}}{table[1]}{_cells(table[2])}\end{{array}}", latex)
+    return _RULE_AT_FOOT.sub(_full_last_row, latex)
+
+
+def _full_last_row(table: re.Match[str]) -> str:
+    """A rule is drawn as the top of the row below it, so that row needs a cell in every column."""
+    return table[0] + "&" * (len(re.findall("[lcr]", table[1])) - 1)
 
 
 def _plain_columns(columns: str) -> str:

@@ -86,6 +86,16 @@ def test_a_list_stays_a_list(text):
     assert typeset(text).count("<li>") == text.count("- ")
 
 
+@pytest.mark.parametrize("name", ["align", "align*", "equation", "gather*", "multline"])
+def test_equations_get_no_padding_columns_which_would_squeeze_them_together_in_chromium(name):
+    html = typeset(rf"\begin{{{name}}}1 \nonumber \\ 2\end{{{name}}}")
+    assert (shown(html), html.count("<mtd")) == ("1¶2", 2)
+
+
+def test_a_rule_at_the_foot_of_a_table_spans_every_column():
+    assert typeset(r"\begin{tabular}{|c|c|}1 & 2 \\ \hline\end{tabular}").count("border-top") == 2
+
+
 def test_a_root_reaches_as_far_as_its_braces():
     assert re.search("<msqrt>.*x.*1.*</msqrt>", typeset("$√{x+1}$"))
 
