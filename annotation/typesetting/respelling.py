@@ -6,8 +6,10 @@ from annotation.typesetting.lines import keep_lines
 from annotation.typesetting.tables import respell_tables
 from annotation.typesetting.text_mode import lift_formulas, outside_text
 
-_OPERATORS = ("lcm", "sgn", "cis", "arccot", "arcsec", "arccsc", "sech", "csch", "argmax", "argmin")
-_OPERATORS += ("arcsinh", "arccosh", "arctanh", "tr", "Tr", "rank", "diag", "ord", "Var", "Cov")
+_OPERATORS = (
+    *("lcm", "sgn", "cis", "arccot", "arcsec", "arccsc", "sech", "csch", "argmax", "argmin"),
+    *("arcsinh", "arccosh", "arctanh", "tr", "Tr", "rank", "diag", "ord", "Var", "Cov"),
+)
 _LAYOUT = ("boldmath", "centering", "noindent", "strut", "allowbreak", "nobreak")
 _SIZES = ("small", "normalsize", "large", "Large", "LARGE", "huge", "Huge")
 MACROS = {
