@@ -7,6 +7,7 @@ from contextlib import suppress
 from rewardmodel.core.records import Grade
 from rewardmodel.grading.notation import WORD, read_number, without_text_commands
 from rewardmodel.grading.reading import Answer, read_part
+from rewardmodel.grading.solution_sets import compare_equations, compare_unions
 from rewardmodel.grading.structures import Shape, Structure, read_equation, read_structure
 from rewardmodel.grading.units import Match, compare_converted, compare_units
 from rewardmodel.grading.values import Algebra, compare_values, constant, grade_of, is_formula, without_spaces
@@ -114,7 +115,8 @@ class _Comparison:
         if Shape.UNION in shapes:
             same = len(shapes) == 1 and self.in_any_order(ours.parts, theirs.parts) is Grade.CORRECT
             # Sets may also be cut into other pieces.
-            return Grade.CORRECT if same else self.algebra(given.latex, reference.latex)
+            pair = given.latex, reference.latex
+            return Grade.CORRECT if same else compare_unions(*pair) or self.algebra(*pair)
         if shapes <= {Shape.LIST, Shape.VALUE}:
             return self.lists(ours, theirs)
         if Shape.VALUE in shapes:
@@ -129,7 +131,7 @@ class _Comparison:
                 # `a + b = 5` gives 5, but 5 is not the line `x + y = 5`.
                 grade = self.parts(relation.rpartition("=")[2], other)
                 return Grade.UNDECIDED if grade is Grade.CORRECT and relation is reference else grade
-        return self.algebra(given, reference)
+        return compare_equations(given, reference) or self.algebra(given, reference)
 
     def sequences(self, ours: Structure, theirs: Structure) -> Grade:
         """Grade tuples, intervals and matrices, whose order matters."""

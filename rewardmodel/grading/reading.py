@@ -37,13 +37,15 @@ class Answer(NamedTuple):
 
 
 _CHOICE = re.compile(
-    r"(?:(?i:option|choice|选项?) ?)?(?:[(\[] ?([A-Ja-j]) ?[)\]]"
+    r"(?:(?i:option|choice|answer:|选项?) ?)?(?:[(\[] ?([A-Ja-j]) ?[)\]]"
     r"|([A-J])(?=$| ?[.:)]| \(|,? \d[\d.]*$)|([a-j])(?=\)))"
     r"(?:(?: ?[.:)])++ ?|,? |(?=\d)|$)(?P<text>.*)"
 )
 _CHOICE_LAST = re.compile(r"(?P<text>.*[^-+*/=,]),? \( ?(?:(?i:option|choice) )?([A-J]) ?\)")
 # Another choice, or an operator that makes the letter a variable.
-_NO_CHOICE_TEXT = re.compile(r"(?<![\w\\])[A-J] ?[.:)](?!\w)|^[A-J]$|^[+*/^=,]|^- |^\\(?:c[ua]p|times|cdot)")
+_NO_CHOICE_TEXT = re.compile(
+    r"(?<![\w\\])(?<!\w\()[A-J] ?[.:)](?!\w)|^[A-J]$|^[+*/^=,]|^- |^\\(?:c[ua]p|times|cdot)"
+)
 _SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _SCALES |= {"万亿": 10**12, "千万": 10**7, "百万": 10**6, "万": 10**4, "亿": 10**8, "千": 10**3, "百": 10**2}
 _SCALE = re.compile(rf"(?i)({'|'.join(_SCALES)})s?(?![a-z米克瓦]) ?")

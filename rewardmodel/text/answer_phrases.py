@@ -11,11 +11,12 @@ DIRECTION = re.compile(
     r"|profit|gain|los[st]?\b|more\b|less\b|fewer|higher|lower|faster|slower)[a-z]*"
 )
 _ENGLISH = (
-    r"(?: (?:to|for|of) (?:the|this|your|our) \w+)?[*_]* (?:is|are|would be|should be|must be|will be)\b"
+    r"(?: (?:to|for|of|in) (?:the|this|your|our) \w+| here)?[*_]*"
+    r" (?:is|are|(?:would|should|must|will) be|equals|(?:comes|works) (?:out )?to(?: be)?)\b"
 )
 # Each word for "answer", with what may stand between it and the answer in place of a colon.
 _WORDS = {
-    "answer": rf"s?(?:, then,)?{_ENGLISH}",
+    "answer": rf"s?(?:, then,)?{_ENGLISH}|(?= \$?-?\d[^a-z\n]*$)",
     "ans": r"\.(?= *[-\d$(])",
     "option": _ENGLISH,
     "choice": _ENGLISH,
@@ -26,6 +27,8 @@ _WORDS = {
     "réponse": r" (?:finale |correcte )?est\b",
     "antwort": r" (?:ist|lautet)\b(?: also\b)?",
     "antwoord": r" is\b",
+    "endergebnis": r" (?:ist|lautet)\b",
+    "svar": r"(?:et)? (?:är|er)\b",
     "odpowiedź": r" to\b",
     "ответ": r" (?:[—–]|равен|это)",
     "відповідь": r" [—–]",
@@ -37,7 +40,7 @@ _WORDS = {
     "الإجابة": r"(?: النهائية)? هي",
     "الجواب": r"(?: النهائي)? هو",
     "คำตอบ": r"คือ",
-    "答案": r"[*_]*(?:应该?|就)?(?:是|为|為|选)",
+    "答案": r"[*_]*(?:应该?|就)?(?:是|为|為|选|等于)",
     "答え": r"[*_]*は、?",
     "正解": r"は、?",
     "答": r"(?!)",
@@ -47,11 +50,12 @@ _WORDS = {
 # These mean an answer only after an adjective that says so.
 _GENERAL = ("option", "choice", "result")
 _ADJECTIVE = re.compile(
-    r"(?i)(?:final|correct|right|best|endgültige|окончательный|最终|最終|最后|最终的|최종 ?정?|정) ?$"
+    r"(?i)(?:final(?:_| \w+)?|\bcorrect|right|best|"
+    r"endgültige|окончательный|最终|最終|最后|最终的|최종 ?정?|정) ?$"
 )
 _DETERMINER = re.compile(r"(?i)\b(?:the|my|our|la|die|a|het) (?:\w+ )??$")
 _BEFORE_ANSWER = re.compile(r"(?i)(?:\b(?:the|my|our|so|thus|hence|therefore|required|desired) |(?<!\w ))$")
-_ADVERB = r"(?:,? (?:indeed|therefore|thus|then|simply|just|actually)\b,?)?"
+_ADVERB = r"(?:,? (?:indeed|therefore|thus|then|simply|just|actually|donc|entonces)\b,?)?"
 
 
 class Announcement(NamedTuple):
@@ -75,6 +79,9 @@ def announcements(text: str, position: int, most: int) -> Iterator[Announcement]
             is_label = match["phrase"] is None
             if word in _GENERAL and not adjective:
                 continue
+            # A program has `ans = 0` and `table[ans]`.
+            if match["code"] and not adjective and (match[0].islower() or re.search(r"\w\[$", line)):
+                continue
             if match["heading"] is not None and re.search(r"[^\W\d_]", re.sub(r"(?i)step|\\\w+", "", line)):
                 continue
             determiner = None if is_label else _DETERMINER.search(line)
@@ -91,7 +98,8 @@ def _pattern(word: str) -> re.Pattern[str]:
     boundary = rf"(?<![^\W_]{word})" if word[0] < "\u0e00" else ""
     return re.compile(
         rf"{word}{boundary}(?:(?P<phrase>{_WORDS[word]})(?! not\b){_ADVERB}[*_]*[:：]?"
-        r"|s?(?: (?:final|finale|akhir))?[*_} ]*+(?:[:：=→⇒\]】]|[-–—](?= )|(?P<heading>\r?$)))"
+        r"|s?(?: \(?(?:finale?|akhir)\)?)?[*_}\x22 ☀-➿\ufe0f]*+"
+        r"(?:[:：→⇒】]|[-=]>|[-–—](?= )|(?P<code>[=\]])|(?P<heading>\r?$)))"
         r"(?:[*_]++(?=\s)|\}\$?)?",
         re.IGNORECASE | re.MULTILINE,
     )

@@ -23,8 +23,8 @@ HASH_ANSWER = re.compile(
 )
 _A_ANSWER = re.compile(r"^[ \t]*+A:(?=[^\n]*+\s*+\Z|(?:[^\w\n]|\d)++$(?!\s*+B:))", re.MULTILINE)
 _TAGS = re.compile(
-    r"(?is)<((?:final[_ ]?)?answer|solution)>((?:(?!<\1>).)*?)(?:</\1>|\Z)"
-    r"|<\|begin_of_(box)\|>([^<]*+)<\|end_of_box\|>"
+    r"(?is)<((?:final[-_ ]?)?answer|final|solution)>((?:(?!<\1>).)*?)(?:</\1>|\Z)"
+    r"|<\|begin_of_(box|solution)\|>([^<]*+)<\|end_of_\3\|>"
 )
 _END_OF_TEXT = re.compile(
     r"<[|｜](?:endoftext|im_end|eo[tm]_id|end_of_(?:text|turn)|end▁of▁sentence|eot|eos|return"
@@ -32,25 +32,29 @@ _END_OF_TEXT = re.compile(
 )
 _NEW_QUESTION = re.compile(
     r"(?:\n|(?<=[.$}]) ?(?=Question:|Human:))[ \t#*\[]*+"
-    r"(?:(?:Human|User|USER)\**:|\[?INST\]|Instruction:|You are an AI assistant"
-    r"|(?:(?:New |Next )?(?:Question|Problem|Exercise)|Q|问题|题目)(?: ?\d++)?\**(?:[:：\]]|(?=\n))"
-    # "Problem: that counts 6 twice" sets no new one.
-    r"(?=[\s\S]{0,2000}?\n[ #*\[]*(?:A|Answer|Solution|答案?|解答?)\**[:：\]\n]"
-    r"|\s*+(?=[^\n]*\d)[^\n]*(?:[?？]|\b(?:Find|Compute|Calculate|Solve|Evaluate|Simplify)\b)))"
+    r"(?:(?:Human|[Uu]ser|USER)\**[:\n]|INST\]|Instruction:|You are an AI assistant"
+    r"|(?:(?i:(?:new |next |another )?(?:question|problem|exercise))|Q|Example(?= \d)|问题|题目)"
+    r"(?: ?\d++)?\**(?:[:：\]]|(?<=\d)\.|(?=\n))"
+    # "Problem: that counts 6 twice" sets no new one. It takes a task, or a reply to it.
+    r"(?=[\s*]*+(?:[^\n?？]{20,}+[?？]"
+    r"|(?=[^\n]*\d)[^\n]*?(?:[?？]|\. [A-Z].*\.\n|\b(?:Find|Compute|Calculate|Solve)))"
+    r"|[\s\S]{0,2000}?\n[ #*\[]*(?:A|Answer|Solution|答案?|解答?)\**[:：\]\n]))"
 )
-_NAMED_CHOICE = re.compile(
-    r"(?i:option|choice) [*(]*([A-J])[*)]* is (?:the )?(?:correct|right|answer)\b\D*\Z"
+# "Option B is correct" and "42 is the answer", at the very end.
+_ANSWER_FIRST = re.compile(
+    r"(?:(?i:option|choice) |(?:^|\n|[.,] |[Ss]o ))[*($]*([A-J]|-?\d[\d./]*)[*)$]*"
+    r" is (?:the (?:correct |right |final )?(?:answer|option|choice)|(?<=[A-J*)] is )correct)\W*\Z"
 )
 _LAST_WORD = re.compile(r"(?i)\\boxed|####|answer is|final answer")
 _CLAUSE_START = re.compile(r"[.!?。]\s|\n")
 _CONNECTIVES = re.compile(
-    r"(?i)(?:[\W\d_]|\b(?:so|thus|therefore|hence|finally|and|step|in conclusion|the|my|our)\b"
+    r"(?i)(?:</?\w+>|[\W\d_]|\b(?:so|thus|therefore|hence|finally|and|step|in conclusion|the|my|our)\b"
     r"|所以|因此|综上|故)*+"
 )
 _CORRECTION = re.compile(r"(?i)\b(?:rather|wait|actually|oops|sorry|correction|(?:a|my) mistake|no,)")
 _SUPPOSITION = re.compile(
     r"(?i)\b(?:if|whether|unless|suppos\w+|assum\w+|might|may|could|to think|check|verify|common|wrongly"
-    r"|mistakenly|tempting|many|some|without|otherwise)\b"
+    r"|mistakenly|tempting|many|some|say|without|otherwise)\b"
 )
 # Bound the work on a completion that repeats a marker without end.
 _MAX_MARKERS = 20
@@ -125,7 +129,7 @@ def _answer(text: str) -> str | None:
             if tag.end() > after and (answer := _inside_tags(inside)):
                 return answer
     best = None
-    if not box and (named := _NAMED_CHOICE.search(text[-200:])):
+    if not box and (named := _ANSWER_FIRST.search(text[-200:])):
         best = _Candidate(0, named[1], _Force.REMARK)
     for candidate in sorted(_candidates(text, after)):
         if candidate.force >= (_Force.CONCLUSION if box else _Force.STATEMENT) or not (box or best):
@@ -161,36 +165,35 @@ def _candidates(text: str, position: int) -> Iterator[_Candidate]:
             force = _force(text[position : marker.start], marker, answer, sentence)
             # With more numbers to come, a sentence after a label begins the working.
             is_last = not re.search(r"\d", rest[len(sentence) :])
+            is_sentence = marker.is_label or sentence.startswith("that ")
             if marker.is_label and not is_last and not _opens_clause(text[position : marker.start]):
                 continue
-            if (
-                marker.is_label
-                and is_last
-                and starts_with_words(answer)
-                and (value := value_in_prose(sentence))
-            ):
+            if is_sentence and is_last and starts_with_words(answer) and (value := value_in_prose(sentence)):
                 answer, force = value, _Force.STATEMENT
             yield _Candidate(marker.start, answer, force)
 
 
 def _force(before: str, marker: Announcement, answer: str, sentence: str) -> _Force:
     clause = _CLAUSE_START.split(before[-200:])[-1]
-    is_prose = starts_with_words(_undelimited(sentence)) and (count_words(sentence) > 1 or answer.islower())
-    if is_prose or _SUPPOSITION.search(clause) or re.search(r"\b(?:than|times|multiple)\b", answer):
+    sentence = sentence.lstrip("*_` ")
+    is_prose = starts_with_words(sentence) and (count_words(sentence) > 1 or answer.islower())
+    if is_prose or _SUPPOSITION.search(clause) or re.search(r"\b(?:than|times|multiple|if)\b", answer):
         return _Force.REMARK
-    is_value = count_words(answer) <= 1 and not starts_with_words(answer) and "approximately" not in sentence
     if marker.is_label and not (marker.is_final or _opens_clause(before)):
         return _Force.REMARK
     concludes = _opens_clause(before) or _CORRECTION.search(before)
-    return _Force.CONCLUSION if is_value and concludes else _Force.STATEMENT
+    is_rounded = re.match(r"about|approximately|roughly", sentence)
+    return _Force.CONCLUSION if concludes and _is_value(answer) and not is_rounded else _Force.STATEMENT
+
+
+def _is_value(answer: str) -> bool:
+    """Whether the answer is a choice, or a number or formula with no more than its unit."""
+    value = re.sub(r"(?<=\d) (?:[a-z]+s|[a-z]{1,3})$", "", answer)
+    return not count_words(value) and bool(re.match(r"(?![<>]).*[\d\\]|\(?[A-J]\b(?!/)", value))
 
 
 def _opens_clause(before: str) -> bool:
     return bool(_CONNECTIVES.fullmatch(_CLAUSE_START.split(before[-200:])[-1]))
-
-
-def _undelimited(sentence: str) -> str:
-    return sentence.lstrip("*_` ")
 
 
 def _listed(text: str) -> str | None:
@@ -201,4 +204,6 @@ def _listed(text: str) -> str | None:
 
 
 def _rest(text: str, position: int) -> str:
-    return text[position : position + _MAX_ANSWER_LENGTH].lstrip()
+    """The text from `position`, without HTML's bold, and without a rule under a heading."""
+    rest = re.sub(r"</?(?:b|strong|em)>", "", text[position : position + _MAX_ANSWER_LENGTH])
+    return re.sub(r"^\s*+[-=]{3,}+(?=\s)", "", rest).lstrip()

@@ -12,12 +12,14 @@ _MAX_BOXES = 20
 _LAYOUT = re.compile(r"\\(?:text\w*|q?quad|[()\[\],;! \\])|[$*{}&]|^\s*(?:-|\d\.) ", re.MULTILINE)
 _NAME = r"\\?[A-Za-z]+(?:_ ?\w+)?"
 # What may stand between two boxes that are parts of one answer: a unit, "and" or "or", and a name.
+_AND = r"(?:\b(?:and|or|as well as|und|oder|et|ou|y|o|e|и|или)\b|[和或与と]|または)"
 _JOINT = re.compile(
-    r"(?:(?:[^\W\d]+|%|\^\\circ)? ?(?:[,;，、]|[,，]? ?(?:\b(?:and|or)\b|[和或与]))"
-    r"(?: (?:maybe|perhaps|possibly|also))?)? ?"
-    rf"(?:{_NAME} ?=|\(?[a-h]\)"
-    rf"|(?<=and )the (?!.*(?:answer|result|total|sum|product|final))(?:\w+ ){{1,3}}is)?"
+    rf"(?:(?:[^\W\d]+|%|\^\\circ)? ?(?:[,;，、]|[,，]? ?{_AND})(?: (?:maybe|perhaps|possibly|also|else))?)? ?"
+    rf"(?:{_NAME} ?=|\(?[a-h]\)|(?:it )?(?:could|might|may) be"
+    # "The minimum is 3 and the maximum is 8", but not "and the total is 8".
+    r"|(?<=and )the (?!.*(?:answer|result|total|sum|product|final))(?:\w+ ){1,3}is)?"
 )
+_ROUNDED = re.compile(r",? ?(?:or |which is )?(?:approximately|about|\\approx|≈)")
 _ASIDE = re.compile(r"(?im)^\W*(?:(?:note|remark|aside)\b[^\n]*\b(?:if|had|would)|a common)\b[^\n.]*\Z")
 
 
@@ -30,7 +32,7 @@ class Box(NamedTuple):
 def boxed_answer(text: str) -> Box | None:
     """Boxes that are joined by no more than "and" or "or" give one list, so that a hedge is not right."""
     boxes = _boxes(text)
-    while len(boxes) > 1 and _ASIDE.search(text[max(boxes[-2].end, boxes[-1].start - 200) : boxes[-1].start]):
+    while len(boxes) > 1 and _is_aside(text[boxes[-2].end : boxes[-1].start][-200:]):
         boxes.pop()
     if not boxes:
         return None
@@ -52,6 +54,11 @@ def with_choice(first: str, second: str) -> str | None:
     if letters[0] and not letters[1]:
         return f"({letters[0][1]}) {second}"
     return f"({letters[1][1]}) {first}" if letters[1] and not letters[0] else None
+
+
+def _is_aside(before: str) -> bool:
+    """Whether a box after these words only rounds the last one, or answers another question."""
+    return bool(_ASIDE.search(before) or _ROUNDED.fullmatch(_bare(before)))
 
 
 def _boxes(text: str) -> list[Box]:
