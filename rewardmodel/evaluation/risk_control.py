@@ -2,18 +2,18 @@
 
 Solutions are put in order of confidence, and people audit a uniform sample of them. Verdicts are accepted
 from the top until the audit has shown more than k mistakes. If a budget of B wrong verdicts is overspent by
-then, at most k of the first B + k + 1 mistakes were audited. The chance of that is hypergeometric, whatever
-the judges are like, and k is the largest number that keeps it under 1 - confidence.
+then, at most k of the first B + k + 1 mistakes were audited. Whatever the judges are like, the chance of that
+is binomial, and k is the largest number that keeps it under 1 - confidence. An audit of a fixed size varies a
+little less than that, which leaves a margin for one that is not quite uniform.
 """
 
 import math
-from bisect import bisect_left
 from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import hypergeom
+from scipy.special import bdtr
 
 # A stratum is under-audited if a uniform draw would give it so few labels with less than this chance.
 UNEVEN = 0.001
@@ -43,22 +43,23 @@ class Decision(NamedTuple):
     """How many more uniform labels it takes before anything can be accepted."""
 
 
+def by_confidence(confidence: float, steps: int, tie_breaker: str) -> tuple[float, int, str]:
+    """A key that sorts the surest verdict first. Of equals, a shorter solution has fewer ways to be wrong."""
+    return -confidence, steps, tie_breaker
+
+
 def tolerated_mistakes(total: int, audited: int, budget: int, confidence: float) -> int:
     """The largest k, as the module describes it, or -1 if the audit is too small for any."""
     if not audited:
         return -1
     k = np.arange(audited + 1)
-    risks = hypergeom.cdf(k, total, np.minimum(budget + k + 1, total), audited)
-    return int(np.argmax(risks > 1 - confidence)) - 1
+    risks = bdtr(k, budget + k + 1, audited / total)
+    return int(np.argmax([*(risks > 1 - confidence), True])) - 1
 
 
 def least_audit(total: int, budget: int, confidence: float) -> int:
     """The size of the smallest audit with which any verdict can be accepted."""
-
-    def is_enough(audited: int) -> bool:
-        return hypergeom.pmf(0, total, min(budget + 1, total), audited) <= 1 - confidence
-
-    return bisect_left(range(total), True, key=is_enough)
+    return math.ceil(total * (1 - (1 - confidence) ** (1 / (budget + 1))))
 
 
 def decide(judged: Sequence[Judged], max_error: float, confidence: float) -> Decision:
@@ -98,7 +99,7 @@ def _reach(judged: Sequence[Judged], budget: int, confidence: float) -> tuple[se
     has_open = {one.stratum for one in judged if one.is_open}
     while True:
         total, audit = sum(sizes.values()), sum(audits[stratum] for stratum in sizes)
-        chances = hypergeom.cdf([audits[stratum] for stratum in sizes], total, list(sizes.values()), audit)
+        chances = bdtr([audits[stratum] for stratum in sizes], list(sizes.values()), audit / total)
         thin = [s for s, chance in zip(sizes, chances, strict=True) if chance < UNEVEN and s in has_open]
         if not thin:
             return set(sizes), total, audit

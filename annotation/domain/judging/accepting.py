@@ -126,7 +126,7 @@ def in_words(max_error: float, confidence: float, judged: int) -> str:
 
 
 def evidence(project: Project) -> Evidence:
-    from rewardmodel.evaluation.risk_control import Judged
+    from rewardmodel.evaluation.risk_control import Judged, by_confidence
 
     panel = verdicts.panel(project)
     theirs = verdicts.of(project, panel)
@@ -148,8 +148,7 @@ def evidence(project: Project) -> Evidence:
             found = verdicts.combined(cast[pk], panel)
             label = next((b.label for b in cast[pk].values() if b.first_error == found.first_error), None)
             wrong = truth[pk] != found.first_error if pk in truth else None
-            # Of equally sure verdicts the shorter solutions come first, as they have fewer ways to be wrong.
-            rank = (-found.confidence, steps, digest(project.salt.hex, pk))
+            rank = by_confidence(found.confidence, steps, digest(project.salt.hex, pk))
             # Judges with several votes can together favour a step that none of them names.
             rows.append(
                 (rank, Judged(pk not in settled and label is not None, wrong, tuple(stratum)), label or 0)

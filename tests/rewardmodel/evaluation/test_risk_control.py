@@ -23,7 +23,7 @@ def test_over_every_possible_audit_the_bound_fails_no_more_often_than_it_may(pat
 def test_the_least_audit_is_the_first_that_tolerates_anything():
     least = least_audit(1000, 100, 0.95)
     assert (least, [tolerated_mistakes(1000, n, 100, 0.95) for n in (0, least - 1, least)]) == (
-        28,
+        30,
         [-1, -1, 0],
     )
 
