@@ -11,10 +11,12 @@ from annotation.domain.core.errors import Conflict
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
-from annotation.models import Batch, Job, ModelVersion, Role, User
+from annotation.models import Job, ModelVersion, Role, User
 
 # The settings of jobs and of the loop that hold a model's id.
 MODEL_KEYS = ("model", "orm", "teacher", "warm_start")
+# By the foreign key that protects a model.
+USES = {"selector": "It picked {}, and is the record of how.", "warm_start": "It was the warm start of {}."}
 
 
 def _names(settings: Any, model: ModelVersion) -> bool:
@@ -29,6 +31,8 @@ def needed_for(model: ModelVersion) -> Iterator[str]:
     project = model.project
     if model.origin == ModelVersion.Origin.IMPORTED:
         yield "These scores are part of the imported data, and leave in its exports."
+    if model.is_judge:
+        yield "It stands for verdicts, which are labels, and has no files."
     if project.promoted_model_id == model.pk:
         yield "It is the promoted model. Promote another first."
     if _names(project.policy, model):
@@ -40,10 +44,7 @@ def needed_for(model: ModelVersion) -> Iterator[str]:
         if isinstance(key, models.ManyToOneRel) and key.on_delete is models.PROTECT:
             rows = key.related_model._base_manager.filter(**{key.field.name: model}).order_by("pk")
             if listed := ", ".join(str(row).lower() for row in rows[:5]):
-                yield {
-                    Batch: f"It picked {listed}, and is the record of how.",
-                    ModelVersion: f"It was the warm start of {listed}.",
-                }.get(key.related_model, f"It is needed by {listed}.")
+                yield USES.get(key.field.name, "It is needed by {}.").format(listed)
 
 
 def _require_unneeded(model: ModelVersion) -> None:

@@ -72,6 +72,11 @@ def furnish(world):
     first.snapshot.omitted.add(label)
     registry.promote(stored_model(world, warm_start=first))
     world.project.evaluations.create(model=first, report={})
+    rubric = world.project.judges.create(name="critic").rubrics.create(stored_settings={})
+    rubric.calls.create(solution=label.solution, annotation=label)
+    rubric.calls.create()
+    accepted = world.project.acceptances.create(max_error=0.1, confidence=0.9, judges=[], judged=1, audited=1)
+    accepted.labels.add(label)
     releases.start(world.admin, "v1", releases.Options())
     world.run_queued()
     importing.start_upload(previewing.PREVIEW_IMPORT, world.admin, ContentFile("", "a"), importing.Options())
@@ -293,6 +298,7 @@ def test_a_model_that_something_needs_stays(world):
     world.start("evaluate", Job.Lane.MODEL, model=promoted.pk, orm=used.pk)
     for model, reason in (
         (registry.find(world.project, "imported"), "imported data"),
+        (world.project.model_versions.create(origin="judge", base="critic"), "verdicts"),
         (parent, f"warm start of model {promoted.pk}"),
         (picker, "picked batch 1"),
         (named, "policy"),
