@@ -1,7 +1,7 @@
 from django.urls import include, path
 
 from annotation.views.core import audit, projects
-from annotation.views.corpus import browsing, corrections
+from annotation.views.corpus import browsing, corrections, regrading
 from annotation.views.exchange import exports, imports
 from annotation.views.generation import autolabeling, sampling
 from annotation.views.jobs import jobs
@@ -90,6 +90,7 @@ in_a_project = [
     path("audit/", audit.index, name="audit"),
     path("settings/", projects.settings, name="settings"),
     path("settings/resplit/", projects.resplit, name="resplit"),
+    path("settings/regrade/", regrading.regrade, name="regrade"),
 ]
 
 of_a_lease = [

@@ -17,14 +17,14 @@ from django.db import connection, transaction
 from django.test import Client
 from django.urls import resolve
 
-from annotation.domain.corpus import grading
+from annotation.domain.corpus import grading, regrading
 from annotation.domain.exchange import importing, previewing
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_types import NoParameters
 from annotation.domain.labeling.batch_settings import BatchPlan
 from annotation.domain.loop import batch_selection, loop_policy
 from annotation.domain.people import team, tokens
-from annotation.models import Role
+from annotation.models import Role, Solution
 from tests import forms
 from tests.judges import furnish_with_judges
 from tests.needs import ROOT
@@ -74,6 +74,8 @@ def furnish(world, chat):
     batch_selection.start(world.admin, BatchPlan(size=2, model="imported"), preview=True)
     rows = ContentFile(json.dumps(sums(1, 40, ratings=[1, -1])), "rows.json")
     checked = importing.start_upload(previewing.PREVIEW_IMPORT, world.admin, rows, importing.Options())
+    Solution.objects.filter(pk=world.solutions()[0].pk).update(grade="undecided")
+    regraded = regrading.start(world.admin, preview=True)
     world.run_queued()
     job_queue.cancel(grading.GRADE.enqueue(world.project, NoParameters()))
     grading.GRADE.enqueue(world.project, NoParameters())
@@ -81,6 +83,7 @@ def furnish(world, chat):
     tokens.new(world.admin.user)
     return [
         world.url("import-preview", checked.pk),
+        world.url("job", regraded.pk),
         f"{world.url('compare-models')}?model={first.pk}&model={second.pk}",
         "/sign-on/",
         f"/join/{team.invite(world.admin, Role.LABELER)}/",

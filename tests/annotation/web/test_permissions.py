@@ -46,6 +46,7 @@ RULES = {
     "retire-gold team withdraw-invitation member password-link settings resplit correct-grade import-preview "
     "rejects fetch releases release download-release api-imports api-preview-import api-rejects api-fetch "
     "audit-verdicts apply-verdicts withdraw-verdicts send-rest api-autoaccept "
+    "regrade api-regrade api-preview-regrade "
     "api-outcomes api-export api-releases api-download-release audit "
     "project-storage archive-project delete-project delete-model webhooks hours api-hours erase-member",
 }
