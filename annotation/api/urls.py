@@ -61,6 +61,7 @@ in_a_project = [
     path("export/", route(exports.export), name="api-export"),
     path("releases/", route(exports.list_releases, exports.freeze_release), name="api-releases"),
     path("releases/<str:name>/download/", route(exports.download_release), name="api-download-release"),
+    path("", include("annotation.api.mending_urls")),
 ]
 
 urlpatterns = [

@@ -7,6 +7,14 @@ from annotation.models.jobs import Job, Shard, Worker
 from annotation.models.judges import Acceptance, Judge, JudgeCall, Rubric
 from annotation.models.labeling import Annotation, Batch, Lease, Slot, Task
 from annotation.models.learning import Evaluation, ModelVersion, Score, Snapshot, Study
+from annotation.models.mending import (
+    CorrectedAnswer,
+    ImportJournal,
+    MovedProblem,
+    Restatement,
+    ReturnedTask,
+    SplitMove,
+)
 from annotation.models.projects import Instructions, Invitation, Membership, Project, Role, SentForm, User
 from annotation.models.quality import Gold, Review
 from annotation.models.sign_on import Identity
@@ -16,12 +24,14 @@ __all__ = [
     "Acceptance",
     "Annotation",
     "Batch",
+    "CorrectedAnswer",
     "Delivery",
     "Evaluation",
     "Event",
     "Gold",
     "Identity",
     "Import",
+    "ImportJournal",
     "Instructions",
     "Invitation",
     "Job",
@@ -30,10 +40,13 @@ __all__ = [
     "Lease",
     "Membership",
     "ModelVersion",
+    "MovedProblem",
     "Problem",
     "Project",
     "ProjectDeletion",
     "Release",
+    "Restatement",
+    "ReturnedTask",
     "Review",
     "Role",
     "Rubric",
@@ -44,6 +57,7 @@ __all__ = [
     "Slot",
     "Snapshot",
     "Solution",
+    "SplitMove",
     "Study",
     "Task",
     "Upload",

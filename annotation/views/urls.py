@@ -91,6 +91,7 @@ in_a_project = [
     path("settings/", projects.settings, name="settings"),
     path("settings/resplit/", projects.resplit, name="resplit"),
     path("settings/regrade/", regrading.regrade, name="regrade"),
+    path("", include("annotation.views.mending_urls")),
 ]
 
 of_a_lease = [
