@@ -23,6 +23,7 @@ from annotation.domain.judging import judge_scores
 from annotation.domain.labeling.batch_settings import BatchSettings
 from annotation.domain.learning import registry
 from annotation.domain.learning.external_models import ADD_MODEL, ExternalModel
+from annotation.domain.learning.remote_models import ADD_SERVED_MODEL, ServedModel
 from annotation.domain.runtime import job_runner
 from annotation.models import ModelVersion, Project
 from annotation.site import database
@@ -181,6 +182,11 @@ class ModelCommand(ProjectCommand):
             ),
         )
         parser.add_argument(
+            "--model-url",
+            metavar="URL",
+            help="the root of vLLM or of serve-model, which knows the model as M",
+        )
+        parser.add_argument(
             "--step-marker",
             metavar="TEXT",
             default="",
@@ -190,7 +196,14 @@ class ModelCommand(ProjectCommand):
     def model(self, project: Project, options: dict[str, Any], progress: Progress) -> ModelVersion:
         name = options["model"] or ""
         is_ours = name in ("", ModelVersion.Origin.IMPORTED) or name.isdecimal() or judge_scores.is_name(name)
-        if not is_ours and ("/" in name or Path(name).is_dir()):
+        if url := options["model_url"]:
+            if options["step_marker"]:
+                progress.log("Warning: the step marker is ignored, since the server's model has its own.")
+            name = job_runner.run_inline(
+                ADD_SERVED_MODEL, project, ServedModel(url=url, name=name), progress
+            )["model"]
+            project.refresh_from_db()
+        elif not is_ours and ("/" in name or Path(name).is_dir()):
             external = ExternalModel.as_typed(name, options["step_marker"])
             name = job_runner.run_inline(ADD_MODEL, project, external, progress)["model"]
             project.refresh_from_db()
@@ -201,7 +214,9 @@ class ModelCommand(ProjectCommand):
     ) -> dict[str, Any]:
         """The given options, with the model as an id. An empty value clears the model or the assignees."""
         given = given_settings(options, described)
-        if "model" in given:
+        if options["model_url"]:
+            given["model"] = self.model(project, options, progress).pk
+        elif "model" in given:
             given["model"] = self.model(project, options, progress).pk if given["model"] else None
         if "assignees" in given:
             given["assignees"] = list(filter(None, given["assignees"]))

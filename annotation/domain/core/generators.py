@@ -30,6 +30,14 @@ def servers() -> dict[str, str]:
     return {url.rstrip("/"): variable for url, _, variable in entries if url}
 
 
+def key(url: str) -> str:
+    """The key of an allowed server, or nothing if it has none."""
+    variable = servers().get(url)
+    if variable and not os.environ.get(variable):
+        raise Refusal(f"The key for {url} should be in {variable}, which is not set.")
+    return os.environ[variable].strip() if variable else ""
+
+
 def _identity(settings: GeneratorSettings) -> str:
     return (settings.generator_url or "").rstrip("/") or settings.generator_model
 
@@ -82,9 +90,4 @@ def start(
         return LocalModel(settings)
     from rewardmodel.generators.chat import RETRIES, ChatServer
 
-    variable = servers().get(_identity(settings))
-    if variable and not os.environ.get(variable):
-        raise Refusal(f"The key for {settings.generator_url} should be in {variable}, which is not set.")
-    return ChatServer(
-        settings, os.environ[variable].strip() if variable else "", RETRIES if patient else 1, log
-    )
+    return ChatServer(settings, key(_identity(settings)), RETRIES if patient else 1, log)

@@ -9,6 +9,7 @@ from django.conf import settings
 
 from annotation.domain.core import storage
 from annotation.domain.judging import judge_scores
+from annotation.domain.learning.model_servers import RemoteModel
 from annotation.models import Job, ModelVersion, Project
 from rewardmodel.core.errors import Refusal
 from rewardmodel.scoring.scorers import SolutionScorer
@@ -76,6 +77,7 @@ _BY_ORIGIN: dict[str, Callable[[ModelVersion], ScoreSource]] = {
     ModelVersion.Origin.EXTERNAL: LocalModel,
     ModelVersion.Origin.IMPORTED: ImportedScores,
     ModelVersion.Origin.JUDGE: Judges,
+    ModelVersion.Origin.REMOTE: RemoteModel,
 }
 
 

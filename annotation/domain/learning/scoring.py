@@ -96,6 +96,7 @@ def score(
 def _open_scorer(attempt: Attempt, choice: ModelChoice) -> Iterator[shards.Do]:
     model = registry.find(attempt.job.project, choice.model)
     loaded = score_sources.of(model).load()
+    attempt.log(f"Device: {loaded.device}")
 
     def do(ids: list[int]) -> Iterator[int]:
         # A worker that held this shard earlier may have scored some of its solutions.
