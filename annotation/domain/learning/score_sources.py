@@ -39,7 +39,8 @@ class LocalModel:
             fetched(model),
             step_marker=model.step_marker or None,
             trust_remote_code=model.location in settings.TRUST_REMOTE_CODE,
-            splitter=model.project.splitter,
+            # A trained model knows how its steps were cut, and by which version of the rules.
+            splitter=None if model.origin == ModelVersion.Origin.TRAINED else model.project.splitter,
             precision=settings.SCORING_PRECISION or None,
             workspace=workspace(model.project),
         )
