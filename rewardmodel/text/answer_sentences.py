@@ -57,7 +57,10 @@ def first_sentence(text: str) -> str:
 
 def stated_value(sentence: str) -> str:
     """The answer that a sentence starts with, without decoration or a remark after it."""
-    answer = _without_remark(_undecorated(sentence))
+    answer = _undecorated(sentence)
+    # In prose, the first number is not yet the answer.
+    if not starts_with_words(answer) or _ABOUT.match(answer):
+        answer = _without_remark(answer)
     spans = list(find_spans(answer))
     if len(spans) == 1 and spans[0].kind in FORMULAS:
         before, after = answer[: spans[0].start], answer[spans[0].end :]
