@@ -45,6 +45,9 @@ class Task(BaseModel):
         description="A judge's verdict, if the task shows one.",
         exclude_if=lambda given: not given,
     )
+    tags: list[str] = Field(default=[], description="The kinds of error to choose from, for a negative step.")
+    requires_tag: bool = False
+    requires_corrected_step: bool = False
 
 
 class Receipt(BaseModel):
@@ -66,6 +69,9 @@ def _task(lease: Lease) -> Task:
         task.paths = list(map(list, offer.all_paths))
         return task
     task.steps, task.thinking = list(offer.paths[0]), question.thinking
+    task.tags = list(offer.tagging.tags)
+    task.requires_tag = offer.tagging.requires_tag and bool(task.tags)
+    task.requires_corrected_step = offer.tagging.requires_corrected_step
     if len(offer.all_paths) > 1:
         task.alternatives = [offer.candidates(task.steps[:place])[1:] for place in range(len(task.steps))]
     return task
@@ -78,7 +84,8 @@ def _naming_ignored_keys(request: Request, shape: type[BaseModel]) -> Iterator[d
     Released clients may send keys of their own, so these routes cannot refuse them as the others do.
     """
     body = request.data if isinstance(request.data, dict) else {}
-    ignored = [storable(key) for key in body if key not in shape.model_fields]
+    ignores = Submission.ignores if shape is Submission else lambda key, _: key not in shape.model_fields
+    ignored = [storable(key) for key, value in body.items() if ignores(key, value)]
     try:
         yield {"ignored_keys": ignored} if ignored else {}
     except Refusal as refusal:
@@ -114,6 +121,8 @@ def submit(request: Request, lease_id: UUID) -> Response:
     """Answer a task.
 
     `{"ratings": [1, 0, -1]}` is enough. The same body again gets 200, and a different one 409.
+    Beside it, `"tags": [[], [], ["arithmetic"]]` and `"corrected_steps": [null, null, "…"]` say what kind of
+    error a negative step is, and what it should have been.
     """
     return _answer(request, _lease(request, lease_id), submitting.submit)
 

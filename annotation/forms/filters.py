@@ -11,6 +11,7 @@ from annotation.models import Annotation, Project
 from annotation.models.fields import choices
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import FinishReason, Grade, Split
+from rewardmodel.labels.tags import MAX_TAG_LENGTH
 
 ANY = [("", "Any")]
 MAX_IDS = 10_000
@@ -42,7 +43,19 @@ class ProblemFilter(Filter):
     ids = IdsField(label="Problem numbers", required=False)
 
 
-class SolutionFilter(Filter):
+class TagFilter(Filter):
+    tag = forms.CharField(required=False, max_length=MAX_TAG_LENGTH, widget=forms.Select)
+
+    def __init__(self, project: Project, data: QueryDict) -> None:
+        super().__init__(project, data)
+        # Labels keep a tag that has left the project's list, and the dashboard links to it.
+        tags = dict.fromkeys(filter(None, [*project.tags, data.get("tag")]))
+        self.fields["tag"].widget.choices = [*ANY, *((tag, tag) for tag in tags)]
+        if not tags:
+            del self.fields["tag"]
+
+
+class SolutionFilter(TagFilter):
     grade = forms.ChoiceField(choices=ANY + choices(Grade), required=False)
     order = forms.ChoiceField(
         label="Sort by",
@@ -74,7 +87,7 @@ class SolutionFilter(Filter):
                 del self.fields[name]
 
 
-class LabelFilter(Filter):
+class LabelFilter(TagFilter):
     labeler = forms.TypedChoiceField(coerce=int, required=False)
     finish_reason = forms.ChoiceField(label="Ended as", choices=ANY + choices(FinishReason), required=False)
     kind = forms.ChoiceField(choices=ANY + Annotation.Kind.choices, required=False)

@@ -250,3 +250,13 @@ class Annotation(models.Model):
     @cached_property
     def label(self) -> Label:
         return Label.model_validate(json.loads(self.document))
+
+    @property
+    def all_tags(self) -> list[str]:
+        return list(dict.fromkeys(tag for step in self.tags or () for tag in step))
+
+    def tags_at(self, position: int) -> list[str]:
+        return self.tags[position] if position < len(self.tags or ()) else []
+
+    def corrected_at(self, position: int) -> str | None:
+        return self.corrected_steps[position] if position < len(self.corrected_steps or ()) else None

@@ -8,6 +8,7 @@ from django.db import models
 
 from annotation.models.fields import JSONTextField, choices
 from rewardmodel.core.records import Mode
+from rewardmodel.labels.tags import Tagging
 from rewardmodel.text.steps import SplitBy, Splitter
 
 MAX_GOLD_PERCENT = 50
@@ -97,6 +98,10 @@ class Project(models.Model):
     @property
     def splitter(self) -> Splitter:
         return Splitter(SplitBy(self.split_by), self.separator, self.min_step_length, self.rate_thinking)
+
+    @property
+    def tagging(self) -> Tagging:
+        return Tagging(self.tags, self.requires_tag, self.requires_corrected_step)
 
 
 class Membership(models.Model):

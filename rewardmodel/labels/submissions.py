@@ -1,7 +1,7 @@
 """The rules of rating: what a labeler is offered, and which answers make a label."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, StrictInt, model_validator
@@ -10,6 +10,7 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import FinishReason, Mode, Rating, first_error
 from rewardmodel.core.validation import MAX_STEPS, Text, digest
 from rewardmodel.labels.labels import Completion, HumanCompletion, Label, LabelStep, end_path
+from rewardmodel.labels.tags import MAX_TAG_LENGTH, MAX_TAGS, Tagging, clean_tags
 
 MAX_CANDIDATES = 5
 MAX_TEXT = 10_000
@@ -23,12 +24,15 @@ def _whole_number(value: Any) -> Any:
 
 
 GivenRating = Annotated[Rating, BeforeValidator(_whole_number)] | None
+GivenTags = Annotated[list[Annotated[Text, Field(max_length=MAX_TAG_LENGTH)]], Field(max_length=2 * MAX_TAGS)]
+GivenText = Annotated[Text, Field(max_length=MAX_TEXT)]
 
 
 class StepAnswer(BaseModel, extra="forbid"):
     """What a labeler says at one position.
 
     `ratings`, `flags` and `notes` follow the order of the candidates. `note` is on the step that is taken.
+    `tags` and `corrected_step` are on the solution's own step, if it is negative.
     """
 
     ratings: list[GivenRating] = Field(default=[], max_length=MAX_CANDIDATES)
@@ -36,10 +40,10 @@ class StepAnswer(BaseModel, extra="forbid"):
     chosen: StrictInt | None = None
     written: Text = Field(default="", max_length=MAX_TEXT)
     note: Text = Field(default="", max_length=MAX_TEXT)
-    # Left out when empty, so that the fingerprints of stored answers that have none still match.
-    notes: list[Annotated[Text, Field(max_length=MAX_TEXT)]] = Field(
-        default=[], max_length=MAX_CANDIDATES, exclude_if=lambda notes: not notes
-    )
+    # These are left out when empty, so that the fingerprints of stored answers that have none still match.
+    notes: list[GivenText] = Field(default=[], max_length=MAX_CANDIDATES, exclude_if=lambda notes: not notes)
+    tags: GivenTags = Field(default=[], exclude_if=lambda tags: not tags)
+    corrected_step: GivenText = Field(default="", exclude_if=lambda text: not text)
 
     def rating(self, candidate: int) -> Rating | None:
         return self.ratings[candidate] if candidate < len(self.ratings) else None
@@ -49,13 +53,30 @@ class StepAnswer(BaseModel, extra="forbid"):
 
 
 class Submission(BaseModel):
-    """A labeler's answer to a task. `ratings` is short for `steps` with one rating each."""
+    """A labeler's answer to a task.
+
+    `ratings` is short for `steps` with one rating each. `tags` and `corrected_steps` line up with either.
+    """
 
     ratings: list[GivenRating] | None = Field(default=None, max_length=MAX_STEPS, exclude=True)
     steps: list[StepAnswer] = Field(default=[], max_length=MAX_STEPS)
+    tags: list[GivenTags | None] = Field(default=[], max_length=MAX_STEPS, exclude=True)
+    corrected_steps: list[GivenText | None] = Field(default=[], max_length=MAX_STEPS, exclude=True)
     finish_reason: FinishReason | None = None
     comment: Text = Field(default="", max_length=MAX_TEXT)
     total_time: int | None = Field(default=None, ge=0, le=MAX_TIME)
+
+    @classmethod
+    def ignores(cls, key: str, value: Any) -> bool:
+        """Whether a key means nothing here. A released client may send `tags` of its own, in another shape."""
+        if kind := {"tags": list, "corrected_steps": str}.get(key):
+            return not (isinstance(value, list) and all(v is None or isinstance(v, kind) for v in value))
+        return key not in cls.model_fields
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_ignored_keys(cls, data: Any) -> Any:
+        return {k: v for k, v in data.items() if not cls.ignores(k, v)} if type(data) is dict else data
 
     @model_validator(mode="after")
     def _expand(self) -> Self:
@@ -63,6 +84,12 @@ class Submission(BaseModel):
             if self.steps:
                 raise ValueError("Give `ratings` or `steps`, not both")
             self.steps = [StepAnswer(ratings=[rating]) for rating in self.ratings]
+        if any(self.tags[len(self.steps) :]) or any(self.corrected_steps[len(self.steps) :]):
+            raise ValueError("`tags` and `corrected_steps` have at most one entry for each rated step")
+        for step, tags in zip(self.steps, self.tags, strict=False):
+            step.tags = tags or step.tags
+        for step, text in zip(self.steps, self.corrected_steps, strict=False):
+            step.corrected_step = text or step.corrected_step
         return self
 
     def fingerprint(self) -> str:
@@ -81,6 +108,12 @@ class Submission(BaseModel):
                 if note.strip():
                     notes[note_key(position, alternative)] = note.strip()
         return notes
+
+    def step_tags(self, known: Sequence[str]) -> list[list[str]]:
+        return [clean_tags(step.tags, known) if step.tags else [] for step in self.steps]
+
+    def step_corrections(self) -> list[str | None]:
+        return [step.corrected_step.strip() or None for step in self.steps]
 
 
 def note_key(position: int, alternative: int = 0) -> str:
@@ -104,6 +137,7 @@ class Offer:
     paths: Sequence[Sequence[str]]
     fresh: Sequence[Sequence[str]] = ()
     """Sampled while the labeler worked. They come last, and need no rating: they may have come too late."""
+    tagging: Tagging = field(default_factory=Tagging)
 
     @property
     def all_paths(self) -> list[Sequence[str]]:
@@ -126,7 +160,18 @@ class Offer:
         steps, finish = walk(submission.steps, stopped)
         if stated not in (None, finish):
             raise Refusal(f"These ratings end as `{finish}`, not `{stated}`.")
+        self._check_errors(submission, finished=not stopped)
         return Label(steps=steps, total_time=submission.total_time or 0, finish_reason=finish)
+
+    def _check_errors(self, submission: Submission, finished: bool) -> None:
+        tags, corrections = submission.step_tags(self.tagging.tags), submission.step_corrections()
+        if self.mode is Mode.PHASE_1:
+            if any(tags) or any(corrections):
+                raise Refusal("Phase 1 takes no tags or corrected steps. Give your own step as `written`.")
+            return
+        for position, answer in enumerate(submission.steps):
+            negative = answer.rating(0) is Rating.NEGATIVE
+            self.tagging.check(position, negative, tags[position], corrections[position] or "", finished)
 
     def _rate_a_solution(
         self, answers: list[StepAnswer], stopped: FinishReason | None

@@ -5,15 +5,19 @@ export const POSITIVE = 1, NEUTRAL = 0, NEGATIVE = -1;
 
 const STOPS = ["give_up", "bad_problem"];
 
-const blank = () => ({ ratings: [], flags: [], chosen: null, written: "", note: "", notes: [] });
-const touched = (step) => step.ratings.length || step.flags.length || step.written || step.note || step.notes.length;
+const blank = () => ({ ratings: [], flags: [], chosen: null, written: "", note: "", notes: [], tags: [], corrected_step: "" });
+const touched = (step) => (
+  step.ratings.length || step.flags.length || step.written || step.note || step.notes.length || step.corrected_step
+);
 const trimmed = (list, counts) => list.slice(0, list.findLastIndex(counts) + 1);
 const judged = (step, index) => (step.ratings[index] ?? null) !== null || step.flags.includes(index);
 
 export class Answer {
   // `cards` are {parent, ends, optional}: a tree of candidate steps. `saved` is as the API takes it.
-  constructor(mode, cards, saved = {}) {
+  // `tagging` is what the project asks about a negative step: {tags, requires_tag, requires_corrected_step}.
+  constructor(mode, cards, saved = {}, tagging = { tags: [] }) {
     this.mode = mode;
+    this.tagging = tagging;
     this.cards = cards;
     this.history = [];
     this.future = [];
@@ -43,7 +47,7 @@ export class Answer {
     return this.steps[depth];
   }
 
-  // Sets `rows`, one a step with the cards on offer, and `ending`, which is null until it can be submitted.
+  // Sets `rows`, one a step with the cards on offer, and `ending`, which is null until the ratings are complete.
   layOut() {
     this.rows = [];
     this.ending = this.mode === "phase-1" ? this.walkTree() : this.walkSolution();
@@ -60,9 +64,28 @@ export class Answer {
       if (!beyond && !judged(step, 0)) complete = false;
       if (error === null && step.ratings[0] === NEGATIVE) error = depth;
       const withAlternatives = this.mode === "phase-2" && error === depth;
-      this.rows.push({ depth, step, beyond, cards: withAlternatives ? offered : offered.slice(0, 1) });
+      const isError = !beyond && step.ratings[0] === NEGATIVE;
+      this.rows.push({ depth, step, beyond, isError, cards: withAlternatives ? offered : offered.slice(0, 1) });
     }
     return complete ? { error } : null;
+  }
+
+  // A step keeps its tags and its corrected text through another rating, but they count only on an error.
+  // A draft may also hold a tag that the project has since dropped.
+  tagsOn({ isError, step }) {
+    return isError ? this.tagging.tags.filter((tag) => step.tags.includes(tag)) : [];
+  }
+
+  // What the project still wants to know about a row: "tag", "correction" or nothing.
+  owedOn(row) {
+    const { tags, requires_tag: needsTag, requires_corrected_step: needsCorrection } = this.tagging;
+    if (!row.isError) return null;
+    if (needsTag && tags.length && !this.tagsOn(row).length) return "tag";
+    return needsCorrection && !row.step.corrected_step.trim() ? "correction" : null;
+  }
+
+  get ready() {
+    return Boolean(this.stopped || (this.ending && !this.rows.some((row) => this.owedOn(row))));
   }
 
   // Fresh candidates that came after the labeler had gone on are left out.
@@ -152,6 +175,16 @@ export class Answer {
     });
   }
 
+  toggleTag(at, depth, tag) {
+    this.change(at, depth, (step) => {
+      step.tags = step.tags.includes(tag) ? step.tags.filter((each) => each !== tag) : [...step.tags, tag];
+    });
+  }
+
+  correct(depth, text) {
+    this.step(depth).corrected_step = text;
+  }
+
   mayChoose({ depth, index }) {
     const row = this.rows[depth];
     return row.best !== undefined && row.chosen !== index && row.step.ratings[index] === row.best;
@@ -223,8 +256,8 @@ export class Answer {
     to.push({ at, saved: this.saved() });
     this.load(next.saved);
     // Typed text stays, as far as the path is the same: beyond that it is about other candidates.
-    for (const [depth, { note, notes, written }] of typed.entries()) {
-      Object.assign(this.step(depth), note && { note }, notes.length && { notes }, written && { written });
+    for (const [depth, { note, notes, written, corrected_step }] of typed.entries()) {
+      Object.assign(this.step(depth), note && { note }, notes.length && { notes }, written && { written }, corrected_step && { corrected_step });
       if (rows[depth]?.chosen !== this.rows[depth]?.chosen) break;
     }
     this.layOut();
@@ -233,13 +266,15 @@ export class Answer {
 
   // What to send: only what is on screen and counts.
   submission() {
-    const steps = this.rows.filter((row) => !row.beyond && !row.unused).map(({ step, cards, chosen, editor }) => ({
+    const steps = this.rows.filter((row) => !row.beyond && !row.unused).map(({ step, cards, chosen, editor, isError }) => ({
       ratings: step.ratings.slice(0, cards.length),
       flags: step.flags.filter((index) => index < cards.length),
       chosen: chosen ?? null,
       written: editor ? step.written : "",
       note: step.note,
       notes: trimmed(step.notes.slice(0, cards.length), Boolean),
+      tags: this.tagsOn({ step, isError }),
+      corrected_step: isError ? step.corrected_step : "",
     }));
     return { steps: trimmed(steps, touched), finish_reason: this.stopped };
   }

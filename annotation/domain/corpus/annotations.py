@@ -74,12 +74,15 @@ def from_tally(tally: Tally, **fields: Any) -> Annotation:
 
 def build_for(member: Membership, label: Label, submission: Submission, **fields: Any) -> Annotation:
     """An unsaved annotation that a member made here, just now."""
+    tags, corrected_steps = submission.step_tags(member.project.tags), submission.step_corrections()
     annotation = build(
         label,
         project_id=member.project_id,
         member=member,
         comment=submission.comment.strip(),
         notes=submission.notes(label),
+        tags=tags if any(tags) else None,
+        corrected_steps=corrected_steps if any(corrected_steps) else None,
         created_at=timezone.now(),
         **fields,
     )

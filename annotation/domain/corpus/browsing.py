@@ -80,6 +80,8 @@ def solutions(project: Project, filters: Filters) -> QuerySet[Solution]:
         )
     if "labels" in filters:
         rows = rows.filter(pk__in=labels(project, filters["labels"]).values("solution"))
+    if tag := filters.get("tag"):
+        rows = rows.filter(pk__in=labels(project, {"tag": tag}).values("solution"))
     if labelled := filters.get("labelled"):
         rows = rows.filter(is_labelled(project) if labelled == "yes" else ~is_labelled(project))
     if bounds := _exact(
@@ -141,7 +143,11 @@ def labels(project: Project, filters: Filters) -> QuerySet[Annotation]:
         split="solution__problem__split",
     )
     rows = annotations.current(project).filter(exact)
+    if tag := filters.get("tag"):
+        # The quotes make it a whole tag, and the first condition lets a partial index find the rows.
+        rows = rows.filter(tags__isnull=False, tags__icontains=f'"{_as_stored(tag)}"')
     if text := filters.get("q"):
         in_steps = Q(solution__steps__icontains=_as_stored(text)) | Q(notes__icontains=_as_stored(text))
+        in_steps |= Q(corrected_steps__icontains=_as_stored(text))
         rows = rows.filter(in_steps | Q(solution__problem__text__icontains=text) | Q(comment__icontains=text))
     return rows.order_by("-pk")

@@ -3,7 +3,7 @@
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
@@ -14,6 +14,7 @@ from annotation.domain.labeling import suggestions
 from annotation.models import Batch, Lease, Task
 from rewardmodel.core.records import Mode
 from rewardmodel.labels.submissions import MAX_CANDIDATES, Offer
+from rewardmodel.labels.tags import Tagging, clean_tags
 
 MAX_PATHS = 16
 # A query reads few problems, since each may have thousands of samples.
@@ -33,12 +34,21 @@ class Question:
 def question(lease: Lease) -> Question:
     task = lease.task
     mode = Mode(task.batch.mode) if task.batch else Mode.PHASE_2
-    offer = Offer(mode, task.paths or [task.solution.steps], lease.fresh_paths)
+    offer = Offer(mode, task.paths or [task.solution.steps], lease.fresh_paths, _tagging(lease))
     thinking = "" if mode is Mode.PHASE_1 else task.solution.thinking
     has_fresh = bool(task.batch and task.batch.fresh)
     return Question(
         task.problem.text, task.problem.answer or None, thinking, offer, has_fresh, suggestions.shown(task)
     )
+
+
+def _tagging(lease: Lease) -> Tagging:
+    """The project's rules. A correction may keep a tag that has since left the project's list."""
+    tagging = lease.member.project.tagging
+    if lease.state != Lease.State.SUBMITTED or not lease.draft:
+        return tagging
+    given = [tag for step in lease.draft.get("steps", ()) for tag in step.get("tags", ())]
+    return replace(tagging, tags=clean_tags([*tagging.tags, *given]))
 
 
 class Paths(NamedTuple):

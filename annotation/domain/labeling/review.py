@@ -60,7 +60,8 @@ def waiting(project: Project) -> dict[Cause, int]:
 def question(solution: Solution) -> offers.Question:
     """What a reviewer rates to overrule. It goes past an error if the labels under review did."""
     every_step = reviewable(solution.project).filter(solution=solution, mode=Mode.EVERY_STEP).exists()
-    offer = Offer(Mode.EVERY_STEP if every_step else Mode.PHASE_2, [solution.steps])
+    mode = Mode.EVERY_STEP if every_step else Mode.PHASE_2
+    offer = Offer(mode, [solution.steps], tagging=solution.project.tagging)
     return offers.Question(solution.problem.text, solution.problem.answer or None, solution.thinking, offer)
 
 

@@ -4,6 +4,7 @@ from django.shortcuts import render
 from annotation.domain.labeling import standing, statistics
 from annotation.models import Membership, Role
 from annotation.views.access import requires
+from annotation.views.labeling import tag_charts
 
 
 @requires(Role.RESEARCHER)
@@ -20,6 +21,7 @@ def dashboard(request: HttpRequest, member: Membership) -> HttpResponse:
         "by_day": statistics.by_day(labels),
         "by_generation": statistics.by_generation(project),
         "mix": statistics.rating_mix(labels),
+        "tags": tag_charts.context(project),
         "team": team,
         "tasks": sum(figures.tasks for _, figures in team),
         "most_tasks": max((figures.tasks for _, figures in team), default=0),
