@@ -16,11 +16,13 @@ from annotation.domain.core import permissions
 from annotation.domain.core.errors import Forbidden
 from annotation.domain.generation import candidates
 from annotation.domain.labeling import leasing, offers, submitting
+from annotation.domain.labeling.transcripts import Transcript
 from annotation.models import Lease, Membership, Role, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode
 from rewardmodel.core.validation import storable
 from rewardmodel.labels.submissions import Submission
+from rewardmodel.text.conversations import Turn
 
 on_a_lease = partial(Operation, "POST", None, unchecked=True, rate=LABEL)
 
@@ -28,6 +30,15 @@ on_a_lease = partial(Operation, "POST", None, unchecked=True, rate=LABEL)
 class Suggestion(BaseModel):
     first_error: int | None = Field(description="The step's index, from 0, or null for none.")
     reasons: str
+
+
+class ContextTurn(BaseModel):
+    role: str = Field(description="system, tools (their definitions), user, tool, or thinking (the agent's).")
+    text: str
+    before_step: int = Field(
+        description="The index of the step that it comes before, or the number of steps."
+    )
+    tool: str = Field(default="", description="Which tool gave it, if that is known.")
 
 
 class Task(BaseModel):
@@ -45,6 +56,7 @@ class Task(BaseModel):
         description="A judge's verdict, if the task shows one.",
         exclude_if=lambda given: not given,
     )
+    context: list[ContextTurn] = Field(default=[], description="A conversation's turns that are not rated.")
     tags: list[str] = Field(default=[], description="The kinds of error to choose from, for a negative step.")
     requires_tag: bool = False
     requires_corrected_step: bool = False
@@ -59,6 +71,18 @@ def _lease(request: Request, lease_id: UUID) -> Lease:
     return permissions.own_lease(cast(User, request.user), lease_id)
 
 
+def _context(transcript: Transcript) -> Iterator[ContextTurn]:
+    def given(turns: list[Turn], place: int) -> list[ContextTurn]:
+        return [ContextTurn(role=t.role, text=t.text, before_step=place, tool=t.tool) for t in turns]
+
+    yield from given(transcript.setup, 0)
+    for place, step in enumerate(transcript.steps):
+        yield from given(step.context, place)
+        if step.turn.thinking:
+            yield ContextTurn(role="thinking", text=step.turn.thinking, before_step=place)
+    yield from given(transcript.ending, len(transcript.steps))
+
+
 def _task(lease: Lease) -> Task:
     question = offers.question(lease)
     offer = question.offer
@@ -69,6 +93,7 @@ def _task(lease: Lease) -> Task:
         task.paths = list(map(list, offer.all_paths))
         return task
     task.steps, task.thinking = list(offer.paths[0]), question.thinking
+    task.context = list(_context(question.transcript)) if question.transcript else []
     task.tags = list(offer.tagging.tags)
     task.requires_tag = offer.tagging.requires_tag and bool(task.tags)
     task.requires_corrected_step = offer.tagging.requires_corrected_step

@@ -68,7 +68,7 @@ class Submission(BaseModel):
 
     @classmethod
     def ignores(cls, key: str, value: Any) -> bool:
-        """Whether a key means nothing here. A released client may send `tags` of its own, in another shape."""
+        """Whether a key means nothing here. A released client may send `tags` of another shape."""
         if kind := {"tags": list, "corrected_steps": str}.get(key):
             return not (isinstance(value, list) and all(v is None or isinstance(v, kind) for v in value))
         return key not in cls.model_fields

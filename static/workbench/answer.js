@@ -73,7 +73,8 @@ export class Answer {
   // A step keeps its tags and its corrected text through another rating, but they count only on an error.
   // A draft may also hold a tag that the project has since dropped.
   tagsOn({ isError, step }) {
-    return isError ? this.tagging.tags.filter((tag) => step.tags.includes(tag)) : [];
+    const given = isError ? step.tags.map((tag) => tag.toLowerCase()) : [];
+    return given.length ? this.tagging.tags.filter((tag) => given.includes(tag.toLowerCase())) : [];
   }
 
   // What the project still wants to know about a row: "tag", "correction" or nothing.
@@ -177,7 +178,8 @@ export class Answer {
 
   toggleTag(at, depth, tag) {
     this.change(at, depth, (step) => {
-      step.tags = step.tags.includes(tag) ? step.tags.filter((each) => each !== tag) : [...step.tags, tag];
+      const given = this.tagsOn(this.rows[depth]);
+      step.tags = given.includes(tag) ? given.filter((each) => each !== tag) : [...given, tag];
     });
   }
 

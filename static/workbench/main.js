@@ -10,7 +10,7 @@ const KEYS = {
   1: "positive", 2: "neutral", 3: "negative", enter: "submit",
   arrowdown: "next", j: "next", arrowup: "previous", k: "previous",
   u: "undo", backspace: "undo", y: "redo", e: "jump", a: "adopt", f: "flag", n: "note", m: "comment", c: "choose", w: "write",
-  r: "showFresh", s: "source", x: "skip", g: "giveUp", b: "badProblem", "?": "help",
+  t: "askWhere", o: "unfold", p: "showSetup", r: "showFresh", s: "source", x: "skip", g: "giveUp", b: "badProblem", "?": "help",
 };
 // A held key must not rate, or submit, what nobody has read.
 const MAY_REPEAT = new Set(["next", "previous", "undo", "redo"]);
@@ -32,7 +32,7 @@ function pressed(event) {
   const { target } = event;
   if (!workbench || event.isComposing || document.querySelector("dialog[open]")) return;
   const modified = event.ctrlKey || event.metaKey || event.altKey;
-  if (target.matches("textarea")) {
+  if (target.matches("textarea, .outline input")) {
     if (!modified && strayKeys.holdsBack(event)) {
       event.preventDefault();
       if (event.key === "r") workbench.run("showFresh");
@@ -43,14 +43,16 @@ function pressed(event) {
     return;
   }
   // The digit row by position too, for layouts that need Shift for digits.
-  let action = KEYS[event.key.toLowerCase()] ?? KEYS[event.code.match(/^(?:Digit|Numpad)(\d)$/)?.[1]];
+  const typed = event.key.toLowerCase(), digit = event.code.match(/^(?:Digit|Numpad)(\d)$/)?.[1];
+  const key = typed in KEYS ? typed : digit ?? typed, tag = workbench.view.tagFor(key);
+  let action = KEYS[key] ?? (tag && "tag");
   if (modified) action = !event.altKey && { z: event.shiftKey ? "redo" : "undo", y: "redo" }[event.key.toLowerCase()];
   const control = target.closest("a, button, summary");
   if (!action || (action === "submit" && control && !event.repeat)) return;
   // Arrows still scroll a long problem or a wide formula that has the focus.
-  if (event.key.startsWith("Arrow") && target.closest(".problem")) return;
+  if (event.key.startsWith("Arrow") && target.closest(".problem, .outline")) return;
   event.preventDefault();
-  if (!event.repeat || MAY_REPEAT.has(action)) workbench.run(action);
+  if (!event.repeat || MAY_REPEAT.has(action)) workbench.run(action, { tag, shift: event.shiftKey });
   if (action !== "write" && document.activeElement.matches(".editor textarea")) strayKeys.watch(document.activeElement, event);
 }
 

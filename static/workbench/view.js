@@ -2,6 +2,7 @@
 
 import { fit, refit } from "../fit.js";
 import { NEGATIVE, NEUTRAL, POSITIVE } from "./answer.js";
+import { Outline } from "./outline.js";
 import { post } from "./requests.js";
 
 export const RATINGS = { positive: POSITIVE, neutral: NEUTRAL, negative: NEGATIVE };
@@ -23,10 +24,12 @@ export class View {
   constructor(root) {
     this.root = root;
     this.list = root.querySelector(".steps");
-    this.cards = [...this.list.children];
+    this.cards = [...this.list.querySelectorAll(":scope > .step")];
+    this.outline = new Outline(root.querySelector(".outline"));
     this.editors = [];
     this.shown = new Set(this.cards.filter((card) => !card.hidden));
-    this.openNote = null;
+    // The cards whose box for a note, or for a corrected step, is open though it may be empty.
+    this.openNote = this.openCorrection = null;
     this.commentBox = this.find("#comment");
     // Each card gets its buttons now, since they take some of the width that its formulas are fitted to.
     for (const card of this.shown) card.append(clone("step-controls"));
@@ -47,13 +50,14 @@ export class View {
       row.cards.forEach((card, index) => shown.add(this.showCard(answer, row, index, card === current)));
       if (row.editor) shown.add(this.showEditor(row));
     }
-    for (const element of this.shown) element.hidden = !shown.has(element);
+    for (const element of this.shown) if (!shown.has(element)) element.hidden = true;
     for (const element of shown) {
+      if (this.shown.has(element)) continue;
       element.hidden = false;
-      if (!this.shown.has(element)) fit(element);
+      fit(element);
     }
     this.shown = shown;
-    this.find("[data-action=submit]").ariaDisabled = !answer.ending && !answer.stopped;
+    this.find("[data-action=submit]").ariaDisabled = !answer.ready;
     this.find("[data-action=undo]").ariaDisabled = !answer.history.length;
     this.find("[data-action=redo]").ariaDisabled = !answer.future.length;
     this.find(".summary").textContent = summary(answer);
@@ -85,8 +89,11 @@ export class View {
     const mayChoose = answer.mayChoose({ depth: row.depth, index });
     const noted = row.beyond ? "" : answer.noteOn({ depth: row.depth, index });
     const withNote = noted !== "" || this.openNote === card;
+    const error = index === 0 && row.isError && {
+      tags: answer.tagsOn(row), text: row.step.corrected_step, open: this.openCorrection === card, owed: answer.owedOn(row),
+    };
     // A key press changes two or three cards of what may be hundreds.
-    const state = JSON.stringify([rating, flagged, isCurrent, row.beyond, row.chosen, row.cards.length, mayChoose, withNote, noted]);
+    const state = JSON.stringify([rating, flagged, isCurrent, row.beyond, row.chosen, row.cards.length, mayChoose, withNote, noted, error]);
     if (card.state === state) return card;
     if (!card.querySelector(".controls")) card.append(clone("step-controls"));
     card.state = state;
@@ -106,6 +113,8 @@ export class View {
 
     const name = `step ${row.depth + 1}${role ? `, ${role.toLowerCase()}` : ""}`;
     card.querySelector(".controls").ariaLabel = `Rating of ${name}`;
+    this.showDiagnosis(card, row.depth, error);
+    if (index === 0) this.outline.mark(row.depth, { rating, flagged, current: isCurrent, beyond: Boolean(row.beyond) });
     for (const button of card.querySelectorAll("button")) button.tabIndex = isCurrent ? 0 : -1;
     for (const button of card.querySelectorAll(".rate")) button.ariaPressed = RATINGS[button.dataset.action] === rating;
     card.querySelector("[data-action=flag]").ariaPressed = flagged;
@@ -116,6 +125,40 @@ export class View {
     Object.assign(note.dataset, { depth: row.depth, index });
     if (note.value !== noted) note.value = noted;
     return card;
+  }
+
+  // The tags and the corrected text of a negative step.
+  showDiagnosis(card, depth, error) {
+    if (error && !card.querySelector(".diagnosis")) card.append(this.find(".step-diagnosis").content.cloneNode(true));
+    const panel = card.querySelector(".diagnosis");
+    if (panel) panel.hidden = !error;
+    if (!error) return;
+    panel.dataset.owed = error.owed ?? "";
+    for (const chip of panel.querySelectorAll("[data-tag]")) chip.ariaPressed = error.tags.includes(chip.dataset.tag);
+    const box = panel.querySelector(".correction"), open = error.open || error.text !== "";
+    Object.assign(box, { hidden: !open, ariaLabel: `Step ${depth + 1} as it should have been` });
+    box.dataset.depth = depth;
+    if (box.value !== error.text) box.value = error.text;
+    panel.querySelector("[data-action=correct]").hidden = open;
+    panel.querySelector("[data-action=copyStep]").hidden = !open || error.text !== "";
+  }
+
+  // The tag that a key stands for, if any.
+  tagFor(key) {
+    return [...this.find(".step-diagnosis").content.querySelectorAll("[data-tag]")].find(({ dataset }) => dataset.key === key)?.dataset.tag;
+  }
+
+  // What `O` opens: the folds that lead up to a step, or else those that follow it.
+  foldsAt(card) {
+    const within = (element) => [...element?.matches(".context") ? element.querySelectorAll(".fold") : []];
+    const before = [...within(card.previousElementSibling), ...card.querySelectorAll(".fold")];
+    return before.length ? before : within(card.nextElementSibling);
+  }
+
+  pointAtFolds(card) {
+    for (const fold of this.pointed ?? []) fold.classList.remove("keyed");
+    this.pointed = card ? this.foldsAt(card) : [];
+    for (const fold of this.pointed) fold.classList.add("keyed");
   }
 
   showEditor({ depth, step, cards }) {
@@ -156,7 +199,22 @@ export class View {
 
   focus(element) {
     element?.focus({ preventScroll: true });
-    (element?.closest(".step") ?? element)?.scrollIntoView({ block: "nearest" });
+    const card = element?.closest(".step");
+    if (card && card === element) this.reveal(card);
+    else if (card && card.offsetHeight > innerHeight / 2) element.scrollIntoView({ block: "nearest" });
+    else (card ?? element)?.scrollIntoView({ block: "nearest" });
+  }
+
+  // Shows a step with what leads up to it: the turns before it, and the tags of an error just above.
+  // Those get half of the room at most, and a step that is too tall is shown from its start.
+  reveal(card) {
+    let lead = card.previousElementSibling?.matches(".context") ? card.previousElementSibling : card;
+    lead = lead.previousElementSibling?.querySelector(".diagnosis:not([hidden])") ?? lead;
+    const { scrollMarginTop, scrollMarginBottom } = getComputedStyle(card), own = card.getBoundingClientRect();
+    const ceiling = Number.parseFloat(scrollMarginTop), floor = innerHeight - Number.parseFloat(scrollMarginBottom);
+    const spare = Math.max(floor - ceiling - own.height, (floor - ceiling) / 2);
+    const top = Math.max(lead.offsetParent ? lead.getBoundingClientRect().top : own.top, own.top - spare);
+    scrollBy(0, Math.min(top - ceiling, Math.max(0, own.bottom - floor)));
   }
 
   showFailure(text, { retry = false, link = "", href = "" } = {}) {
@@ -173,11 +231,18 @@ export function announce(text) {
 }
 
 export function announceRating({ depth }, rating, answer) {
-  announce(`Step ${depth + 1} ${nameOf(rating)}.${answer.ending ? ` ${summary(answer)}. Enter submits.` : ""}`);
+  announce(`Step ${depth + 1} ${nameOf(rating)}.${answer.ready ? ` ${summary(answer)}. Enter submits.` : ""}`);
 }
 
-function summary({ ending, stopped, targets, mode }) {
+export function owing(answer) {
+  const row = answer.rows.find((each) => answer.owedOn(each));
+  return row && `Step ${row.depth + 1} needs ${answer.owedOn(row) === "tag" ? "a tag" : "a corrected step"}`;
+}
+
+function summary(answer) {
+  const { ending, stopped, targets, mode } = answer;
   if (stopped) return STOPPED[stopped];
+  if (owing(answer)) return owing(answer);
   if (ending) return ending.error === null ? "No error" : `First error at step ${ending.error + 1}`;
   if (mode === "phase-1") return `At step ${targets.at(-1).depth + 1}`;
   return `${targets.filter((target) => target.judged).length} of ${targets.length} rated`;

@@ -6,7 +6,15 @@ import { Drafts } from "./drafts.js";
 import { Fresh } from "./fresh.js";
 import { csrfHeader } from "./requests.js";
 import { readPlace, writePlace } from "./storage.js";
-import { announce, announceRating, RATINGS, View } from "./view.js";
+import { announce, announceRating, owing, RATINGS, View } from "./view.js";
+
+// Opens them all, or closes them if all are open. Gives which it did.
+function toggle(folds) {
+  const open = folds.some((fold) => !fold.open);
+  for (const fold of folds) fold.open = open;
+  announce(open ? "Opened." : "Folded.");
+  return open;
+}
 
 export class Workbench {
   constructor(root) {
@@ -14,10 +22,10 @@ export class Workbench {
     this.view = new View(root);
     this.life = new AbortController();
     const { mode, key, draftUrl } = root.dataset, { signal } = this.life;
-    const [stored, draft] = ["#stored", "#draft"].map((id) => JSON.parse(root.querySelector(id).textContent));
+    const [stored, draft, tagging] = ["#stored", "#draft", "#tagging"].map((id) => JSON.parse(root.querySelector(id).textContent));
     // A correction starts from the stored answer, and any other task from nothing.
     this.start = stored ?? {};
-    this.answer = new Answer(mode, this.view.tree(), this.start);
+    this.answer = new Answer(mode, this.view.tree(), this.start, tagging);
     this.commentBox = this.view.commentBox;
     this.commentBox.value = this.start.comment ?? "";
     this.untouched = this.content();
@@ -112,11 +120,16 @@ export class Workbench {
     return this.answer.targets.find(({ card }) => card === this.current);
   }
 
-  moveTo(card) {
+  // With `scroll` off the page stays where it is, as when a button at the end of a long step was pressed.
+  moveTo(card, { scroll = true } = {}) {
     this.current = card;
     this.current = (this.target ?? this.answer.targets.at(-1))?.card;
     this.view.show(this.answer, this.current);
-    this.view.focus(this.view.cards[this.current]);
+    const element = this.view.cards[this.current];
+    this.view.pointAtFolds(element);
+    if (scroll) this.view.focus(element);
+    else element?.focus({ preventScroll: true });
+    this.view.outline.follow(this.target?.depth);
     this.fresh.watch(this.answer.frontier());
   }
 
@@ -129,23 +142,39 @@ export class Workbench {
     if (!open && this.answer.rows[this.target.depth].editor) this.write();
   }
 
-  run(action) {
-    if (this.sending) return;
-    if (action in RATINGS) this.rate(RATINGS[action]);
-    else this[action]();
+  // Stays on an error, with its tags in sight, or with its box open if only the corrected text is missing.
+  diagnose(row) {
+    this.moveTo(row.cards[0], { scroll: false });
+    if (this.answer.owedOn(row) === "correction") this.correct();
+    else this.view.cards[this.current].querySelector(".diagnosis").scrollIntoView({ block: "nearest" });
   }
 
-  clicked({ target }) {
+  // `given` has the `tag` to toggle, and says whether the `pointer` or the `shift` key was used.
+  run(action, given = {}) {
+    if (this.sending) return;
+    if (action in RATINGS) this.rate(RATINGS[action], given);
+    else this[action](given);
+  }
+
+  clicked({ target, detail }) {
+    const entry = target.closest(".outline [data-depth]");
+    if (entry) return this.goTo(Number(entry.dataset.depth));
     const card = this.view.cards.indexOf(target.closest(".step"));
-    const action = target.closest("[data-action]")?.dataset.action;
+    const { action, tag } = target.closest("[data-action]")?.dataset ?? {};
     const picking = !action && !target.closest("textarea") && getSelection().isCollapsed;
-    if ((action || picking) && this.answer.targets.some((each) => each.card === card)) this.moveTo(card);
-    if (action) this.run(action);
+    if ((action || picking) && this.answer.targets.some((each) => each.card === card)) this.moveTo(card, { scroll: false });
+    // Enter is for submitting, and would fold this again if it kept the focus.
+    else if (detail && target.closest(".fold > summary")) this.moveTo(this.current, { scroll: false });
+    if (action) this.run(action, { tag, pointer: detail > 0 });
   }
 
   typed(box) {
+    if (box === this.view.outline.box) return;
     const depth = Number(box.dataset.depth);
-    if (box.matches(".note")) {
+    if (box.matches(".correction")) {
+      this.answer.correct(depth, box.value);
+      this.view.openCorrection = box.closest(".step");
+    } else if (box.matches(".note")) {
       this.answer.setNote({ depth, index: Number(box.dataset.index) }, box.value);
       this.view.openNote = box.closest(".step");
     } else if (box !== this.commentBox) {
@@ -158,20 +187,107 @@ export class Workbench {
 
   // Enter or Esc in a text box.
   leave(box, onward) {
-    this.view.openNote = null;
-    if (onward && box.closest(".editor")) {
+    this.view.openNote = this.view.openCorrection = null;
+    if (box === this.view.outline.box) {
+      const depth = this.view.outline.wanted ?? this.answer.targets.find((target) => !target.judged)?.depth;
+      this.goTo((onward ? depth : null) ?? this.target.depth);
+    } else if (box.matches(".correction")) {
+      const row = this.answer.rows[box.dataset.depth];
+      if (onward && this.waitedOn === row.depth && !this.answer.owedOn(row)) this.goOn();
+      else this.moveTo(this.current, { scroll: false });
+    } else if (onward && box.closest(".editor")) {
       this.view.focus(this.view.editorFrom(Number(box.dataset.depth) + 1) ?? this.view.find("[data-action=submit]"));
     } else this.moveTo(this.current);
   }
 
   // The actions that keys and buttons name.
 
-  rate(rating) {
+  rate(rating, { pointer }) {
     const { target } = this;
     if (!target) return;
     this.answer.rate(target, rating);
     announceRating(target, rating, this.answer);
+    // The next step could push the tags out of a pointer's reach. A key reaches them from there too.
+    this.afterRating(target, pointer && this.answer.tagging.tags.length > 0);
+  }
+
+  afterRating({ depth, index }, wait) {
+    const row = this.answer.rows[depth];
+    if (index > 0 || !row.isError || !(wait || this.answer.owedOn(row))) return this.goOn();
+    this.drafts.changed();
+    this.waitedOn = depth;
+    this.diagnose(row);
+  }
+
+  goOn() {
+    this.waitedOn = null;
     this.advance();
+  }
+
+  // The error that a tag or a corrected text is for: the step in hand, or the nearest negative one above it.
+  get error() {
+    return this.answer.rows.findLast((row) => row.isError && row.depth <= this.target?.depth);
+  }
+
+  tag({ tag, pointer }) {
+    if (!this.error) return announce("Rate a step negative first.");
+    const { depth } = this.error;
+    this.answer.toggleTag(this.current, depth, tag);
+    const row = this.answer.rows[depth], given = this.answer.tagsOn(row);
+    announce(`Step ${depth + 1}: ${given.join(", ") || "no tag"}.`);
+    if (this.waitedOn === depth && given.length && !this.answer.owedOn(row) && !pointer) return this.goOn();
+    this.drafts.changed();
+    if (this.answer.owedOn(row) === "correction") return this.diagnose(row);
+    this.moveTo(this.current, { scroll: false });
+    this.view.cards[row.cards[0]].querySelector(".diagnosis").scrollIntoView({ block: "nearest" });
+  }
+
+  correct() {
+    if (!this.error) return announce("Rate a step negative first.");
+    const card = this.view.cards[this.error.cards[0]];
+    this.view.openCorrection = card;
+    this.view.show(this.answer, this.current);
+    this.view.focus(card.querySelector(".correction"));
+  }
+
+  // A slip is quicker to mend than to type again.
+  copyStep() {
+    const card = this.view.cards[this.current], box = card.querySelector(".correction");
+    box.value = card.querySelector(".source").textContent.slice(0, box.maxLength);
+    this.typed(box);
+    this.view.focus(box);
+  }
+
+  goTo(depth) {
+    const { beyond, cards: [card] } = this.answer.rows[depth];
+    this.showOutline({ open: false });
+    // A step after the first error can be read, but not rated.
+    this.moveTo(beyond ? this.current : card, { scroll: !beyond });
+    if (beyond) this.view.reveal(this.view.cards[card]);
+  }
+
+  showOutline({ open = !this.view.outline.open }) {
+    if (!this.view.outline.element) return;
+    this.view.find("[data-action=showOutline]").ariaExpanded = this.view.outline.open = open;
+    this.view.outline.follow(this.target?.depth);
+  }
+
+  askWhere() {
+    this.showOutline({ open: true });
+    this.view.outline.box?.focus({ preventScroll: true });
+  }
+
+  unfold({ shift }) {
+    const card = this.view.cards[this.current], folds = shift ? [...this.view.list.querySelectorAll(".fold")] : this.view.foldsAt(card);
+    if (!folds.length) return;
+    const open = toggle(folds);
+    if (open && !shift) folds[0].scrollIntoView({ block: "nearest" });
+    else this.view.focus(card);
+  }
+
+  showSetup({ shift }) {
+    const folds = [...this.root.querySelectorAll(`.setup .${shift ? "tools" : "system"}`)];
+    if (folds.length && toggle(folds)) this.view.find(".problem").scrollTop = folds[0].offsetTop;
   }
 
   jump() {
@@ -179,7 +295,7 @@ export class Workbench {
     if (!("jump" in this.root.dataset) || this.answer.mode === "phase-1" || target?.index !== 0) return;
     this.answer.firstErrorAt(target);
     announceRating(target, NEGATIVE, this.answer);
-    this.advance();
+    this.afterRating(target);
   }
 
   adopt() {
@@ -252,7 +368,8 @@ export class Workbench {
   }
 
   write() {
-    this.view.focus(this.view.editorFrom(0));
+    if (this.answer.mode === "phase-1") this.view.focus(this.view.editorFrom(0));
+    else this.correct();
   }
 
   comment() {
@@ -319,7 +436,11 @@ export class Workbench {
   submit() {
     const { stopped, ending } = this.answer;
     if (stopped && !this.commentBox.value.trim()) return this.stop(stopped);
-    if (stopped || ending) return this.sendAnswer();
+    if (this.answer.ready) return this.sendAnswer();
+    if (ending) {
+      this.diagnose(this.answer.rows.find((row) => this.answer.owedOn(row)));
+      return announce(owing(this.answer));
+    }
     const open = this.answer.targets.find((target) => !target.judged);
     const hint = open ? `Step ${open.depth + 1} needs a rating first` : "Write the step, or give up";
     if (open) this.moveTo(open.card);

@@ -1,6 +1,6 @@
 """A project's kind, which gives it its first instructions, tutorial, mode, grader and tags."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from annotation.models import Lease, Project, Solution
@@ -25,10 +25,9 @@ TAGS = {
 
 
 def settings_of(kind: str) -> dict[str, Any]:
-    """The fields that a project of this kind starts with."""
+    """The settings that go with a kind. Each can be changed by itself."""
     return {
         "kind": kind,
-        "first_instructions": kind,
         "tutorial": kind,
         # Agents recover from errors, so what follows one is worth rating.
         "default_mode": (Mode.EVERY_STEP if kind == Kind.AGENT else Mode.PHASE_2).value,
@@ -37,16 +36,23 @@ def settings_of(kind: str) -> dict[str, Any]:
     }
 
 
+def start_as(project: Project, kind: str, keep: Collection[str] = ()) -> None:
+    """Give a project that has had no task all that its kind starts with, but for the fields to `keep`."""
+    values = settings_of(kind) | {"first_instructions": kind}
+    for name in keep:
+        del values[name]
+    Project.objects.filter(pk=project.pk).update(**values)
+    project.refresh_from_db(fields=list(values))
+
+
 def suit_conversations(project: Project) -> bool:
     """Make an empty maths project an agent one, as its first import holds conversations. Say if it did."""
     used = Solution.objects.of(project).exists() or Lease.objects.filter(member__project=project).exists()
     if project.kind != Kind.MATHS or used:
         return False
-    values = settings_of(Kind.AGENT)
-    if project.tags not in ([], TAGS[Kind.MATHS]):
-        del values["tags"]
-    Project.objects.filter(pk=project.pk).update(**values)
-    project.refresh_from_db(fields=list(values))
+    # What an admin has already changed stays.
+    changed = [name for name, value in settings_of(Kind.MATHS).items() if getattr(project, name) != value]
+    start_as(project, Kind.AGENT, keep=changed)
     return True
 
 

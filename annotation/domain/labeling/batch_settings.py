@@ -20,7 +20,9 @@ class BatchSettings(Settings, frozen=True):
     strategy: Strategy = setting(
         Strategy.CONVINCING_WRONG, "Strategy", "Until there is a model, all but informative pick uniformly."
     )
-    mode: Mode = setting(Mode.PHASE_2, "Mode", "How the solutions are rated.")
+    mode: Mode = setting(
+        Mode.PHASE_2, "Mode", "How the solutions are rated. Settings holds the project's default."
+    )
     overlap: int = setting(
         1,
         "Labels for each solution",

@@ -35,15 +35,19 @@ def screening_task(member: Membership) -> Task | None:
     return _new_task(member, Q(use=Gold.Use.SCREENING), answered, None)
 
 
-def hidden_task(member: Membership, batch: Batch, with_suggestion: bool = False) -> Task | None:
+def hidden_task(
+    member: Membership, batch: Batch, with_suggestion: bool = False, conversation: bool = False
+) -> Task | None:
     """A task that passes for one of the batch's, from a question that the member has never seen.
 
-    It shows a suggestion just when the real task would have, so that having none gives nothing away.
+    It is a conversation, and shows a suggestion, just when the real task would have, so that neither gives
+    it away.
     """
     if not _gets_hidden_gold(member):
         return None
     reported = annotations.reported_problems(member.project_id, member.pk)
-    which = Q(use=Gold.Use.HIDDEN) & ~Q(solution__problem__in=reported)
+    which = Q(use=Gold.Use.HIDDEN, solution__messages__isnull=not conversation)
+    which &= ~Q(solution__problem__in=reported)
     if with_suggestion:
         which &= Q(solution__in=suggestions.available(batch).values("solution"))
     return _new_task(member, which, Q(), batch, with_suggestion)

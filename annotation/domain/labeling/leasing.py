@@ -111,7 +111,8 @@ def take(member: Membership, keep_lost: bool = False) -> Lease | NoTask:
         standing.judge_gold(member)
         if member.paused:
             return NoTask(Why.PAUSED)
-        task = gold_tasks.hidden_task(member, task.batch, task.shows_suggestion) or task
+        is_conversation = task.solution.messages is not None
+        task = gold_tasks.hidden_task(member, task.batch, task.shows_suggestion, is_conversation) or task
     Slot.objects.filter(pk=slot.pk).update(holder=member, held_until=now + _duration(member))
     return _lease(member, task, slot)
 

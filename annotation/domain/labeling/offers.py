@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from annotation.domain.corpus import availability
-from annotation.domain.labeling import suggestions
+from annotation.domain.labeling import suggestions, transcripts
 from annotation.models import Batch, Lease, Task
 from rewardmodel.core.records import Mode
 from rewardmodel.labels.submissions import MAX_CANDIDATES, Offer
@@ -29,16 +29,26 @@ class Question:
     offer: Offer
     has_fresh: bool = False
     suggestion: suggestions.Suggestion | None = None
+    transcript: transcripts.Transcript | None = None
 
 
 def question(lease: Lease) -> Question:
     task = lease.task
     mode = Mode(task.batch.mode) if task.batch else Mode.PHASE_2
-    offer = Offer(mode, task.paths or [task.solution.steps], lease.fresh_paths, _tagging(lease))
-    thinking = "" if mode is Mode.PHASE_1 else task.solution.thinking
-    has_fresh = bool(task.batch and task.batch.fresh)
+    solution, problem = task.solution, task.problem
+    # The turns leave out the problem's text, and this saves a query for it.
+    solution.problem = problem
+    if transcript := transcripts.transcript(solution.turns):
+        # Another turn would have got another reply, so a conversation has no candidates to choose among.
+        offer = Offer(
+            Mode.EVERY_STEP if mode is Mode.PHASE_1 else mode, [solution.steps], (), _tagging(lease)
+        )
+    else:
+        offer = Offer(mode, task.paths or [solution.steps], lease.fresh_paths, _tagging(lease))
+    thinking = "" if offer.mode is Mode.PHASE_1 else solution.thinking
+    has_fresh = bool(task.batch and task.batch.fresh and not transcript)
     return Question(
-        task.problem.text, task.problem.answer or None, thinking, offer, has_fresh, suggestions.shown(task)
+        problem.text, problem.answer or None, thinking, offer, has_fresh, suggestions.shown(task), transcript
     )
 
 
@@ -70,11 +80,14 @@ def find_paths(batch: Batch, problems: Mapping[int, int]) -> dict[int, Paths]:
     ids = sorted(set(problems.values()))
     for start in range(0, len(ids), PROBLEMS_A_QUERY):
         samples = rows.filter(problem__in=ids[start : start + PROBLEMS_A_QUERY])
+        conversations = set(samples.filter(messages__isnull=False).values_list("pk", flat=True))
         for _, group in groupby(samples.values_list("problem", "pk", "steps_digest", "steps"), itemgetter(0)):
             siblings = list(group)
-            tree = _PrefixTree([steps for *_, steps in siblings])
+            tree = _PrefixTree([steps for _, pk, _, steps in siblings if pk not in conversations])
             for _, solution_id, steps_digest, steps in siblings:
-                if solution_id in problems:
+                if solution_id in conversations:
+                    found[solution_id] = Paths(steps_digest, [steps])
+                elif solution_id in problems:
                     chance = random.Random(f"{batch.seed}:{solution_id}")
                     found[solution_id] = Paths(steps_digest, _paths(Mode(batch.mode), steps, tree, chance))
     return found

@@ -9,7 +9,7 @@ from django.db.models import Max, Q, QuerySet
 from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import Conflict
 from annotation.domain.corpus import annotations, availability
-from annotation.domain.labeling import offers, standing
+from annotation.domain.labeling import offers, standing, transcripts
 from annotation.models import Annotation, Lease, Membership, Problem, Project, Review, Solution
 from rewardmodel.core.records import FinishReason, Mode
 from rewardmodel.core.validation import validated
@@ -62,7 +62,10 @@ def question(solution: Solution) -> offers.Question:
     every_step = reviewable(solution.project).filter(solution=solution, mode=Mode.EVERY_STEP).exists()
     mode = Mode.EVERY_STEP if every_step else Mode.PHASE_2
     offer = Offer(mode, [solution.steps], tagging=solution.project.tagging)
-    return offers.Question(solution.problem.text, solution.problem.answer or None, solution.thinking, offer)
+    problem, transcript = solution.problem, transcripts.transcript(solution.turns)
+    return offers.Question(
+        problem.text, problem.answer or None, solution.thinking, offer, transcript=transcript
+    )
 
 
 def latest_label(solution: Solution) -> int:

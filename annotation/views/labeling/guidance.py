@@ -37,15 +37,17 @@ def edit(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.LABELER, FORM)
 def lesson(request: HttpRequest, member: Membership, number: int = 1) -> HttpResponse:
-    taught = tutorial.lesson(number)
-    context = {"lesson": taught, "number": number, "count": len(tutorial.LESSONS)}
+    taught = tutorial.lesson(member.project, number)
+    question = tutorial.question(member.project, taught)
+    context = {"lesson": taught, "number": number, "count": len(tutorial.lessons(member.project))}
     if request.method != "POST":
-        task = workbench.context(taught.question, request.path, button="Check")
+        task = workbench.context(question, request.path, button="Check")
         return render(request, "labeling/guidance/tutorial.html", context | task)
     marked = tutorial.mark(member, number, workbench.answer(request))
     feedback = {
         "feedback": marked,
         "rows": list(zip(taught.steps, marked.ratings, strict=True)),
-        "question": taught.question,
+        "question": question,
+        "transcript": question.transcript,
     }
     return render(request, "labeling/guidance/feedback.html", context | feedback)

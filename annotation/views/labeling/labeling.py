@@ -122,7 +122,10 @@ def show(request: HttpRequest, lease: Lease) -> HttpResponse:
     earlier = lease.annotations.filter(superseded=True).order_by("pk")
     about = {"stored": stored, "earlier": earlier, "question": question}
     if reason := submitting.why_final(lease):
-        steps = noted_path(stored.label, stored.notes)
+        steps = [
+            {"noted": noted, "tags": stored.tags_at(position), "corrected": stored.corrected_at(position)}
+            for position, noted in enumerate(noted_path(stored.label, stored.notes))
+        ]
         return render(request, "labeling/final.html", about | {"steps": steps, "reason": reason})
     url, key = reverse("correct", args=[lease.pk]), f"{lease.pk}:{lease.fingerprint}"
     context = workbench.context(question, url, key=key, start=lease.draft, button="Save the correction")

@@ -2,14 +2,24 @@
 
 import json
 from collections.abc import Iterator
+from dataclasses import asdict
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 from django.http import HttpRequest
 
 from annotation.domain.labeling.offers import Question
+from annotation.templatetags.display import excerpt
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode
 from rewardmodel.labels.submissions import Offer
+from rewardmodel.labels.tags import Tagging
+
+# The keys that nothing else uses, one for each of a project's tags.
+TAG_KEYS = "4567890QDHIL"
+# In steps, and in characters.
+OUTLINE_FROM = 10
+LONG_TEXT = 6000
 
 
 class Card(NamedTuple):
@@ -49,7 +59,32 @@ def context(question: Question, submit_url: str, **options: Any) -> dict[str, An
     Among the options, `key` names the browser's copy of the draft and `draft` is the server's. `start` is a
     stored answer to correct, and `reload_url` is where to go after a conflict.
     """
-    return {"question": question, "cards": list(cards(question.offer)), "submit_url": submit_url, **options}
+    offer, transcript = question.offer, question.transcript
+    shown = [(card, transcript.steps[card.depth] if transcript else None) for card in cards(offer)]
+    tagging = Tagging() if offer.mode is Mode.PHASE_1 else offer.tagging
+    return {
+        "question": question,
+        "transcript": transcript,
+        "cards": shown,
+        "outline": _outline(question),
+        "tagging": asdict(tagging),
+        "tag_keys": list(zip(tagging.tags, chain(TAG_KEYS, repeat("")), strict=False)),
+        "submit_url": submit_url,
+        **options,
+    }
+
+
+def _outline(question: Question) -> list[str]:
+    """Each step's first words, for a solution that is long enough to get lost in."""
+    steps = question.offer.paths[0]
+    if question.offer.mode is Mode.PHASE_1 or (
+        len(steps) < OUTLINE_FROM and sum(map(len, steps)) < LONG_TEXT
+    ):
+        return []
+    if question.transcript:
+        turns = (step.turn for step in question.transcript.steps)
+        steps = [", ".join(f"{call.name}()" for call in turn.calls) or turn.text for turn in turns]
+    return [excerpt(step, 70) for step in steps]
 
 
 def answer(request: HttpRequest) -> Any:

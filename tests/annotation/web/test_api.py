@@ -2,6 +2,7 @@ import pytest
 
 from annotation.domain.loop import overview
 from annotation.models import Annotation
+from annotation.models.projects import maths_tags
 from tests.world import sums
 
 
@@ -15,7 +16,7 @@ def api(world):
 def test_the_same_task_comes_until_it_is_submitted(api):
     task = api.next().json()
     row = next(row for row in sums(2) if row["problem"] == task["problem"])
-    assert task == {"lease": task["lease"], "mode": "phase-2", **row}
+    assert task == {"lease": task["lease"], "mode": "phase-2", "tags": maths_tags(), **row}
     assert api.next().json() == task
     assert api.submit(task["lease"], [1, 0, -1]).status_code == 201
     assert api.next().json()["problem"] != task["problem"]
