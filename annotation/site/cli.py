@@ -25,6 +25,8 @@ COMMANDS = (
     "study",
     "export",
     "release",
+    "delete-project",
+    "erase-user",
     "backup",
     "restore",
     "serve-model",
