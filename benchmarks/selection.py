@@ -37,7 +37,7 @@ def fill(home: Path, problems: int, samples: int) -> None:
     stepmark(home, "import", home / "rows.jsonl")
     with closing(sqlite3.connect(home / "stepmark.sqlite3")) as database:
         names = [row[1] for row in database.execute("PRAGMA table_info(annotation_solution)")]
-        columns = ", ".join(name for name in names if name not in ("id", "grade"))
+        columns = ", ".join(f'"{name}"' for name in names if name not in ("id", "grade"))
         database.executescript(COPY.format(samples=samples, columns=columns, problems=problems))
 
 

@@ -11,6 +11,7 @@ from transformers import AutoModelForCausalLM, GenerationConfig
 from rewardmodel.generators import prompts
 from rewardmodel.generators.chat import ChatServer
 from rewardmodel.generators.settings import GeneratorSettings
+from rewardmodel.labelers import Subject, judge
 from rewardmodel.network.generation import LocalModel
 from rewardmodel.training.settings import CPU_BASE
 from tests.needs import missing
@@ -62,7 +63,7 @@ def is_listening(port):
 
 
 @pytest.mark.slow
-def test_a_real_server_gives_different_samples(tmp_path):
+def test_a_real_server_gives_different_samples_and_a_judges_reply(tmp_path):
     try:
         files = snapshot_download(
             CPU_BASE, allow_patterns=["*.json", "*.txt", "*.safetensors"], ignore_patterns=["*/*"]
@@ -89,7 +90,21 @@ def test_a_real_server_gives_different_samples(tmp_path):
                 generator_model=model, generator_url=url, max_tokens=12, concurrency=1, temperature=1.2
             )
             found = replies(ChatServer(settings), settings, 2)
+            asked = judge.JudgeSettings(**settings.model_dump(exclude={"instruction"}))
+            [(_, said)] = filter(None, judge.ask([(0, Subject("1 + 1?", ["3"]))], ChatServer(asked), asked))
+            unknown = asked.but(generator_model=str(tmp_path / "absent"))
+            [(_, refused)] = filter(
+                None, judge.ask([(0, Subject("1 + 1?", ["3"]))], ChatServer(unknown, retries=0), unknown)
+            )
         finally:
             server.kill()
     assert [len({reply.text for reply in part}) for part in found.values()] == [2, 2]
+    # Twelve tokens leave no room for a verdict, and a reply that is cut off gives none.
+    assert (said.votes, bool(said.reasoning), said.completion_tokens, said.prompt_tokens > 50) == (
+        [],
+        True,
+        12,
+        True,
+    )
+    assert (refused.votes, "absent" in refused.refusal) == ([], True)
     assert all(0 < reply.tokens <= 12 for part in found.values() for reply in part)
