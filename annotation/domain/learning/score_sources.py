@@ -7,7 +7,7 @@ from typing import ClassVar, Protocol
 
 from django.conf import settings
 
-from annotation.domain.core import storage
+from annotation.domain.core import project_files, storage
 from annotation.domain.judging import judge_scores
 from annotation.domain.learning.model_servers import RemoteModel
 from annotation.models import Job, ModelVersion, Project
@@ -88,7 +88,7 @@ def of(model: ModelVersion) -> ScoreSource:
 
 def workspace(project: Project) -> Path:
     """The project's folder for cached features and checkpoints. It is safe to delete."""
-    return settings.HOME / "workspace" / str(project.pk)
+    return project_files.caches(project.pk)
 
 
 def fetched(model: ModelVersion) -> str:
