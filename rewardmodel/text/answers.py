@@ -95,7 +95,8 @@ def final_answer(text: str, marker: str = "") -> str | None:
             if start in starts and "final answer" in reply[end:].lower() and not _LAST_WORD.search(earlier):
                 earlier = ""
             if answer := _after_marker(earlier, marker.strip()) or _answer(earlier):
-                return answer
+                # With no other LaTeX, an escaped dollar sign would have the words set as a formula.
+                return answer.replace("\\$", "$") if re.fullmatch(r"\\\$[\d,.]+ [a-z ]+", answer) else answer
     return None
 
 
