@@ -70,6 +70,10 @@ class BatchSettings(Settings, frozen=True):
             raise ValueError(f"{self.overlap} labels a solution need at least as many labelers.")
         return self
 
+    def or_mode(self, default: str) -> Self:
+        """These options, with the project's default mode if they name none."""
+        return self if "mode" in self.model_fields_set else self.but(mode=default)
+
     def plan(self, **scope: Any) -> "BatchPlan":
         return BatchPlan(**self.model_dump(include=set(BatchSettings.model_fields)), **scope)
 
