@@ -18,6 +18,11 @@ class Event(models.Model):
         RULING = "ruling", "Rulings"
         PROMOTION = "promotion", "Promotions"
         DELETION = "deletion", "Deletions"
+        IMPORT = "import", "Imports"
+        CORRECTION = "correction", "Answers and grades"
+        GOLD = "gold"
+        SPLIT = "split", "Splits"
+        BATCH = "batch", "Batches"
 
     project = models.ForeignKey(Project, models.CASCADE, related_name="events")
     # Null for an operator's command, and for the loop.
