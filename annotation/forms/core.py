@@ -84,7 +84,8 @@ class SettingsForm(forms.ModelForm):
             "gold_before_pause": "Gold answers before anyone is paused",
         }
         help_texts = {
-            "split_by": "Auto chooses among headings, blank lines and lines for each solution.",
+            "split_by": "Auto chooses among headings, lists, blank lines and lines for each solution. "
+            "Sections cuts a long trace into 20 to 30 parts; rate its thinking too.",
             "min_step_length": "A shorter piece joins its neighbour.",
             "rate_thinking": "Otherwise it is shown folded above the steps.",
             "grades_answers": "Outside mathematics, turn this off and import each outcome as “correct”.",
