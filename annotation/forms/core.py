@@ -5,6 +5,7 @@ from django import forms
 from annotation.domain.core import projects
 from annotation.domain.core.announcements import Topic
 from annotation.domain.core.projects import MAX_NAME
+from annotation.forms.kinds import kind_field
 from annotation.models import Project
 from annotation.models.projects import MAX_GOLD_PERCENT
 from rewardmodel.core.errors import Refusal
@@ -13,6 +14,14 @@ from rewardmodel.text.steps import SplitBy, Splitter
 
 class NewProjectForm(forms.Form):
     name = forms.CharField(max_length=MAX_NAME, widget=forms.TextInput({"autofocus": True}))
+    kind = kind_field(
+        required=False,
+        initial=Project.Kind.MATHS,
+        help_text="It sets the first instructions, tutorial, mode, grader and tags. You can change each.",
+    )
+
+    def clean_kind(self) -> str:
+        return self.cleaned_data["kind"] or Project.Kind.MATHS
 
 
 class ConfirmNameForm(forms.Form):

@@ -3,9 +3,11 @@
 from django.urls import include, path
 
 from annotation.views.core import storage, webhooks
+from annotation.views.labeling import kinds
 from annotation.views.people import erasing, hours, sign_on
 
 in_a_project = [
+    path("settings/kind/", kinds.settings, name="kind"),
     path("settings/storage/", storage.of_a_project, name="project-storage"),
     path("settings/archive/", storage.archive, name="archive-project"),
     path("settings/delete/", storage.delete_project, name="delete-project"),

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.text import slugify
 
-from annotation.domain.core import audit
+from annotation.domain.core import audit, kinds
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.models import Membership, Project, Role, User
 from rewardmodel.core.errors import Refusal
@@ -71,10 +71,11 @@ def find_or_create(name: str) -> tuple[Project, bool]:
 
 
 @transaction.atomic
-def create(name: str, admin: User) -> Project:
+def create(name: str, admin: User, kind: str = Project.Kind.MATHS) -> Project:
     project, created = find_or_create(name)
     if not created:
         raise Conflict(TAKEN)
+    kinds.start_as(project, kind)
     Membership.objects.create(project=project, user=admin, role=Role.ADMIN)
     audit.record(project, admin, audit.Kind.TEAM, "Created the project, with the admin role.")
     return project
@@ -99,6 +100,8 @@ def change_settings(project: Project, values: Mapping[str, Any], titles: Mapping
 def _in_words(value: Any) -> str:
     if isinstance(value, bool):
         return "on" if value else "off"
+    if isinstance(value, list):
+        return ", ".join(map(_in_words, value)) or "none"
     return f"“{value}”" if isinstance(value, str) else str(value)
 
 

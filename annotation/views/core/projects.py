@@ -43,7 +43,8 @@ def create(request: HttpRequest, user: User) -> HttpResponse:
     form = NewProjectForm(posted(request))
     if form.is_valid():
         with refusals_on(form):
-            return redirect("home", projects.create(form.cleaned_data["name"], user).slug)
+            project = projects.create(form.cleaned_data["name"], user, form.cleaned_data["kind"])
+            return redirect("home", project.slug)
     return render(request, "core/create.html", {"form": form})
 
 
