@@ -76,6 +76,7 @@ def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chro
     expect(labeler.locator(".problem")).to_contain_text(best["problem"], timeout=30_000)
     submit(labeler, "3 Enter")
 
+    admin.get_by_role("link", name="Data", exact=True).click()
     admin.get_by_role("link", name="Export").click()
     with admin.expect_download() as download:
         admin.get_by_role("button", name="Download").click()

@@ -4,6 +4,7 @@ import re
 from copy import deepcopy
 
 import pytest
+from bs4 import BeautifulSoup
 from django.core.files.base import ContentFile
 from django.db import transaction
 from django.test import Client
@@ -194,6 +195,26 @@ def test_navigation_shows_each_role_only_pages_that_it_can_open(world):
         assert {client.get(link).status_code for link in links} == {200}
         counts.append(len(links))
     assert counts[0] < counts[1] < counts[2]
+
+
+def test_the_sidebar_opens_only_the_section_of_the_page(world):
+    def entries(member, name):
+        page = BeautifulSoup(world.client(member).get(world.url(name)).text, "html.parser")
+        return [link.text + ("*" if link.get("aria-current") else "") for link in page.select(".side a")]
+
+    assert entries(world.admin, "home") == [
+        "Home*",
+        "Label",
+        "Data",
+        "Batches",
+        "Quality",
+        "Models",
+        "Jobs",
+        "Project",
+    ]
+    assert entries(world.admin, "machines")[3:7] == ["Batches", "Judges*", "Loop", "Quality"]
+    assert entries(world.researcher, "problems")[2:6] == ["Data", "Browse*", "Sample", "Batches"]
+    assert entries(world.labeler, "my-work") == ["Home", "Label", "My work*", "Instructions"]
 
 
 def test_a_session_is_no_key_to_the_api_and_pages_need_the_csrf_token(world):
