@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from django.http import HttpRequest
@@ -11,55 +11,52 @@ from django.urls import reverse
 from annotation.models import Lease, Membership
 from annotation.views.access import may_open
 
+# By what people come to do. A section leads to its first page, and lists the others only while it is open.
 SECTIONS = {
-    "": {"home": "Home"},
-    "Labeling": {"label": "Label", "my-work": "My work", "instructions": "Instructions"},
-    "Data and models": {
-        "import": "Import",
-        "sample": "Sample",
-        "batches": "Batches",
-        "models": "Models",
-        "loop": "Loop",
-        "studies": "Studies",
-        "export": "Export",
-        "jobs": "Jobs",
-    },
-    "Quality": {
-        "dashboard": "Dashboard",
-        "solutions": "Browse",
-        "review": "Review",
-        "gold": "Gold questions",
-        "judges": "Judges",
-    },
-    "Project": {"team": "Team", "audit": "Audit log", "settings": "Settings"},
+    "Home": {"home": "Home"},
+    "Label": {"label": "Label", "my-work": "My work", "instructions": "Instructions"},
+    "Data": {"solutions": "Browse", "import": "Import", "sample": "Sample", "export": "Export"},
+    "Batches": {"batches": "Batches", "judges": "Judges", "loop": "Loop"},
+    "Quality": {"dashboard": "Dashboard", "review": "Review", "gold": "Gold questions"},
+    "Models": {"models": "Models", "studies": "Studies"},
+    "Jobs": {"jobs": "Jobs"},
+    "Project": {"team": "Team", "settings": "Settings", "audit": "Audit log"},
 }
-# Pages whose address is not under their link's.
+# Pages whose address begins otherwise than their link's.
 FILED_UNDER = {
-    "machines": "judges",
+    "machine-labels": "judges",
     "problems": "solutions",
     "labels": "solutions",
     "tutorial": "instructions",
-    "lease": "my-work",
 }
 
 
-def _sections(request: HttpRequest, member: Membership) -> Iterator[tuple[str, list[dict[str, Any]]]]:
-    here = request.resolver_match.url_name if request.resolver_match else None
+class Entry(NamedTuple):
+    url: str
+    label: str
+    current: bool = False
+    nested: bool = False
+
+
+def _entries(request: HttpRequest, member: Membership) -> Iterator[Entry]:
+    home = unquote(reverse("home", args=[member.project.slug]))
+    here = request.path.removeprefix(home).partition("/")[0] if request.path.startswith(home) else "my-work"
+    sections = {}
     for title, pages in SECTIONS.items():
-        links = []
-        for name, label in pages.items():
-            url = reverse(name, args=[member.project.slug])
-            if may_open(member, url):
-                below = name != "home" and request.path.startswith(unquote(url))
-                links.append(
-                    {
-                        "url": url,
-                        "label": label,
-                        "current": below or FILED_UNDER.get(here or "", here) == name,
-                    }
-                )
-        if links:
-            yield title, links
+        urls = {label: reverse(name, args=[member.project.slug]) for name, label in pages.items()}
+        sections[title] = [
+            Entry(url, label, unquote(url).removeprefix(home).strip("/") == FILED_UNDER.get(here, here))
+            for label, url in urls.items()
+            if may_open(member, url)
+        ]
+    is_short = sum(map(len, sections.values())) <= len(SECTIONS)
+    for title, entries in sections.items():
+        if is_short:
+            yield from entries
+        elif entries:
+            is_open = any(entry.current for entry in entries)
+            yield entries[0] if entries[0].label == title else Entry(entries[0].url, title)
+            yield from (entry._replace(nested=True) for entry in entries if is_open and entry.label != title)
 
 
 def context(request: HttpRequest) -> dict[str, Any]:
@@ -68,4 +65,4 @@ def context(request: HttpRequest) -> dict[str, Any]:
     if not isinstance(member, Membership):
         return {}
     # Lazy, so that a task sent through htmx does not pay for it.
-    return {"member": member, "project": member.project, "navigation": partial(_sections, request, member)}
+    return {"member": member, "project": member.project, "navigation": partial(_entries, request, member)}
