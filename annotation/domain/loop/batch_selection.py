@@ -50,7 +50,7 @@ def _judges(project: Project, name: str, because: str) -> ModelVersion:
 
 
 def start(member: Membership, plan: BatchPlan, preview: bool = False) -> Job:
-    project = member.project
+    project, plan = member.project, plan.or_mode(member.project.default_mode)
     check(project, plan)
     if not batches.eligible(project, plan).exists():
         raise batches.nothing_left(plan)

@@ -55,7 +55,7 @@ class Policy(BatchSettings, frozen=True):
 
 
 def policy_of(project: Project) -> Policy:
-    return Policy(**project.policy)
+    return Policy(**project.policy).or_mode(project.default_mode)
 
 
 def save_policy(project: Project, policy: Policy, by_operator: bool = False) -> None:

@@ -32,6 +32,7 @@ def start(
     **fields: Any,
 ) -> Job:
     training.require_allowed(project, recipe.base_model)
+    plan = plan.or_mode(project.default_mode)
     batch_selection.check(project, plan)
     request = RetrainingRequest(training=training.checked(project, recipe), batch=plan)
     with uploads.kept(project, math_text) as upload, transaction.atomic():

@@ -21,6 +21,7 @@ class Command(ModelCommand):
     def run(self, options: dict[str, Any], progress: Progress) -> dict[str, Any]:
         project = projects.find(options["project"])
         plan = BatchPlan(**self.batch_options(project, options, BatchSettings, progress))
+        plan = plan.or_mode(project.default_mode)
         return job_runner.run_inline(
             PREVIEW_BATCH if options["preview"] else OPEN_BATCH, project, plan, progress
         )
