@@ -143,7 +143,7 @@ def every_page(world, chat):
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
     plain += " models jobs dashboard problems solutions labels review gold team settings train add-model try"
     plain += " sample loop machines releases studies audit judges new-judge accept-verdicts"
-    plain += " project-storage delete-project webhooks hours"
+    plain += " project-storage delete-project kind webhooks hours"
     with_an_id = {
         "tutorial": 1,
         "judge": judge.pk,

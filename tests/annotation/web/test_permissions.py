@@ -49,7 +49,7 @@ RULES = {
     "audit-verdicts apply-verdicts withdraw-verdicts send-rest api-autoaccept "
     "regrade api-regrade api-preview-regrade "
     "api-outcomes api-export api-releases api-download-release audit "
-    "project-storage archive-project delete-project delete-model webhooks hours api-hours erase-member",
+    "project-storage archive-project delete-project delete-model webhooks kind hours api-hours erase-member",
 }
 RULE_OF = {name: rule for rule, names in RULES.items() for name in names.split()}
 
