@@ -2,8 +2,8 @@ from typing import Any
 
 from django.core.management.base import CommandParser
 
-from annotation.domain.core import projects
-from annotation.domain.generation import generators, sampling
+from annotation.domain.core import generators, projects
+from annotation.domain.generation import sampling
 from annotation.domain.runtime import job_runner
 from annotation.management.base import ProjectCommand, add_settings, given_settings
 from rewardmodel.core.progress import Progress
