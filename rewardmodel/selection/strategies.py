@@ -133,7 +133,6 @@ class Strategy(StrEnum):
         return member
 
 
-PROPOSED = Strategy.INFORMATIVE
 # In the studies the paper's rule won where 7% of answers were wrong, and `informative` where half were.
 RARE_ERRORS = 0.2
 

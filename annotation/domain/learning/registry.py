@@ -5,7 +5,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from zipstream import ZipStream
 
-from annotation.domain.core import announcements, audit, generators, projects
+from annotation.domain.core import announcements, audit, projects
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.domain.corpus import stored_scores
 from annotation.domain.judging import judge_scores
@@ -14,7 +14,6 @@ from annotation.models import ModelVersion, Project, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind
 
-require_hub_name = generators.require_hub_name
 Origin = ModelVersion.Origin
 
 

@@ -3,7 +3,8 @@ import time
 
 import pytest
 
-from annotation.domain.generation import generators, sampling
+from annotation.domain.core import generators
+from annotation.domain.generation import sampling
 from annotation.domain.labeling import batches
 from annotation.models import Job
 from rewardmodel.core.errors import Refusal

@@ -1,1 +1,0 @@
-from annotation.domain.core.generators import *  # noqa: F403
