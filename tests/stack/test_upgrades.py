@@ -10,6 +10,7 @@ from unittest.mock import patch
 import httpx2
 import pytest
 
+from tests.chat import add_up, reply
 from tests.needs import ROOT, missing
 from tests.world import sums
 
@@ -152,6 +153,7 @@ def turn_the_loop(site, before):
 def test_a_releases_project_opens_whole_and_carries_on(stack, second_stack, chat, commit):
     release = check_out(commit, stack.folder / "release")
     stack.environment["STEPMARK_SERVERS"] = chat.url
+    chat.answer = lambda body: reply("First wrong step: 2") if "First wrong" in str(body) else add_up(body)
     with running_the_code_in(release, stack):
         succeed(stack, "migrate")
         stored = run_script(stack, SCRIPTS / f"{commit[:7]}.py.txt")
@@ -173,6 +175,8 @@ def test_a_releases_project_opens_whole_and_carries_on(stack, second_stack, chat
 
     stack.serve()
     site = Site(stack, stored)
+    judges = {name: (row["verdicts"], row["version"]) for name, row in site.get("judges")["judges"].items()}
+    assert judges == {"critic": (1, None), "judge": (1, None), "stand-in": (2, 1)}
     finish_the_jobs(site, before)
     submit_the_task_in_hand(site)
     turn_the_loop(site, before)
