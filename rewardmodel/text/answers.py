@@ -31,7 +31,7 @@ _END_OF_TEXT = re.compile(
     r"|END_OF_TURN_TOKEN)[|｜]>|</s>|<eos>|<end_of_turn>|<\|im_start\|>(?=user)|<\|user\|>"
 )
 _NEW_QUESTION = re.compile(
-    r"(?:\n|(?<=[.$}]) ?(?=Question:|Human:))[ \t#*\[]*+"
+    r"\n[ \t#*\[]*+"
     r"(?:(?:Human|[Uu]ser|USER)\**[:\n]|INST\]|Instruction:|You are an AI assistant"
     r"|(?:(?i:(?:new |next |another )?(?:question|problem|exercise))|Q|Example(?= \d)|问题|题目)"
     r"(?: ?\d++)?\**(?:[:：\]]|(?<=\d)\.|(?=\n))"
@@ -45,6 +45,7 @@ _ANSWER_FIRST = re.compile(
     r"(?:(?i:option|choice) |(?:^|\n|[.,] |[Ss]o ))[*($]*([A-J]|-?\d[\d./]*)[*)$]*"
     r" is (?:the (?:correct |right |final )?(?:answer|option|choice)|(?<=[A-J*)] is )correct)\W*\Z"
 )
+_ENDINGS = ("answer", "option", "choice", "correct")
 _LAST_WORD = re.compile(r"(?i)\\boxed|####|answer is|final answer")
 _CLAUSE_START = re.compile(r"[.!?。]\s|\n")
 _CONNECTIVES = re.compile(
@@ -84,6 +85,9 @@ def final_answer(text: str, marker: str = "") -> str | None:
     earlier = ""
     for turn in _END_OF_TEXT.split(text, _MAX_MARKERS):
         reply = "\n" + split_thinking(turn)[1]
+        # With a line of its own for each question, the search need look only at the starts of lines.
+        if "Question:" in reply or "Human:" in reply:
+            reply = re.sub(r"(?<=[.$}]) ?(?=Question:|Human:)", "\n", reply)
         starts = [question.start() for question in islice(_NEW_QUESTION.finditer(reply), _MAX_MARKERS)]
         for start, end in zip([0, *starts], [*starts, len(reply)], strict=True):
             # A model that runs on has finished, even if it marked no answer. One that restates the
@@ -130,7 +134,11 @@ def _answer(text: str) -> str | None:
             if tag.end() > after and (answer := _inside_tags(inside)):
                 return answer
     best = None
-    if not box and (named := _ANSWER_FIRST.search(text[-200:])):
+    if (
+        not box
+        and text[-20:].rstrip(".*! ").endswith(_ENDINGS)
+        and (named := _ANSWER_FIRST.search(text[-200:]))
+    ):
         best = _Candidate(0, named[1], _Force.REMARK)
     for candidate in sorted(_candidates(text, after)):
         if candidate.force >= (_Force.CONCLUSION if box else _Force.STATEMENT) or not (box or best):
