@@ -81,7 +81,7 @@ class SolutionFilter(TagFilter):
     def __init__(self, project: Project, data: QueryDict) -> None:
         super().__init__(project, data)
         names = list(project.judges.order_by("name").values_list("name", "name"))
-        self.fields["judge"].choices = [("", "Any of the panel"), *names]  # type: ignore[attr-defined]
+        self.fields["judge"].choices = [("", "The panel"), *names]  # type: ignore[attr-defined]
         for name in () if names else ("judge", "verdict", "agreement", "accepted"):
             if not data.get(name):
                 del self.fields[name]

@@ -99,7 +99,7 @@ def first_error(index: int | None) -> str:
 def closing(text: str, length: int = 90) -> str:
     """The end of a text, which is where reasoning comes to its point."""
     words = " ".join(text[-4 * length :].split())
-    return words if len(words) <= length else f"…{words[-length:]}"
+    return words if len(words) <= length else f"… {words[-length:].partition(' ')[2] or words[-length:]}"
 
 
 @register.filter
