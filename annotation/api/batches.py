@@ -17,6 +17,7 @@ from annotation.domain.labeling.batch_settings import BatchPlan, BatchSettings
 from annotation.domain.loop import batch_selection
 from annotation.models import Membership, Role
 from rewardmodel.core.records import Mode
+from rewardmodel.core.validation import Text
 from rewardmodel.labels.agreement import Agreement
 from rewardmodel.selection.strategies import Strategy
 
@@ -67,6 +68,14 @@ class BatchInFull(Batch):
     agreement: Agreement
 
 
+class Assignees(BaseModel, extra="forbid"):
+    assignees: list[Text] = Field(max_length=1000, description="User names. An empty list means everyone.")
+
+
+class Returned(BaseModel):
+    returned: int
+
+
 def _find(member: Membership, generation: int) -> models.Batch:
     return get_object_or_404(statistics.with_progress(member.project.batches.all()), generation=generation)
 
@@ -99,12 +108,25 @@ def show_batch(request: Request, member: Membership, generation: int) -> Batch:
 @Operation("POST", Role.RESEARCHER, {200: Batch})
 def close_batch(request: Request, member: Membership, generation: int) -> Batch:
     """Stop handing out a batch's tasks."""
-    batches.set_closed(batch := _find(member, generation), True)
+    batches.set_closed(batch := _find(member, generation), True, member.user)
     return Batch.model_validate(batch)
 
 
 @Operation("POST", Role.RESEARCHER, {200: Batch})
 def reopen_batch(request: Request, member: Membership, generation: int) -> Batch:
     """Hand out a closed batch's tasks again."""
-    batches.set_closed(batch := _find(member, generation), False)
+    batches.set_closed(batch := _find(member, generation), False, member.user)
     return Batch.model_validate(batch)
+
+
+@Operation("POST", Role.RESEARCHER, {200: Assignees}, Assignees)
+def assign_batch(request: Request, member: Membership, generation: int, body: Assignees) -> Assignees:
+    """Change who gets an open batch's tasks."""
+    batches.set_assignees(_find(member, generation), body.assignees, member.user)
+    return Assignees(assignees=sorted(set(body.assignees)))
+
+
+@Operation("POST", Role.RESEARCHER, {200: Returned})
+def return_to_pool(request: Request, member: Membership, generation: int) -> Returned:
+    """Return a closed batch's unlabelled solutions to the pool."""
+    return Returned(returned=batches.return_to_pool(_find(member, generation), member.user))

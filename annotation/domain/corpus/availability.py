@@ -15,6 +15,8 @@ from annotation.models import (
     Solution,
     Task,
 )
+from rewardmodel.core.records import Grade, Split
+from rewardmodel.selection.picks import Reason
 
 # A model can read it: it has steps, and its generator did not run out of tokens.
 COMPLETE = Q(step_count__gt=0, truncated=False)
@@ -38,9 +40,11 @@ def untouched(solutions: QuerySet[Solution], machines_too: bool = False) -> Quer
 
 
 def unlabelled(project: Project, solutions: QuerySet[Solution]) -> QuerySet[Solution]:
-    """Keep the solutions that are `untouched`, or that nobody but excluded labelers has labelled."""
+    """Keep the solutions that are `untouched`, but for returned tasks and excluded labelers' labels."""
+    tasks = Task.objects.filter(returned=None)
     if not project.members.filter(labels_excluded=True).exists():
-        return untouched(solutions)
+        by_people = Annotation.objects.published().exclude(source=Annotation.Source.MODEL)
+        return _without(solutions, by_people, tasks, Gold.objects.all())
     void = annotations.current(project).filter(annotations.BY_EXCLUDED, slot__isnull=False)
     slots_that_count = Slot.objects.filter(task=OuterRef("pk")).exclude(pk__in=void.values("slot"))
     # A late label is no reason to keep a solution out. The one that filled its slot may be.
@@ -48,7 +52,7 @@ def unlabelled(project: Project, solutions: QuerySet[Solution]) -> QuerySet[Solu
     labels = labels.exclude(counted=False, origin=None)
     # The path that an excluded labeler chose in phase 1 is their work too.
     solutions = solutions.exclude(generator=corpus.PHASE_1_GENERATOR, origin=None)
-    tasks = Task.objects.filter(Exists(slots_that_count))
+    tasks = tasks.filter(Exists(slots_that_count))
     return _without(solutions, labels.exclude(annotations.BY_EXCLUDED), tasks, Gold.objects.all())
 
 
@@ -72,3 +76,17 @@ def set_slot_state(slots: QuerySet[Slot], state: Slot.State) -> None:
 def withdraw_slots(which: Q) -> None:
     """Withdraw slots for good, so that reopening their batch does not bring them back."""
     set_slot_state(Slot.objects.filter(which), Slot.State.WITHDRAWN)
+
+
+def restore_slots(which: Q) -> None:
+    """Bring back withdrawn slots of a model's picks, unless any cause to withdraw them still holds."""
+    slots = Slot.objects.filter(
+        which,
+        state=Slot.State.WITHDRAWN,
+        task__returned=None,
+        task__solution__gold=None,
+        task__problem__retired=False,
+        task__problem__split=Split.TRAIN,
+    ).exclude(task__reason=Reason.CONVINCING_WRONG, task__solution__grade=Grade.CORRECT)
+    slots.filter(batch__closed=True).update(state=Slot.State.CLOSED)
+    slots.filter(batch__closed=False).update(state=Slot.State.OPEN)

@@ -5,11 +5,16 @@ file, also one that was made while the import ran.
 """
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from django.db.models import OuterRef, Q, Subquery
 
 from annotation.domain.corpus import corrections
+from annotation.domain.corpus import import_journal as journal
 from annotation.models import Import, Problem, Score, Solution, bulk
+from annotation.models.mending import Restatement
+from rewardmodel.formats.entries import Sample
 
 Source = Solution.GradeSource
 
@@ -34,17 +39,34 @@ class Amendments:
         self.problems: list[Problem] = []
         self.outcomes: list[Solution] = []
         self.scores: dict[int, Score] = {}
+        self._journaled: set[int] = set()
+
+    def note_repeats(
+        self,
+        problems: Mapping[str, Problem],
+        stated: Mapping[str, Any],
+        placed: Sequence[tuple[Sample, Solution, bool]],
+    ) -> None:
+        """Write down what a staged chunk says about stored problems and solutions, for an undo."""
+        met = [p for p in problems.values() if p.origin_id != self.origin.pk and p.pk not in self._journaled]
+        self._journaled.update(problem.pk for problem in met)
+        answers = {problem.pk: stated[key].answer for key, problem in problems.items()}
+        matches = [(sample, solution) for sample, solution, is_new in placed if not is_new]
+        bulk.insert(journal.repeated_problems(self.origin, met, stated))
+        bulk.insert(journal.repeated_solutions(self.origin, matches, answers))
 
     def apply(self) -> int:
         """Store the changes, and return how many rows they changed. The caller holds the project's lock."""
         corrected = self._corrected_answers()
         for problem in self.problems:
             problem.answer = corrected.get(problem.pk, problem.answer)
-        bulk.update(self.problems, "answer", "reference_solution", "metadata")
+        bulk.insert(self._overwritten_problems())
+        bulk.update(self.problems, *journal.FILLED_IN)
         corrections.ungrade(self.origin.solutions.filter(problem__in=corrected), Source.GRADER)
         self.notes[KEEPS_ANSWER] += len(corrected)
 
-        now = Solution.objects.only("grade_source").in_bulk([solution.pk for solution in self.outcomes])
+        stored = Solution.objects.only("grade", "grade_source")
+        now = stored.in_bulk([solution.pk for solution in self.outcomes])
         outcomes = []
         for solution in self.outcomes:
             if now[solution.pk].grade_source == Source.ADMIN:
@@ -53,6 +75,7 @@ class Amendments:
                 self.notes[KEEPS_GRADE] += 1
             else:
                 outcomes.append(solution)
+        bulk.insert(self._overwritten_solutions(outcomes, now))
         bulk.update(outcomes, "grade", "grade_source")
         self._extend_admins_grades()
         bulk.insert(list(self.scores.values()))
@@ -64,6 +87,31 @@ class Amendments:
         }
         self.notes.update(changed)
         return sum(changed.values())
+
+    def _overwritten_problems(self) -> list[Restatement]:
+        now = Problem.objects.only(*journal.FILLED_IN).in_bulk([problem.pk for problem in self.problems])
+        entries = []
+        for problem in self.problems:
+            old = now[problem.pk]
+            names = [name for name in journal.FILLED_IN if getattr(problem, name) and not getattr(old, name)]
+            stated, before = ({name: getattr(row, name) for name in names} for row in (problem, old))
+            entries += [journal.entry(self.origin, stated, before, problem_id=problem.pk)] if names else []
+        return entries
+
+    def _overwritten_solutions(self, outcomes: list[Solution], now: dict[int, Solution]) -> list[Restatement]:
+        entries = []
+        # A file may give a solution several outcomes, of which the last holds.
+        for pk, solution in {solution.pk: solution for solution in outcomes}.items():
+            before = {
+                journal.OUTCOME: [now[pk].grade, now[pk].grade_source],
+                journal.FOR_ANSWER: self.answers.get(solution.problem_id, ""),
+            }
+            stated = {journal.OUTCOME: [solution.grade, solution.grade_source]}
+            entries.append(journal.entry(self.origin, stated, before, solution_id=pk))
+        # The scores themselves are in the entries of `note_repeats`.
+        return entries + [
+            journal.entry(self.origin, {}, {journal.SCORES: None}, solution_id=pk) for pk in self.scores
+        ]
 
     def _corrected_answers(self) -> dict[int, str]:
         now = Problem.objects.only("answer").in_bulk(self.answers)

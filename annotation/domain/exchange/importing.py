@@ -20,6 +20,7 @@ from pydantic import BaseModel
 
 from annotation.domain.core import projects, uploads
 from annotation.domain.corpus import grading, stored_scores
+from annotation.domain.corpus import import_journal as journal
 from annotation.domain.exchange import unpublished
 from annotation.domain.exchange.import_options import Options
 from annotation.domain.exchange.staging import Stager, StatedProblem
@@ -170,10 +171,14 @@ def report(origin: Import) -> dict[str, Any]:
 
 
 def summary(report: dict[str, Any]) -> str:
+    return f"Added {counted(report)}."
+
+
+def counted(report: dict[str, Any]) -> str:
     counts = [(report[key], noun) for key, noun in Stager.ADDED.items()]
     if not any(count for count, _ in counts):
-        return "Added no problems, solutions or labels."
-    return "Added {}, {} and {}.".format(*(f"{n:,} {noun}{'' if n == 1 else 's'}" for n, noun in counts))
+        return "no problems, solutions or labels"
+    return "{}, {} and {}".format(*(f"{n:,} {noun}{'' if n == 1 else 's'}" for n, noun in counts))
 
 
 def rejects_name(origin: Import) -> str:
@@ -251,8 +256,11 @@ def _store(
         origin.report = {"rows": checked.rows, "skipped": skipped, **stager.counts, "notes": [*read, *notes]}
         origin.report |= {"files": len(reader.files), "reading_notes": len(read)}
         origin.save()
+        project, mappings = Project.objects.filter(pk=origin.project_id), None
         if reader.mapping:
-            Project.objects.filter(pk=origin.project_id).update(import_mapping=reader.mapping)
+            mappings = (project.get().import_mapping, reader.mapping)
+            project.update(import_mapping=reader.mapping)
+        journal.close(origin, mappings, summary(origin.report))
 
 
 def what_was_imported(job: Job) -> Iterator[str]:
@@ -273,6 +281,7 @@ AFTER_AN_IMPORT = (
     ),
     Link("Import another file", "import"),
     Link("Browse the solutions", "solutions", when="solutions"),
+    Link("Undo the import…", "undo-import", "import"),
 )
 IMPORT = JobType(
     "import",

@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from annotation.models import Annotation, Import
+from annotation.domain.corpus import import_journal as journal
+from annotation.models import Annotation, Import, bulk
 from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.core.validation import digest
 from rewardmodel.formats import prm800k
@@ -36,11 +37,12 @@ class LabelMatcher:
         self._copies = CopyCounter()
         self._relabelled: set[int] = set()
         self._restated: set[int] = set()
+        self._repeated: set[int] = set()
 
     def new_among(self, labels: Sequence[Annotation]) -> list[Annotation]:
         earlier = Annotation.objects.filter(solution__in={label.solution.pk for label in labels} - {None})
-        copies: Counter[Hashable] = Counter()
-        replaced_copies: Counter[Hashable] = Counter()
+        copies: dict[Hashable, list[int]] = defaultdict(list)
+        replaced_copies: dict[Hashable, list[int]] = defaultdict(list)
         by_author: dict[Hashable, dict[int, str]] = defaultdict(dict)
         ruled, makers = set(), {(label.labeler, _maker(label)) for label in labels}
         columns = (*COLUMNS, "model_name", "origin", "origin__name", "member__user__pseudonym")
@@ -49,8 +51,9 @@ class LabelMatcher:
             if row.origin__name == self.origin.name:
                 # The same file again, said to be by someone else, holds the same labels.
                 made_by += [(row.labeler, maker) for labeler, maker in makers if labeler == row.labeler]
-            keys = {(row.solution, row.fingerprint, who) for who in made_by}
-            (replaced_copies if row.superseded and row.origin else copies).update(keys)
+            for who in set(made_by):
+                found = replaced_copies if row.superseded and row.origin else copies
+                found[row.solution, row.fingerprint, who].append(row.pk)
             if row.kind == Annotation.Kind.WORK and not row.superseded:
                 name = str(row.member__user__pseudonym or row.labeler)
                 by_author[_author(row.solution, name, row.source, row.method)][row.pk] = row.fingerprint
@@ -67,8 +70,10 @@ class LabelMatcher:
             )
             # Replacing may go back to a version that was itself replaced, which is then stored anew.
             goes_back = self.replace and not label.superseded
-            stored = copies[key] + (0 if goes_back else replaced_copies[key])
-            is_new = not stored or self._copies.earlier((*key, goes_back)) >= stored
+            stored = copies[key] + ([] if goes_back else replaced_copies[key])
+            is_new = not stored or (copy := self._copies.earlier((*key, goes_back))) >= len(stored)
+            if not is_new:
+                self._repeated.add(stored[copy])
             if label.kind == Annotation.Kind.WORK and not label.superseded:
                 author = _author(label.solution.pk, label.labeler, label.source, label.method)
                 self._compare(label, is_new, by_author.get(author, {}))
@@ -92,6 +97,7 @@ class LabelMatcher:
 
     def settle(self) -> tuple[int, int]:
         """Supersede the outdated labels if that was asked for. Return how many were, and could be."""
+        bulk.insert([journal.entry(self.origin, {}, label_id=pk) for pk in sorted(self._repeated)])
         outdated, count = sorted(self._relabelled - self._restated), 0
         for start in range(0, len(outdated), CHUNK):
             rows = Annotation.objects.filter(
@@ -100,6 +106,7 @@ class LabelMatcher:
             if self.replace:
                 # A ruling locks labels in the order of their ids, so the same order cannot deadlock with it.
                 locked = rows.order_by("pk").select_for_update(no_key=True).values_list("pk", flat=True)
+                bulk.insert([journal.replacement(self.origin, pk) for pk in locked])
                 count += Annotation.objects.filter(pk__in=list(locked)).update(superseded=True)
             else:
                 count += rows.count()

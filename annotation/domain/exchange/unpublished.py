@@ -1,4 +1,6 @@
-"""Deleting the rows of imports that never finished. Until then they are out of sight, but take space."""
+"""Deleting the rows of imports that never finished, or were undone. They are already out of sight."""
+
+from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 
@@ -8,10 +10,11 @@ from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, NoParameters, Result
 from annotation.models import Annotation, Import, Job, ModelVersion, Problem, Role, Solution
-from annotation.models.fields import in_chunks
+from annotation.models.mending import Restatement
+from annotation.models.pieces import with_ids
 
 
-def discard(attempt: Attempt) -> int:
+def discard(attempt: Attempt, stage: str = "Deleting an unfinished import") -> int:
     """Delete the project's unpublished imports, and return how many there were.
 
     Only a job in the project's data lane may call this, since then no other import can be under way.
@@ -26,25 +29,40 @@ def discard(attempt: Attempt) -> int:
             problem_ids = set(linked.values_list("problem", flat=True))
             linked.update(duplicate_of=None)
             duplicates.relink(project, problem_ids)
-        for table in (Annotation, Solution, Problem):
-            for chunk in in_chunks(table._default_manager.filter(origin=origin)):
-                attempt.advance("Deleting an unfinished import")
-                ids = [row.pk for row in chunk]
-                with attempt.writing():
-                    if table is Solution:
-                        Solution.objects.filter(duplicate_of__in=ids).update(duplicate_of=None)
-                    table._default_manager.filter(pk__in=ids).delete()
+            # A job that started just as the import was undone may have added to its rows.
+            Solution.objects.filter(origin=None, problem__origin=origin).update(origin=origin)
+            by_machines = Annotation.objects.filter(origin=None, source=Annotation.Source.MODEL)
+            by_machines.filter(solution__origin=origin).update(origin=origin)
+        _delete_rows(attempt, origin, stage)
         with attempt.writing():
             origin.rejects.delete(save=False)
             origin.delete()
-            unused = ModelVersion._base_manager.filter(project=project, scores=None, batches=None)
+            unused = ModelVersion._base_manager.filter(
+                project=project, scores=None, batches=None, evaluations=None
+            )
             unused.filter(origin__in=[ModelVersion.Origin.IMPORTED, ModelVersion.UNPUBLISHED]).delete()
     return len(origins)
 
 
+def _delete_rows(attempt: Attempt, origin: Import, stage: str) -> None:
+    tables: tuple[Any, ...] = (Restatement, Annotation, Solution, Problem)
+    ids = {
+        table: list(table._base_manager.filter(origin=origin).values_list("pk", flat=True))
+        for table in tables
+    }
+    done, total = 0, sum(map(len, ids.values()))
+    for table in tables:
+        for rows in with_ids(table, ids[table]):
+            attempt.advance(stage, done, total)
+            with attempt.writing():
+                if table is Solution:
+                    Solution.objects.filter(duplicate_of__in=rows).update(duplicate_of=None)
+                done += rows.only("pk").delete()[1].get(table._meta.label, 0)
+
+
 def _discard_job(attempt: Attempt, _: NoParameters) -> Result:
     if count := discard(attempt):
-        attempt.log("Deleted what an unfinished import had written. None of it was ever in use.")
+        attempt.log("Deleted what was left of an unfinished or undone import. None of it was in use.")
     else:
         attempt.nothing_to_do("Another job has already deleted what the unfinished import had written.")
     return {"imports": count}

@@ -1,16 +1,18 @@
-"""Opening and closing batches."""
+"""Opening and closing batches, and changing who gets their tasks."""
 
 import random
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from django.db import transaction
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
-from annotation.domain.core import projects
+from annotation.domain.core import audit, projects
+from annotation.domain.core.errors import Conflict
 from annotation.domain.corpus import availability, browsing, verdicts
 from annotation.domain.labeling import offers, suggestions
 from annotation.domain.labeling.batch_settings import DEFAULT_SIZE, BatchPlan
-from annotation.models import Batch, Project, Role, Slot, Solution, Task, bulk
+from annotation.models import Batch, Lease, Membership, Project, Role, Slot, Solution, Task, User, bulk
+from annotation.models.mending import ReturnedTask
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Split
 from rewardmodel.selection.picks import Pick, Reason
@@ -82,7 +84,8 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, 
         return 0
     if plan.label_budget:
         picks = picks[: max(0, plan.label_budget - labels_spent(project)) // batch.overlap]
-    if batch.pk is None:
+    is_new = batch.pk is None
+    if is_new:
         if not picks:
             raise NothingToPick("The label budget is spent.")
         batch.generation = (project.batches.aggregate(last=Max("generation"))["last"] or 0) + 1
@@ -114,6 +117,12 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, 
         bulk.insert(tasks)
         task_ids += [task.pk for task in tasks]
     _add_slots(batch, task_ids)
+    if is_new:
+        said = (
+            f"Opened {str(batch).lower()}, for {_given_to(batch)}. Tasks: {len(task_ids):,}, "
+            f"by {batch.strategy}."
+        )
+        audit.record(project, batch.job and batch.job.created_by, audit.Kind.BATCH, said)
     return len(task_ids)
 
 
@@ -128,12 +137,79 @@ def _add_slots(batch: Batch, task_ids: list[int]) -> None:
 
 
 @transaction.atomic
-def set_closed(batch: Batch, closed: bool) -> None:
+def set_closed(batch: Batch, closed: bool, by: User | None = None) -> None:
     """Stop handing out a batch's tasks, or go on. Work in hand can still be submitted."""
     projects.lock(batch.project)
     batch.closed = closed
-    batch.save(update_fields=["closed"])
+    if Batch.objects.filter(pk=batch.pk).exclude(closed=closed).update(closed=closed):
+        said = f"{'Closed' if closed else 'Reopened'} {str(batch).lower()}."
+        audit.record(batch.project, by, audit.Kind.BATCH, said)
     availability.set_slot_state(batch.slots.all(), Slot.State.CLOSED if closed else Slot.State.OPEN)
+
+
+def _given_to(batch: Batch) -> str:
+    names = batch.assignees.order_by("user__username").values_list("user__username", flat=True)
+    return ", ".join(names) or "everyone"
+
+
+@transaction.atomic
+def set_assignees(batch: Batch, names: Collection[str], by: User | None) -> None:
+    """Give an open batch to these members, or with none to everyone.
+
+    Whoever is taken off it no longer holds its slots. A label that they still submit is kept.
+    """
+    project = batch.project
+    projects.lock_with_members(project)
+    if Batch.objects.get(pk=batch.pk).closed:
+        raise Conflict(f"{batch} is closed. Reopen it first.")
+    members = list(project.members.filter(active=True, user__username__in=names).select_related("user"))
+    if unknown := set(names) - {member.user.username for member in members}:
+        raise Refusal(f"{project} has no member {min(unknown)!r:.80}.")
+    if set(members) == set(batch.assignees.all()):
+        return
+    if members:
+        if short := _beyond(batch, members):
+            raise Refusal(
+                f"{batch.overlap} labels a solution need more labelers: "
+                f"these could not finish {short:,} of the tasks."
+            )
+        held = batch.slots.filter(state=Slot.State.OPEN, holder__isnull=False).exclude(holder__in=members)
+        held.update(holder=None, held_until=None)
+    before = _given_to(batch)
+    batch.assignees.set(members)
+    said = f"Gave {str(batch).lower()} to {_given_to(batch)}. It was for {before}."
+    audit.record(project, by, audit.Kind.BATCH, said)
+
+
+def _beyond(batch: Batch, members: list[Membership]) -> int:
+    """How many tasks want more labels than these members have yet to give them."""
+    wanted = batch.slots.filter(state=Slot.State.OPEN).values_list("task").annotate(Count("pk"))
+    done = Lease.objects.filter(task__batch=batch, member__in=members, state=Lease.State.SUBMITTED)
+    given = dict(done.values_list("task").annotate(Count("pk")))
+    return sum(count > len(members) - given.get(task, 0) for task, count in wanted)
+
+
+def returnable(batch: Batch) -> QuerySet[Task]:
+    """The batch's tasks that have no label, and still keep their solutions out of the pool."""
+    filled = Slot.objects.filter(task=OuterRef("pk"), state=Slot.State.FILLED)
+    labelled = Lease.objects.filter(task=OuterRef("pk"), state=Lease.State.SUBMITTED)
+    return batch.tasks.filter(~Exists(filled), ~Exists(labelled), gold=None, returned=None)
+
+
+@transaction.atomic
+def return_to_pool(batch: Batch, by: User | None) -> int:
+    """Let later batches pick what a closed one left unlabelled. Reopening it brings none of that back."""
+    projects.lock_with_members(batch.project)
+    if not Batch.objects.get(pk=batch.pk).closed:
+        raise Conflict(f"{batch} is open. Close it first.")
+    ids = list(returnable(batch).values_list("pk", flat=True))
+    if not ids:
+        raise Conflict(f"{batch} has no unlabelled solutions to return.")
+    bulk.insert([bulk.unsaved(ReturnedTask, task_id=pk) for pk in ids])
+    availability.withdraw_slots(Q(batch=batch, task__returned__isnull=False))
+    said = f"Returned the unlabelled solutions of {str(batch).lower()} to the pool: {len(ids):,}."
+    audit.record(batch.project, by, audit.Kind.BATCH, said)
+    return len(ids)
 
 
 def latest(project: Project) -> Batch | None:

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 
-from annotation.domain.core import projects
+from annotation.domain.core import audit, projects
 from annotation.domain.corpus import availability
 from annotation.domain.labeling import gold_tasks, standing
 from annotation.models import Annotation, Gold, Lease, Project, Solution, User
@@ -40,7 +40,16 @@ def save(
         "use": use,
         "active": True,
     }
-    question, _ = solution.project.gold.update_or_create(solution_id=solution.original_id, defaults=fields)
+    is_change = solution.project.gold.filter(solution=solution.original_id).values(*fields).first() != fields
+    question, is_new = solution.project.gold.update_or_create(
+        solution_id=solution.original_id, defaults=fields
+    )
+    if is_change:
+        steps = " or ".join(str(index + 1) for index in question.first_errors)
+        said = (
+            f"{'Made' if is_new else 'Changed'} the {use} gold question on solution {question.solution_id}."
+        )
+        audit.record(solution.project, by, audit.Kind.GOLD, f"{said} First wrong step: {steps or 'none'}.")
     # Met as an ordinary task first, it would be known when it came again.
     availability.withdraw_slots(Q(task__solution=solution.original_id))
     marked_anew = set()
@@ -55,10 +64,13 @@ def save(
     return question
 
 
-def retire(question: Gold) -> None:
+@transaction.atomic
+def retire(question: Gold, by: User | None = None) -> None:
     """Stop asking it. The answers already given stay."""
     question.active = False
-    question.save(update_fields=["active"])
+    if Gold.objects.filter(pk=question.pk, active=True).update(active=False):
+        said = f"Retired the gold question on solution {question.solution_id}."
+        audit.record(question.project, by, audit.Kind.GOLD, said)
 
 
 def with_answers(project: Project) -> QuerySet[Gold]:

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 
-from annotation.domain.corpus import browsing, splits, stored_scores, verdicts
+from annotation.domain.corpus import browsing, split_moves, stored_scores, verdicts
 from annotation.domain.labeling import review
 from annotation.domain.learning import registry
 from annotation.forms.corpus import MoveForm
@@ -27,9 +27,14 @@ def problems(request: HttpRequest, member: Membership) -> HttpResponse:
     solutions = Solution.objects.of(member.project).filter(problem__in=list(page))
     counts = dict(solutions.values_list("problem").annotate(Count("pk")))
     rows = [(problem, counts.get(problem.pk, 0)) for problem in page]
-    return render(
-        request, "corpus/problems.html", {"form": form, "page": page, "rows": rows, "move": MoveForm()}
-    )
+    context = {
+        "form": form,
+        "page": page,
+        "rows": rows,
+        "move": MoveForm(),
+        "has_moves": member.project.split_moves.exists(),
+    }
+    return render(request, "corpus/problems.html", context)
 
 
 @requires(Role.ADMIN, POST)
@@ -38,7 +43,8 @@ def move(request: HttpRequest, member: Membership) -> HttpResponse:
     if not form.is_valid():
         raise Refusal("Choose the split to move the problems to.")
     matching = browsing.problems(project, ProblemFilter(project, request.GET).filters())
-    moved, trained_on, tuned_on = splits.move_problems(project, matching, Split(form.cleaned_data["to"]))
+    outcome = split_moves.move(project, matching, Split(form.cleaned_data["to"]), member.user)
+    moved, trained_on, tuned_on = outcome.total, outcome.trained_on, outcome.tuned_on
     messages.success(request, f"Problems moved to {form.cleaned_data['to']}: {moved:,}.")
     if trained_on:
         messages.warning(

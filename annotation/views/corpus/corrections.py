@@ -19,9 +19,9 @@ def correct(request: HttpRequest, member: Membership, solution_id: int) -> HttpR
     if not form.is_valid() or not (form.cleaned_data["grade"] or "answer" in request.POST):
         raise Refusal("Give a grade, or a reference answer of at most 2,000 characters.")
     if grade := form.cleaned_data["grade"]:
-        changed = corrections.set_grade(solution, Grade(grade))
+        changed = corrections.set_grade(solution, Grade(grade), member.user)
         messages.success(request, f"Solutions with this answer that are now {grade}: {changed:,}.")
     else:
-        corrections.set_answer(solution.problem, form.cleaned_data["answer"])
+        corrections.set_answer(solution.problem, form.cleaned_data["answer"], member.user)
         messages.success(request, "The reference answer is saved. The problem's solutions are graded again.")
     return redirect("solution", member.project.slug, solution.pk)

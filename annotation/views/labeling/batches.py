@@ -1,5 +1,6 @@
 """Batches: opening one, what it picked, and how far its labelers agree."""
 
+from django.contrib import messages
 from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -10,6 +11,7 @@ from annotation.domain.loop import batch_selection
 from annotation.domain.loop.batch_selection import OPEN_BATCH, PREVIEW_BATCH
 from annotation.forms.batches import MODES, BatchForm
 from annotation.forms.filters import LabelFilter, SolutionFilter
+from annotation.forms.mending import AssigneesForm
 from annotation.models import Membership, Role, Slot
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires, set_up_again
 from rewardmodel.core.records import Mode
@@ -72,6 +74,9 @@ def show(request: HttpRequest, member: Membership, generation: int) -> HttpRespo
         "agreement": statistics.batch_agreement(batch),
         "arms": suggestions.effect(batch),
         "assignees": batch.assignees.select_related("user"),
+        "returnable": batches.returnable(batch).count() if batch.closed else 0,
+        "returned": tasks.exclude(returned=None).count(),
+        "is_stranded": batch.assignees.exists() and not batch.assignees.filter(active=True).exists(),
     }
     return render(request, "labeling/batches/show.html", context)
 
@@ -79,5 +84,26 @@ def show(request: HttpRequest, member: Membership, generation: int) -> HttpRespo
 @requires(Role.RESEARCHER, POST)
 def close(request: HttpRequest, member: Membership, generation: int) -> HttpResponse:
     batch = get_object_or_404(member.project.batches, generation=generation)
-    batches.set_closed(batch, "reopen" not in request.POST)
+    batches.set_closed(batch, "reopen" not in request.POST, member.user)
+    return redirect("batch", member.project.slug, generation)
+
+
+@requires(Role.RESEARCHER, FORM)
+def assign(request: HttpRequest, member: Membership, generation: int) -> HttpResponse:
+    batch = get_object_or_404(member.project.batches, generation=generation)
+    form = AssigneesForm(batch, posted(request))
+    if form.is_valid():
+        with refusals_on(form):
+            batches.set_assignees(batch, form.names(), member.user)
+            return redirect("batch", member.project.slug, generation)
+    context = {"batch": batch, "form": form, "left": batch.assignees.filter(active=False)}
+    return render(request, "labeling/batches/assignees.html", context)
+
+
+@requires(Role.RESEARCHER, POST)
+def return_to_pool(request: HttpRequest, member: Membership, generation: int) -> HttpResponse:
+    batch = get_object_or_404(member.project.batches, generation=generation)
+    messages.success(
+        request, f"Solutions that are back in the pool: {batches.return_to_pool(batch, member.user):,}."
+    )
     return redirect("batch", member.project.slug, generation)

@@ -74,6 +74,6 @@ def edit(request: HttpRequest, member: Membership, solution_id: int) -> HttpResp
 @requires(Role.ADMIN, POST)
 def retire(request: HttpRequest, member: Membership, solution_id: int) -> HttpResponse:
     with warning_if_screening_ends(request, member.project):
-        gold.retire(get_object_or_404(member.project.gold, solution=solution_id))
+        gold.retire(get_object_or_404(member.project.gold, solution=solution_id), member.user)
     messages.success(request, "The question is retired. Save it again to bring it back.")
     return redirect("gold", member.project.slug)
