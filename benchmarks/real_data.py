@@ -58,6 +58,7 @@ class Row:
     ratings: tuple[Rating | None, ...]
     correct: bool | None
     answer: str | None
+    contexts: tuple[str, ...] = ()
 
     @property
     def key(self) -> str:
@@ -119,7 +120,11 @@ class Probes:
     def train(self, training: Sequence[Row], validation: Sequence[Row]) -> None:
         model, silent = self.model, Progress()
         labels, held_out = (
-            encode_labels([Trajectory(r.problem, r.steps, r.ratings) for r in rows], model.tokenizer, silent)
+            encode_labels(
+                [Trajectory(r.problem, r.steps, r.ratings, (), r.contexts) for r in rows],
+                model.tokenizer,
+                silent,
+            )
             for rows in (training, validation)
         )
         grid = quick.search_grid(self.wanted, model, self.depths, held_out, silent)
@@ -132,7 +137,7 @@ class Probes:
 
     def score(self, rows: Sequence[Row]) -> list[EvaluatedSolution]:
         tree, index = self.model.new_tree(), self.depths.index(self.chosen[-1][0] or 0)
-        branches = [tree.add(row.problem, row.steps)[1:] for row in rows]
+        branches = [tree.add(row.problem, row.steps, row.contexts)[1:] for row in rows]
         predictions = {}
         for batch in self.cache.layer_features(tree, {node for branch in branches for node in branch}):
             predictions |= self.model.predict({node: layers[index] for node, layers in batch.items()})

@@ -9,6 +9,7 @@ from annotation.models.fields import JSONTextField, choices, index
 from annotation.models.projects import Project
 from rewardmodel.core.records import Grade, Split
 from rewardmodel.text.conversations import Conversation, ModelInput, Turn
+from rewardmodel.text.solutions import Pair
 
 Row = TypeVar("Row", bound=models.Model)
 
@@ -63,7 +64,7 @@ class Problem(models.Model):
     reference_solution = models.TextField(blank=True)
     split = models.CharField(max_length=20, choices=choices(Split))
     metadata = JSONTextField(default=dict)
-    # From a row without a solution. Solutions that are sampled for the problem are in this group.
+    # The first group that a file put it in. Its solutions are in that one, unless they have their own.
     group = JSONTextField(null=True)
     trained_on = models.BooleanField(default=False)
     # As a validation problem, it helped to choose a model, or a model's settings, threshold or temperature.
@@ -154,3 +155,7 @@ class Solution(models.Model):
         if self.conversation:
             return self.conversation.model_input(self.problem.text)
         return ModelInput(self.problem.text, self.steps)
+
+    @property
+    def for_scoring(self) -> Pair:
+        return self.problem.text, self.conversation or self.steps

@@ -77,6 +77,8 @@ class Trajectory:
     steps: tuple[str, ...]
     ratings: tuple[Rating | None, ...]
     alternatives: tuple[Alternative, ...] = ()
+    contexts: tuple[str, ...] = ()
+    """For a conversation, the text before each step, which is read and never rated."""
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,7 @@ class Outcome:
     problem: str
     steps: tuple[str, ...]
     correct: bool
+    contexts: tuple[str, ...] = ()
 
 
 Example = Trajectory | Outcome

@@ -6,6 +6,7 @@ from rewardmodel.formats.literals import parsed
 
 # ShareGPT's and others' names for OpenAI's roles.
 _ROLES = {"human": "user", "gpt": "assistant", "model": "assistant", "developer": "system"}
+KEYS = ("messages", "conversations", "conversation", "traj", "trajectory")
 # With one of these, a row's assistant turns are the steps, however few they are.
 CONVERSATION_KEYS = ("tools", "ratings", "step_labels")
 
@@ -41,12 +42,14 @@ def text_of(message: dict[str, Any]) -> str | None:
     if message.get("tool_calls") or message.get("function_call"):
         return None
     content = message.get("content", message.get("value", message.get("text"))) or ""
+    thinking = message.get("reasoning_content") or message.get("reasoning")
     if isinstance(content, list):
+        if content and isinstance(content[0], dict) and content[0].get("type") == "thinking":
+            thinking, content = content[0].get("thinking"), content[1:]
         parts = [part.get("text") if isinstance(part, dict) else part for part in content]
         content = "\n".join(map(str, parts)) if all(isinstance(part, str) for part in parts) else None
     if not isinstance(content, str):
         return None
-    thinking = message.get("reasoning_content") or message.get("reasoning")
     return f"<think>{thinking}</think>{content}" if isinstance(thinking, str) and thinking else content
 
 

@@ -45,6 +45,8 @@ FEATURES: dict[Output, dict[str, Any]] = {
         **dict.fromkeys(("id", "generator", "problem"), "string"),
         **{"steps": ["string"], "final_answer_correct": "bool", "label": "int64"},
     },
+    # Messages keep the keys that they came with, so their types cannot be stated.
+    Output.MESSAGES: {},
 }
 MAKERS = {"human": "People", "model": "A model", "simulated": "Simulation"}
 
@@ -124,7 +126,7 @@ def data_card(facts: Facts) -> str:
         "task_categories": ["token-classification"],
         "tags": ["process-supervision", "reward-model", facts.format.value],
         "configs": [{"config_name": "default", "data_files": files}],
-        "dataset_info": {"features": _feature(features)["struct"]},
+        **({"dataset_info": {"features": _feature(features)["struct"]}} if features else {}),
     }
     ratings = ", ".join(f"{count:,} {name}" for name, count in facts.ratings.items())
     counted = {

@@ -6,8 +6,10 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from rewardmodel.core.records import Mode, Rating, Split, StepProbabilities, Trajectory
+from rewardmodel.core.validation import digest
 from rewardmodel.labels import labels
 from rewardmodel.labels.labels import Label, Tally
+from rewardmodel.text.conversations import Conversation
 
 
 @dataclass
@@ -50,9 +52,18 @@ class Sample:
     ratings: list[Rating | None] | None = None
     labeler: str = ""
     """Who gave the `ratings`."""
+    tags: list[list[str]] | None = None
+    """For each of the `ratings`, the kinds of its error."""
+    corrected_steps: list[str | None] | None = None
+    conversation: Conversation | None = None
+    """The `steps` are then its agent's turns."""
     record: Record | None = None
     more: dict[str, Any] = field(default_factory=dict)
     """The fields of `native.AboutSolution`."""
+
+    @property
+    def steps_digest(self) -> str:
+        return self.conversation.digest if self.conversation else digest(self.steps or [])
 
 
 @dataclass
@@ -64,6 +75,8 @@ class Entry:
     metadata: dict[str, Any] = field(default_factory=dict)
     samples: list[Sample] = field(default_factory=list)
     retired: bool = False
+    group: str | int | None = None
+    """The task of which the samples are trials."""
 
 
 class Judged(NamedTuple):

@@ -12,8 +12,7 @@ from rewardmodel.formats.keys import SOLUTION_KEYS, Fields, usual_names
 from rewardmodel.formats.literals import parsed
 from rewardmodel.formats.paths import key_of
 
-CHAT_KEYS = ("messages", "conversations", "conversation")
-_LONGER_CHAT = "is a conversation with several turns, tools or pictures, not one problem and one reply"
+_LONGER_CHAT = "is neither a question in text alone, nor a conversation with an agent's turns to rate"
 
 
 class Layout(NamedTuple):
@@ -147,13 +146,12 @@ def _has_parallel_lists(values: dict[str, Any]) -> bool:
 
 
 def _chat_key(fields: Fields) -> str | None:
-    return next((key for key in CHAT_KEYS if chat.turns(fields.values.get(key))), None)
+    return next((key for key in chat.KEYS if chat.turns(fields.values.get(key))), None)
 
 
 def _unwrap_chat(fields: Fields, key: str) -> None:
     exchange = chat.exchange(chat.turns(fields.values[key]) or [])
-    rated = fields.lacks("completion") and any(fields.values.get(name) for name in chat.CONVERSATION_KEYS)
-    if exchange is None or rated:
+    if exchange is None:
         if fields.lacks("problem"):
             raise Refusal(f"`{fields.names[key]}` {_LONGER_CHAT}")
         return

@@ -10,7 +10,8 @@ from rewardmodel.formats.paths import key_of
 
 # Mapping a key to this keeps it from being read as one of ours.
 METADATA = "metadata"
-TARGETS = (*plain.KEYS, "solution", "choices", "messages", "label", "labels", METADATA)
+EXTRA_KEYS = ("group", "reward", "tags", "corrected_steps")
+TARGETS = (*plain.KEYS, "solution", "choices", "messages", "tools", *EXTRA_KEYS, "label", "labels", METADATA)
 SOLUTION_KEYS = ("steps", "completion", "completions")
 # These take a cell's stored value, and not the text that is shown for it.
 _AS_STORED = {*plain.KEYS, "label", "labels"} - {

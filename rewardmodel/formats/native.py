@@ -3,13 +3,16 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field, NonNegativeInt
+from pydantic import AfterValidator, AwareDatetime, BaseModel, Field, NonNegativeInt
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Mode, Split
 from rewardmodel.core.validation import MAX_STEPS, Text, validated
 from rewardmodel.formats import plain, prm800k
+from rewardmodel.formats.containers.rows import check_nesting
 from rewardmodel.formats.entries import Entry, Judged, Sample
+from rewardmodel.labels.tags import clean_tags
+from rewardmodel.text.conversations import Conversation
 
 VERSION = 1
 KEY = "stepmark_format"
@@ -19,6 +22,17 @@ class ProblemRow(BaseModel):
     reference_solution: Text | None = None
     retired: bool = False
     metadata: dict[str, Any] = {}
+    group: plain.Group = None
+
+
+class ConversationRow(BaseModel):
+    messages: list[dict[str, Any]] | None = None
+    tools: Any = None
+    system: Any = None
+
+    def conversation(self) -> Conversation | None:
+        check_nesting(vars(self))
+        return Conversation(self.messages, self.tools, self.system) if self.messages else None
 
 
 class GoldAnswer(BaseModel):
@@ -60,6 +74,8 @@ class AboutLabel(BaseModel):
     gold_agrees: bool | None
     comment: Text
     notes: dict[str, Text]
+    tags: list[Annotated[list[Text], AfterValidator(clean_tags)]] | None = None
+    corrected_steps: list[Text | None] | None = None
 
 
 class LabelRow(BaseModel):
@@ -81,9 +97,16 @@ def read(row: dict[str, Any]) -> Entry:
     if row.get("row") not in ("problem", "solution"):
         raise Refusal("`row` should be problem, solution or label")
     about = validated(ProblemRow, row)
-    entry = plain.read({key: value for key, value in row.items() if key in plain.KEYS}, about.metadata)
-    entry.reference_solution, entry.retired = about.reference_solution, about.retired
+    known = {key: value for key, value in row.items() if key in plain.KEYS}
+    conversation = validated(ConversationRow, row).conversation()
+    entry = plain.read(known | ({"steps": conversation.steps} if conversation else {}), about.metadata)
+    entry.reference_solution, entry.retired, entry.group = (
+        about.reference_solution,
+        about.retired,
+        about.group,
+    )
     for sample in entry.samples:
+        sample.conversation = conversation
         more = validated(AboutSolution, row)
         if more.gold and max(more.gold.first_errors, default=-1) >= len(sample.steps or ()):
             raise Refusal("`gold.first_errors` names a step that the solution does not have")
@@ -97,7 +120,8 @@ def _read_label(row: dict[str, Any]) -> Entry:
     # The record's own answer may have been corrected since, and the problem's row has the present one.
     entry.answer, entry.reference_solution, entry.split = None, None, given.split
     for sample in entry.samples:
-        sample.steps = given.steps
+        sample.conversation = validated(ConversationRow, row).conversation()
+        sample.steps = sample.conversation.steps if sample.conversation else given.steps
         if record := sample.record:
             record.mode, record.more = given.mode, validated(AboutLabel, row).model_dump(mode="json")
     return entry
@@ -114,7 +138,8 @@ def _line(kind: str, row: dict[str, Any]) -> str:
 
 def write_problem(entry: Entry) -> str:
     names = ("problem", "answer", "reference_solution", "split", "retired", "metadata")
-    return _line("problem", {name: getattr(entry, name) for name in names})
+    group = {} if entry.group is None else {"group": entry.group}
+    return _line("problem", {name: getattr(entry, name) for name in names} | group)
 
 
 def write_solution(entry: Entry, sample: Sample) -> str:
@@ -124,6 +149,12 @@ def write_solution(entry: Entry, sample: Sample) -> str:
 
 def write_label(judged: Judged) -> str:
     entry, sample, [record, *_] = judged
-    more = {field.alias or name: record.more[name] for name, field in AboutLabel.model_fields.items()}
+    more = {
+        field.alias or name: record.more[name]
+        for name, field in AboutLabel.model_fields.items()
+        if field.is_required() or record.more.get(name)
+    }
+    # The steps alone do not tell one conversation from another.
+    more |= sample.conversation.record() if sample.conversation else {}
     about = _line("label", {"split": entry.split, "steps": sample.steps, "mode": record.mode, **more})
     return f'{about[:-2]}, "record": {prm800k.write(record.header, record.document)[:-1]}}}\n'

@@ -47,6 +47,14 @@ def _split(value: Any) -> Any:
     return _SPLIT_NAMES.get(name, name) if isinstance(name, str) else name
 
 
+def _group(value: Any) -> Any:
+    name = value if type(value) is int else _scalar_text(value)
+    if not isinstance(name, str | int | None):
+        raise ValueError("Input should be text or a number")
+    return name.strip() or None if isinstance(name, str) else name
+
+
+Group = Annotated[Any, BeforeValidator(_group)]
 ScalarText = Annotated[str | None, BeforeValidator(_scalar_text)]
 Texts = Annotated[list[Text] | None, BeforeValidator(listed_texts)]
 Ratings = Annotated[list[Annotated[Rating, BeforeValidator(_rating)] | None], BeforeValidator(listed_values)]
@@ -91,6 +99,7 @@ class PlainRow(BaseModel):
 KEYS = tuple(PlainRow.model_fields)
 # Metadata under one of these names would be read as more than that.
 MEANINGFUL = {*KEYS, "choices", "options", "label", "rating_probs", "stepmark_format"}
+MEANINGFUL_IN_A_CONVERSATION = {"tools", "system", "step_labels", "failures", "group", "corrected_steps"}
 
 
 def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
@@ -161,7 +170,13 @@ def row_of(entry: Entry, sample: Sample) -> dict[str, Any]:
         "correct": sample.correct,
         "split": entry.split,
     }
+    if conversation := sample.conversation:
+        # Beside `steps`, the messages would be read as metadata.
+        del row["steps"]
+        # Without ratings or tools, a lone reply would be read as a plain completion.
+        row = conversation.record() | ({} if conversation.lone_reply() is None else {"ratings": []}) | row
     optional: Sequence[tuple[str, Any]] = (
+        ("group", entry.group),
         ("id", sample.external_id),
         ("generator", sample.generator or None),
         ("thinking", sample.thinking or None),
@@ -172,7 +187,13 @@ def row_of(entry: Entry, sample: Sample) -> dict[str, Any]:
     return row | {key: value for key, value in optional if value is not None}
 
 
+def metadata_beside(row: dict[str, Any], metadata: dict[str, Any]) -> dict[str, Any]:
+    """Metadata under names that neither replace one of the row's keys nor give it another meaning."""
+    taken = MEANINGFUL | set(row) | (MEANINGFUL_IN_A_CONVERSATION if "messages" in row else set())
+    return {f"kept_{key}" if key_of(key) in taken else key: value for key, value in metadata.items()}
+
+
 def write(entry: Entry, sample: Sample) -> str:
-    """One solution as a line that `read` takes again."""
-    kept = {f"kept_{key}" if key_of(key) in MEANINGFUL else key: v for key, v in entry.metadata.items()}
-    return json.dumps(row_of(entry, sample) | kept) + "\n"
+    """One solution as a line that the reader takes again."""
+    row = row_of(entry, sample)
+    return json.dumps(row | metadata_beside(row, entry.metadata)) + "\n"

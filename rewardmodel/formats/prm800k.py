@@ -91,6 +91,11 @@ def fingerprint(labeler: str | None, timestamp: str | None, document: str) -> st
     return content if is_nameless(labeler) else digest(labeler, timestamp, content)
 
 
+def nameless(source: str, method: str) -> str:
+    """What an export writes as the labeler of a label that names none."""
+    return ":".join(filter(None, [source if source in NOT_PEOPLE else UNKNOWN_LABELER, method]))
+
+
 def is_nameless(labeler: str | None) -> bool:
     """Whether this is what an export writes for a label that names no labeler."""
     return (labeler or "").partition(":")[0] in (UNKNOWN_LABELER, *NOT_PEOPLE)

@@ -11,11 +11,14 @@ from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.records import Split, Trajectory
 from rewardmodel.core.validation import storable
 from rewardmodel.formats import (
+    chat,
     choices,
     cutting,
+    extras,
     harnesses,
     keys,
     math_shepherd,
+    messages,
     native,
     openai_batch,
     plain,
@@ -37,6 +40,7 @@ from rewardmodel.formats.paths import key_of, steps
 from rewardmodel.formats.survey import Survey
 from rewardmodel.labels.labels import label_from_ratings, trajectory
 from rewardmodel.text.answers import final_answer
+from rewardmodel.text.conversations import Conversation
 from rewardmodel.text.steps import Splitter
 
 
@@ -136,13 +140,19 @@ class Reader:
             )
 
     def _assign_split(self, entry: Entry, of_its_file: Split | None, splits: dict[int, Split]) -> None:
-        key = hash(entry.problem)
-        entry.split = self.split or entry.split or (of_its_file and splits.get(key, of_its_file))
-        if entry.split and (first := splits.setdefault(key, entry.split)) != entry.split:
-            raise Refusal(f"an earlier row puts this problem in {first}, not {entry.split}")
+        places = {"problem": hash(entry.problem)}
+        if entry.group is not None:
+            places["group"] = hash(("group", str(entry.group)))
+        earlier = {name: splits[key] for name, key in places.items() if key in splits}
+        entry.split = self.split or entry.split or (of_its_file and next(iter(earlier.values()), of_its_file))
+        if entry.split:
+            for name, first in earlier.items():
+                if first != entry.split:
+                    raise Refusal(f"an earlier row puts this {name} in {first}, not {entry.split}")
+            splits |= dict.fromkeys(places.values(), entry.split)
 
     def _rows(self) -> Iterator[tuple[shards.Shard, Row]]:
-        names = ("problem", "input", *keys.usual_names("problem"), *harnesses.CHAT_KEYS)
+        names = ("problem", "input", *keys.usual_names("problem"), *chat.KEYS)
         roots = {steps(path)[0] for path, ours in self.mapping.items() if ours == "problem" and steps(path)}
         header = Header(
             lambda cell: self.mapping.get(key_of(cell), key_of(cell)) in names or key_of(cell) in roots,
@@ -153,7 +163,7 @@ class Reader:
             for shard, row in shards.rows(paths, header, self.notes, self.scratch, self._lacks_a_problem):
                 if self.files[-1:] != [shard.name]:
                     self.files.append(shard.name)
-                if row.columns and not self.mapping and tuple(row.columns) == step_table.COLUMNS:
+                if row.columns and not self.mapping and step_table.is_header(row.columns):
                     raise Refusal(
                         "This CSV export is for spreadsheets. Use the native format to move labels."
                     )
@@ -204,7 +214,8 @@ class Reader:
             fields.values = TRANSLATED[format].to_plain(fields.values)
         read = (*plain.KEYS, "solution", "choices", *(given - set(fields.values)))
         try:
-            self._fill(fields)
+            conversation = self._fill(fields)
+            more = extras.take(fields, conversation is not None, self.notes)
         finally:
             self.survey.record(
                 {name: ours for ours, name in fields.names.items() if ours in read} | fields.used
@@ -213,13 +224,17 @@ class Reader:
         entry = plain.read({key: values[key] for key in plain.KEYS if key in values}, fields.metadata())
         if isinstance(reference := values.get("solution"), str):
             entry.reference_solution = storable(reference)
-        slips.check_backslashes(entry, fields, self.notes)
+        extras.attach(more, entry)
+        if conversation:
+            entry.samples[0].conversation = conversation
+        else:
+            slips.check_backslashes(entry, fields, self.notes)
         for name, shown in row.shown.items():
             if shown.note and name not in entry.metadata and not keys.is_read_as_stored(name, self.mapping):
                 self.notes.add(shown.note, shown.value)
         return format or Format.PLAIN, entry
 
-    def _fill(self, fields: Fields) -> None:
+    def _fill(self, fields: Fields) -> Conversation | None:
         """Bring what the row has under other names and in other shapes under our keys."""
         row = fields.row
         fields.adopt_usual_names()
@@ -232,6 +247,9 @@ class Reader:
         elif openai_batch.is_result(row.value):
             self.harnesses.add(openai_batch.NAME)
             openai_batch.read_result(fields, self._requests)
+        if conversation := messages.take(fields, self.notes):
+            reference_answers.settle(fields, self.notes, self.decimal_comma)
+            return conversation
         harnesses.unwrap(fields)
         if fields.lacks("problem"):
             if "problem" in fields.values or (row.columns and "input" not in fields.values):
@@ -241,6 +259,7 @@ class Reader:
         reference_answers.settle(fields, self.notes, self.decimal_comma)
         if not choices.merge(fields, self.notes):
             reference_answers.from_worked_solution(fields.values)
+        return None
 
 
 class _NoProblem(Refusal):
@@ -251,7 +270,9 @@ def given_answer(sample: Sample, marker: str = "") -> str | None:
     """The final answer that a sample states, or else that its text ends on."""
     if sample.truncated:
         return None
-    return sample.given_answer or final_answer(sample.completion or "\n\n".join(sample.steps or ()), marker)
+    # What an agent says before its last turn is not its answer.
+    steps = (sample.steps or [])[-1 if sample.conversation else 0 :]
+    return sample.given_answer or final_answer(sample.completion or "\n\n".join(steps), marker)
 
 
 def read_labels(path: str | Path, split: str = Split.TRAIN) -> list[Trajectory]:
@@ -271,5 +292,7 @@ def read_labels(path: str | Path, split: str = Split.TRAIN) -> list[Trajectory]:
             else:
                 continue
             if label.finished:
-                trajectories.append(trajectory(entry.problem, [label], mode))
+                read = sample.conversation and sample.conversation.model_input(entry.problem)
+                problem, contexts = (read.problem, read.contexts) if read else (entry.problem, ())
+                trajectories.append(trajectory(problem, [label], mode, contexts))
     return trajectories

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 from rewardmodel.core.records import Rating
-from rewardmodel.formats import math_shepherd, native, prm800k, processbench, step_table, trl
+from rewardmodel.formats import math_shepherd, messages, native, prm800k, processbench, step_table, trl
 from rewardmodel.formats.entries import Judged
 
 
@@ -16,6 +16,12 @@ class Output(StrEnum):
     MATH_SHEPHERD = "math-shepherd"
     CSV = "csv"
     NATIVE = "native"
+    MESSAGES = "messages"
+
+    @property
+    def holds_conversations(self) -> bool:
+        """The others have no place for the turns between the steps, without which a rating makes no sense."""
+        return self in (Output.MESSAGES, Output.SOLUTIONS, Output.NATIVE, Output.CSV)
 
     @property
     def suffix(self) -> str:
@@ -48,5 +54,7 @@ def records(format: Output, labels: Iterable[Judged], neutral: Neutral = Neutral
                 yield from processbench.write(judged)
             case Output.CSV:
                 yield (step_table.HEADER if number == 1 else "") + step_table.write(judged, number)
+            case Output.MESSAGES:
+                yield messages.write(judged.entry, judged.sample, judged.records[0])
             case Output.NATIVE:
                 yield native.write_label(judged)

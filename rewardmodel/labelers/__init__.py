@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rewardmodel.core.records import Rating
+from rewardmodel.text.conversations import ModelInput
 
 Ratings = list[Rating | None]
 
@@ -15,6 +16,12 @@ class Subject(NamedTuple):
     steps: Sequence[str]
     answer: str = ""
     """The reference."""
+    contexts: Sequence[str] = ()
+    """For a conversation, the text before each step."""
+
+    @classmethod
+    def of(cls, read: ModelInput) -> "Subject":
+        return cls(read.problem, read.steps, contexts=read.contexts)
 
 
 def up_to(first_error: int | None, steps: int) -> Ratings:

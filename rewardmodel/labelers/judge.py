@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import TypeVar
 
 from rewardmodel.core.records import first_error
@@ -13,10 +14,15 @@ from rewardmodel.generators.interface import Generator, Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.labelers import Ratings, Subject, up_to
 from rewardmodel.labels.panel import FirstError, plurality
+from rewardmodel.text.conversations import AGENTS_HEADING
 from rewardmodel.text.thinking import split_thinking
 
 RUBRIC = "Check this solution step by step, and find the first step that is wrong."
 LAST_LINE = 'End with the line "First wrong step: N", with that step\'s number, or "First wrong step: none".'
+ABOUT_A_CONVERSATION = (
+    "This solution is an agent's conversation. The numbered steps are the agent's turns, and only those "
+    "are judged. The turns of the system, the user and the tools are there for you to read."
+)
 MAX_VOTES = 32
 _VERDICT = re.compile(
     r"first wrong step(?: is)?[ :*$]+(?:\\boxed\{)?(?:step )?(-1|\d{1,4}|none)\b(?![.,-]\d| or\b)", re.I
@@ -75,11 +81,13 @@ def prompt(settings: JudgeSettings, subject: Subject) -> str:
     parts = [
         settings.instruction or RUBRIC,
         *([f"Examples:\n{settings.examples}\n\nNow the solution to check."] if settings.examples else []),
-        f"Problem:\n{subject.problem}",
-        *(f"Step {number}:\n{step}" for number, step in enumerate(subject.steps, start=1)),
-        LAST_LINE,
+        f"{ABOUT_A_CONVERSATION}\n\n{subject.problem}"
+        if subject.contexts
+        else f"Problem:\n{subject.problem}",
     ]
-    return "\n\n".join(parts)
+    for number, (step, context) in enumerate(zip_longest(subject.steps, subject.contexts, fillvalue=""), 1):
+        parts += filter(None, [context.removesuffix(AGENTS_HEADING).strip(), f"Step {number}:\n{step}"])
+    return "\n\n".join([*parts, LAST_LINE])
 
 
 def ask(

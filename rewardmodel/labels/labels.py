@@ -147,7 +147,7 @@ def end_path(rated: list[LabelStep], steps: Sequence[str], finish: FinishReason)
     return rated
 
 
-def trajectory(problem: str, labels: Sequence[Label], mode: Mode) -> Trajectory:
+def trajectory(problem: str, labels: Sequence[Label], mode: Mode, contexts: Sequence[str] = ()) -> Trajectory:
     """What a PRM may learn from labels that agree about one solution.
 
     The first label gives the path, and all of them give alternatives. Nothing past the first error is a
@@ -168,4 +168,5 @@ def trajectory(problem: str, labels: Sequence[Label], mode: Mode) -> Trajectory:
         steps=tuple(step.taken.text for step in path),
         ratings=tuple(None if step.taken.flagged else step.taken.rating for step in path),
         alternatives=tuple(Alternative(*place, rating) for place, rating in alternatives.items()),
+        contexts=tuple(contexts[: len(path)]),
     )

@@ -45,24 +45,29 @@ class PrefixTree:
     def __init__(self, tokenizer: PreTrainedTokenizerBase, layout: Layout | None = None) -> None:
         self.tokens: list[list[int]] = []
         self.parents: list[int | None] = []
+        self.context_tokens: dict[int, int] = {}
+        """How many of a node's first tokens are a conversation's context, and not the step's own."""
         self._tokenizer = tokenizer
         self._layout = layout = layout or Layout()
         self._opening, self._after_problem, self._marker, self._between_steps = (
             tokenizer.encode(text, add_special_tokens=False, split_special_tokens=False)
             for text in (layout.opening or "", layout.after_problem, layout.marker, layout.between_steps)
         )
-        self._nodes: dict[tuple[int | None, str], int] = {}
+        self._nodes: dict[tuple[int | None, str, str], int] = {}
         self._lengths: list[int] = []
 
-    def add(self, problem: str, steps: Sequence[str]) -> Branch:
+    def add(self, problem: str, steps: Sequence[str], contexts: Sequence[str] = ()) -> Branch:
         branch = [self._node(None, problem, 0)]
-        for number, step in enumerate(steps, 1):
-            branch.append(self._node(branch[-1], step, number))
+        for index, step in enumerate(steps):
+            branch.append(self._node(branch[-1], step, index + 1, contexts[index] if contexts else ""))
         return tuple(branch)
 
     def length(self, node: int) -> int:
         """Tokens from the start of the problem to the end of this node."""
         return self._lengths[node]
+
+    def own_length(self, node: int) -> int:
+        return len(self.tokens[node]) - self.context_tokens.get(node, 0)
 
     def branch(self, node: int) -> Branch:
         nodes = [node]
@@ -74,18 +79,21 @@ class PrefixTree:
         before = self._between_steps if number > 1 else []
         return before + encode(self._tokenizer, text, opens=False) + self._marker
 
-    def _node(self, parent: int | None, text: str, number: int) -> int:
-        if (parent, text) not in self._nodes:
+    def _node(self, parent: int | None, text: str, number: int, context: str = "") -> int:
+        if (key := (parent, context, text)) not in self._nodes:
             if parent is None:
                 problem = encode(self._tokenizer, text, opens=self._layout.opening is None)
                 tokens = self._opening + problem + self._after_problem
             else:
-                tokens = self._step_tokens(text, number)
-            self._nodes[parent, text] = len(self.tokens)
+                tokens = self._step_tokens(context + text, number)
+            self._nodes[key] = len(self.tokens)
+            if context:
+                own = len(encode(self._tokenizer, text, opens=False)) + len(self._marker)
+                self.context_tokens[len(self.tokens)] = max(0, len(tokens) - own)
             self.tokens.append(tokens)
             self.parents.append(parent)
             self._lengths.append(len(tokens) + (0 if parent is None else self._lengths[parent]))
-        return self._nodes[parent, text]
+        return self._nodes[key]
 
 
 @dataclass
@@ -138,12 +146,12 @@ def encode_labels(
 
 
 def _rated(tree: PrefixTree, example: Trajectory | Outcome) -> list[tuple[int, Rating]]:
-    problem, steps = example.problem, example.steps
-    path = tree.add(problem, steps)[1:]
+    problem, steps, contexts = example.problem, example.steps, example.contexts
+    path = tree.add(problem, steps, contexts)[1:]
     if isinstance(example, Outcome):
         return [(node, Rating.POSITIVE if example.correct else Rating.NEGATIVE) for node in path[-1:]]
     ratings = zip(path, example.ratings, strict=False)
     rated = [(node, Rating(rating)) for node, rating in ratings if rating is not None]
     for position, text, rating in example.alternatives:
-        rated.append((tree.add(problem, [*steps[:position], text])[-1], Rating(rating)))
+        rated.append((tree.add(problem, [*steps[:position], text], contexts)[-1], Rating(rating)))
     return rated

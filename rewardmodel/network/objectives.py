@@ -26,7 +26,7 @@ class LabelLoss:
         vocabulary = model.tokenizer.get_vocab() if from_scratch else {}
         self._numbers = {token for text, token in vocabulary.items() if text.isdecimal()}
         self.targets = sum(
-            len(ratings) * (len(labels.tree.tokens[node]) if self._every_token else 1)
+            len(ratings) * (labels.tree.own_length(node) if self._every_token else 1)
             for node, ratings in labels.targets.items()
         )
 

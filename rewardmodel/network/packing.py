@@ -21,7 +21,8 @@ class Pack:
     reach: list[int] = field(default_factory=list)
     # The index of the token that each token follows in its own solution; -1 for the first.
     previous: list[int] = field(default_factory=list)
-    # Where the nodes lie. A prefix that an earlier pack holds too is left out, so that it counts once.
+    # Where the nodes lie, without their context. A prefix that an earlier pack holds too is left out, so that
+    # it counts once.
     spans: dict[int, range] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -70,7 +71,8 @@ def _lay_out(tree: PrefixTree, leaves: Sequence[Branch], placed: set[int]) -> Pa
             previous = spans[node][-1]
         reach.update(dict.fromkeys(leaf, len(result)))
     result.reach = [reach[node] for node, span in spans.items() for _ in span]
-    result.spans = {node: span for node, span in spans.items() if node not in placed}
+    own = {node: span[tree.context_tokens.get(node, 0) :] for node, span in spans.items()}
+    result.spans = {node: span for node, span in own.items() if node not in placed}
     placed.update(spans)
     return result
 

@@ -86,7 +86,10 @@ class Scorer:
         return describe_device(self._model.device)
 
     def score(self, solutions: Iterable[Solution]) -> list[ScoredSolution]:
-        """Score each pair of a problem and its solution, which is raw text or a list of steps."""
+        """Score each pair of a problem and its solution, which is raw text, a list of steps or messages.
+
+        A conversation may also come alone: as a list of messages, or as `{"messages": ..., "tools": ...}`.
+        """
         return list(self.stream(solutions))
 
     def stream(self, solutions: Iterable[Solution]) -> Iterator[ScoredSolution]:
@@ -103,7 +106,7 @@ class Scorer:
     def _score(self, solutions: list[Solution]) -> list[ScoredSolution]:
         model, tree = self._model, self._model.new_tree()
         split = [split_solution(solution, self._splitter) for solution in solutions]
-        branches = [tree.add(problem, steps) for problem, steps, _ in split]
+        branches = [tree.add(one.problem, one.steps, one.contexts) for one in split]
         nodes = {node for b in branches if tree.length(b[-1]) <= self.max_tokens for node in b[1:]}
         predictions: dict[int, StepProbabilities] = {}
         spreads: dict[int, float] = {}
@@ -113,7 +116,7 @@ class Scorer:
 
         results = []
         reduce = Reduce.LAST if self.kind is Kind.ORM else Reduce.PRODUCT
-        for (_, steps, ends), branch in zip(split, branches, strict=True):
+        for (_, steps, ends, _), branch in zip(split, branches, strict=True):
             scored = branch[1:] if branch[-1] in predictions else ()
             probabilities = [predictions[node] for node in scored]
             score = reduce([step.score for step in probabilities]) if scored else None

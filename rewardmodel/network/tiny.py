@@ -75,6 +75,8 @@ def _train_tokenizer(examples: Sequence[Example], pieces: str) -> PreTrainedToke
         show_progress=False,
     )
     sample = examples[:: len(examples) // 5000 + 1]
-    texts = (encodable(text) for example in sample for text in (example.problem, *example.steps))
+    texts = (
+        encodable(text) for example in sample for text in (example.problem, *example.steps, *example.contexts)
+    )
     tokenizer.train_from_iterator(texts, trainer)
     return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=PAD)

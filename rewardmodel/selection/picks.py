@@ -52,6 +52,12 @@ class Candidate(NamedTuple):
     grade: str
     score: float = 0.0
     """What the strategy ranks by: the solution's score, or the model's uncertainty about it. NaN if none."""
+    group: str | None = None
+
+    @property
+    def capped_by(self) -> int | str:
+        """The cap on picks for a problem goes by the group, where there is one."""
+        return self.problem if self.group is None else self.group
 
 
 class Pick(NamedTuple):
@@ -81,6 +87,11 @@ class PoolSolution(NamedTuple):
     """For each step, the chance that it is not wrong."""
     score: float | None = None
     """Of the whole solution. It is used only where there are no step scores."""
+    group: str | None = None
+
+    @property
+    def capped_by(self) -> int | str:
+        return self.problem if self.group is None else self.group
 
 
 class RatedStep(NamedTuple):
@@ -128,13 +139,13 @@ class Selection:
         """Take candidates in their order until the batch has `up_to` picks, or is full."""
         wanted = self.size if up_to is None else up_to
         picked = {pick.candidate.solution for pick in self.picks}
-        of_problem = Counter(pick.candidate.problem for pick in self.picks)
+        of_problem = Counter(pick.candidate.capped_by for pick in self.picks)
         for candidate in candidates if len(self.picks) < wanted else ():
-            if candidate.solution not in picked and of_problem[candidate.problem] < (
+            if candidate.solution not in picked and of_problem[candidate.capped_by] < (
                 self.per_problem or self.size
             ):
                 self.picks.append(Pick(candidate, reason))
-                of_problem[candidate.problem] += 1
+                of_problem[candidate.capped_by] += 1
                 if len(self.picks) == wanted:
                     return
 

@@ -3,17 +3,20 @@
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from rewardmodel.core.errors import Refusal
+from rewardmodel.core.records import Kind
 from rewardmodel.scoring.scorers import SolutionScorer
 from rewardmodel.scoring.scores import Reduce, ScoredSolution
 from rewardmodel.serving import remote
 from rewardmodel.serving.batching import Batcher
+from rewardmodel.text.conversations import Conversation, Role
+from rewardmodel.text.solutions import Messages, Pair
 
-Conversation = Sequence[Mapping[str, Any]]
 # Where verl's data sets keep the problem in `extra_info`.
 PROBLEM_KEYS = ("problem", "question", "prompt", "raw_prompt")
 _loading = threading.Lock()
@@ -29,6 +32,9 @@ def reward_function(
 
     `reduce` is `product`, `min`, `mean` or `last`; by default, the model's own score. An empty completion
     earns 0. One that is longer than the model reads gets None.
+
+    With tools, or with a user's turns in the completion, each of the completion's assistant turns is a step.
+    The other turns, and all of the prompt's, are read and not scored. A column `tools` is read too.
     """
     reduction = checked_reduction(reduce)
     if isinstance(model, str | Path) and not remote.is_url(str(model)):
@@ -39,13 +45,23 @@ def reward_function(
     scorer = cache(partial(_load, model))
 
     def stepmark_reward(
-        prompts: Sequence[str | Conversation], completions: Sequence[str | Conversation], **_: Any
+        prompts: Sequence[str | Messages],
+        completions: Sequence[str | Messages],
+        tools: Any = None,
+        **_: Any,
     ) -> list[float | None]:
-        pairs = zip(prompts, completions, strict=True)
-        texts = (
-            (_said(prompt, "user")[-1], "\n\n".join(_said(reply, "assistant"))) for prompt, reply in pairs
-        )
-        return [reward(result, reduction) for result in scorer().stream(texts)]
+        is_a_column = isinstance(tools, list) and len(tools) == len(prompts)
+        rows = zip(prompts, completions, tools if is_a_column else [None] * len(prompts), strict=True)
+        episodes = [_episode(*row) for row in rows]
+        rewards = []
+        for (_pair, earlier), result in zip(episodes, scorer().stream(e[0] for e in episodes), strict=True):
+            if earlier:
+                own = result.probabilities[earlier:]
+                usual = Reduce.LAST if scorer().kind is Kind.ORM else Reduce.PRODUCT
+                score = usual([step.score for step in own]) if own else None
+                result = replace(result, steps=result.steps[earlier:], probabilities=own, score=score)
+            rewards.append(reward(result, reduction))
+        return rewards
 
     return stepmark_reward
 
@@ -76,7 +92,7 @@ def compute_score(
         )
     with _loading:
         batcher = _shared(model, os.getpid())
-    [result] = batcher.submit([(_said(prompt, "user")[-1], solution_str)]).result()
+    [result] = batcher.submit([(_said(prompt, Role.USER)[-1], solution_str)]).result()
     return reward(result, reduction) or 0.0
 
 
@@ -109,7 +125,25 @@ def _load(model: SolutionScorer | str | Path) -> SolutionScorer:
     return Scorer(model)
 
 
-def _said(text: str | Conversation, role: str) -> list[str]:
-    if isinstance(text, str):
-        return [text]
-    return [turn.get("content") or "" for turn in text if turn["role"] == role] or [""]
+def _episode(prompt: str | Messages, completion: str | Messages, tools: Any) -> tuple[Pair, int]:
+    """What to score, and how many of its steps are the prompt's, which earn nothing."""
+    asked, replied = _messages(prompt, Role.USER), _messages(completion, Role.ASSISTANT)
+    whole = Conversation([*asked, *replied], tools)
+    has_tools = any(turn.calls or turn.role in (Role.TOOL, Role.TOOLS) for turn in whole.turns)
+    own = [turn for turn in whole.turns if (turn.message or 0) >= len(asked)]
+    is_empty = not any(turn.content for turn in own if turn.step is not None)
+    if not is_empty and (has_tools or any(turn.role is Role.USER for turn in own)):
+        return ("", whole), len(whole.steps) - sum(turn.step is not None for turn in own)
+    return (_said(prompt, Role.USER)[-1], "\n\n".join(_said(completion, Role.ASSISTANT))), 0
+
+
+def _messages(given: str | Messages, role: Role) -> Messages:
+    return [{"role": role, "content": given}] if isinstance(given, str) else given
+
+
+def _said(given: str | Messages, role: Role) -> list[str]:
+    said = (message for message in _messages(given, role) if message.get("role") == role)
+    return [
+        text if isinstance(text := message.get("content"), str) else Conversation([message]).turns[-1].text
+        for message in said
+    ] or [""]

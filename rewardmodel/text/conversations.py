@@ -31,6 +31,9 @@ ROLES = {
 }
 
 
+AGENTS_HEADING = "Assistant:\n"
+
+
 class ToolCall(NamedTuple):
     name: str
     arguments: Any
@@ -65,10 +68,12 @@ class Turn:
 
 
 class ModelInput(NamedTuple):
-    """What a reward model reads. It rates each step at the step's end."""
+    """What a reward model or a judge reads."""
 
     problem: str
     steps: list[str]
+    contexts: tuple[str, ...] = ()
+    """For a conversation, the text before each step. It is read, and never rated."""
 
 
 @dataclass(frozen=True)
@@ -87,9 +92,6 @@ class Conversation:
     @cached_property
     def turns(self) -> list[Turn]:
         turns = [Turn(Role.SYSTEM, _text(self.system))] if self.system else []
-        if tools := _json(self.tools):
-            listed = tools if isinstance(tools, list) else [tools]
-            turns.append(Turn(Role.TOOLS, "\n".join(map(_as_text, listed))))
         called: dict[str, str] = {}
         steps = 0
         for index, message in enumerate(self.messages):
@@ -99,6 +101,9 @@ class Conversation:
                     turn = replace(turn, tool=turns[-1].calls[0].name)
                 turns.append(replace(turn, step=steps if is_step else None, message=index))
                 steps += is_step
+        if tools := _listed(self.tools):
+            after_system = next((i for i, turn in enumerate(turns) if turn.role is not Role.SYSTEM), 0)
+            turns.insert(after_system, Turn(Role.TOOLS, "\n".join(map(_as_text, tools))))
         return turns
 
     @property
@@ -112,11 +117,19 @@ class Conversation:
         return self.turns[: next((i for i, t in enumerate(self.turns) if t.step == 0), len(self.turns))]
 
     @property
+    def opening_words(self) -> str:
+        return "\n\n".join(turn.text for turn in self.opening if turn.role is Role.USER).strip()
+
+    @property
     def problem(self) -> str:
         """The user's opening words. Where the agent speaks first, the user's reply stands in for them."""
-        asked = "\n\n".join(turn.text for turn in self.opening if turn.role is Role.USER).strip()
         others = (turn.text for role in (Role.USER, Role.SYSTEM) for turn in self.turns if turn.role is role)
-        return asked or next(filter(None, others), "")
+        return self.opening_words or next(filter(None, others), "")
+
+    @property
+    def has_media(self) -> bool:
+        lists = (message["content"] for message in self.messages if isinstance(message.get("content"), list))
+        return any(isinstance(b, Mapping) and b.get("type") in _MEDIA for blocks in lists for b in blocks)
 
     @property
     def digest(self) -> str:
@@ -128,13 +141,13 @@ class Conversation:
         repeated = len(self.opening) if problem == self.problem else 0
         return [t for i, t in enumerate(self.turns) if i >= repeated or t.role is not Role.USER]
 
-    def lead_ins(self, problem: str = "") -> tuple[str, list[str]]:
-        """The opening as text, and the context between each step and the one before it.
+    def model_input(self, problem: str = "") -> ModelInput:
+        """The opening, and each step after the turns that led to it. `problem` is for an opening without one.
 
         What follows the last step is left out: it comes too late to bear on any of them.
         """
         opening = self.opening
-        if problem and not any(turn.role is Role.USER for turn in opening) and problem != self.problem:
+        if not self.opening_words and problem not in ("", self.problem):
             opening = [*opening, Turn(Role.USER, problem)]
         between: list[list[Turn]] = [[]]
         for turn in self.turns[len(self.opening) :]:
@@ -142,16 +155,14 @@ class Conversation:
                 between[-1].append(turn)
             else:
                 between.append([])
-        return _transcript(opening), [_transcript(turns) for turns in between[:-1]]
+        contexts = (f"{_transcript(turns)}\n{AGENTS_HEADING}".lstrip() for turns in between[:-1])
+        return ModelInput(_transcript(opening), self.steps, tuple(contexts))
 
-    def model_input(self, problem: str = "") -> ModelInput:
-        """Each step comes after the context that led to it, so context is read and is never scored."""
-        opening, contexts = self.lead_ins(problem)
-        return ModelInput(opening, list(map(after_context, contexts, self.steps)))
-
-
-def after_context(context: str, step: str) -> str:
-    return f"{context}\nAssistant: {step}".lstrip("\n")
+    def lone_reply(self) -> str | None:
+        """The agent's text if the conversation is only a question and a reply, with no tools in it."""
+        roles = [turn.role for turn in self.turns if turn.role not in (Role.SYSTEM, Role.USER)]
+        last = self.turns[-1] if roles == [Role.ASSISTANT] else None
+        return last.text if last and last.step == 0 and not last.calls else None
 
 
 def are_messages(value: Any) -> bool:
@@ -163,7 +174,7 @@ def are_messages(value: Any) -> bool:
 
 
 def _transcript(turns: Sequence[Turn]) -> str:
-    return "\n".join(f"{turn.heading}: {turn.content}" for turn in turns)
+    return "\n".join(f"{turn.heading}:\n{turn.content}" for turn in turns)
 
 
 def _turns(message: Mapping[str, Any], index: int, called: dict[str, str]) -> Iterator[Turn]:

@@ -18,6 +18,7 @@ BENCHMARKS = sorted({module.name for module in pkgutil.iter_modules([FOLDER])} -
 # Its team of labelers is measured only on PostgreSQL, so CI runs it in that pass alone.
 ON_POSTGRESQL = {"load"}
 DOWNLOADS = {
+    "agents": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "real_data": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "scoring": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "training": "EleutherAI/pythia-70m",

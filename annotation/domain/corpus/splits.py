@@ -1,16 +1,19 @@
 """Train, validation and test splits. A split belongs to a problem, so that none of its solutions leaks."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from annotation.domain.core import projects
-from annotation.domain.corpus import availability
+from annotation.domain.corpus import availability, groups
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Problem, Project
 from rewardmodel.core.records import Split
 from rewardmodel.selection.picks import MODEL_REASONS
+
+CHUNK = 5000
 
 
 def hash_split(problem_digest: str) -> Split:
@@ -29,18 +32,40 @@ class Move(NamedTuple):
 
 @transaction.atomic
 def move_problems(project: Project, problems: QuerySet[Problem], split: Split) -> Move:
-    """Move problems to a split. None leaves train once trained on, and none enters test once tuned on."""
+    """Move problems to a split, each with the rest of its group.
+
+    None leaves train once trained on, and none enters test once tuned on. Neither does its group.
+    """
     projects.lock(project)
-    wanted = Problem.objects.of(project).filter(pk__in=problems.values("pk")).exclude(split=split)
-    trained_on, tuned_on = wanted.filter(trained_on=True).count(), 0
-    movable = wanted.filter(trained_on=False)
-    if split is Split.TEST:
-        tuned_on = movable.filter(tuned_on=True).count()
-        movable = movable.filter(tuned_on=False)
-    if split is not Split.TRAIN:
-        # Held-out labels must come from uniform picks, not from what a model found convincing.
-        availability.withdraw_slots(Q(task__problem__in=movable, task__reason__in=MODEL_REASONS))
-    return Move(movable.update(split=split), trained_on, tuned_on)
+    elsewhere = Problem.objects.of(project).exclude(split=split)
+    pins = {row[0]: row[1:] for row in elsewhere.values_list("pk", "trained_on", "tuned_on")}
+    together = {pk: linked.problems for linked in groups.linked(project) for pk in linked.problems}
+    wanted = set(problems.values_list("pk", flat=True))
+    movable: list[int] = []
+    trained_on = tuned_on = 0
+    while wanted:
+        first = wanted.pop()
+        group = together.get(first, {first})
+        wanted -= group
+        members = [pk for pk in group if pk in pins]
+        if any(pins[pk][0] for pk in members):
+            trained_on += len(members)
+        elif split is Split.TEST and any(pins[pk][1] for pk in members):
+            tuned_on += len(members)
+        else:
+            movable += members
+    set_split(movable, split)
+    return Move(len(movable), trained_on, tuned_on)
+
+
+def set_split(problem_ids: Sequence[int], split: Split) -> None:
+    """The caller holds the project's lock, and has checked that the problems may move."""
+    for start in range(0, len(problem_ids), CHUNK):
+        chunk = problem_ids[start : start + CHUNK]
+        if split is not Split.TRAIN:
+            # Held-out labels must come from uniform picks, not from what a model found convincing.
+            availability.withdraw_slots(Q(task__problem__in=chunk, task__reason__in=MODEL_REASONS))
+        Problem.objects.filter(pk__in=chunk).update(split=split)
 
 
 def pin(attempt: Attempt, problems: QuerySet[Problem]) -> None:

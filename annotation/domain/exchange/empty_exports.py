@@ -2,7 +2,7 @@
 
 from annotation.domain.corpus import annotations, verdicts
 from annotation.domain.exchange.label_filters import Options, Source, selected
-from annotation.models import Project
+from annotation.models import Project, Solution
 from rewardmodel.formats.writing import Output
 
 MADE_BY: dict[str, str] = {Source.HUMAN: "people", Source.MODEL: "machines", Source.SIMULATED: "simulation"}
@@ -10,7 +10,9 @@ MADE_BY: dict[str, str] = {Source.HUMAN: "people", Source.MODEL: "machines", Sou
 
 def explain(project: Project, options: Options, has_records: bool) -> str | None:
     """Why the file is empty, or lacks the labels that were asked for. None if neither is so."""
-    of_labels = options.format not in (Output.SOLUTIONS, Output.NATIVE)
+    of_labels = options.format not in (Output.SOLUTIONS, Output.NATIVE, Output.MESSAGES)
+    if unfit := left_out_by_the_format(project, options):
+        return unfit
     if has_records:
         only_solutions = options.format is Output.NATIVE and options.chooses_labels
         return why_no_labels(project, options) if only_solutions else None
@@ -18,18 +20,40 @@ def explain(project: Project, options: Options, has_records: bool) -> str | None
         return why_no_labels(project, options) or (
             f"Labels match, but the {options.format} format has no row for labels that stop so early."
         )
-    rows = "solutions" if options.format is Output.SOLUTIONS else "problems"
+    rows = {Output.SOLUTIONS: "solutions", Output.MESSAGES: "conversations"}.get(options.format, "problems")
     return f"The project has no {rows} {f'in the {options.split} split' if options.split else 'yet'}."
+
+
+def left_out_by_the_format(project: Project, options: Options) -> str | None:
+    """Say so if the filters choose labels of a kind of solution that the format cannot hold."""
+    if options.format is Output.MESSAGES:
+        any_kind = selected(project, options.but(format=Output.CSV))
+        count = sum(part.filter(solution__messages__isnull=True).count() for part in any_kind)
+        cause = "The messages format holds only conversations, so labels of other solutions are left out"
+        return f"{cause}: {count:,}. Any other format has them." if count else None
+    if (
+        options.format.holds_conversations
+        or not Solution.objects.of(project).filter(messages__isnull=False).exists()
+    ):
+        return None
+    count = _count(project, options.but(format=Output.MESSAGES))
+    cause = f"The {options.format} format has no place for the turns of users and tools"
+    advice = "Export them in the messages format."
+    return f"{cause}, so labels of conversations are left out: {count:,}. {advice}" if count else None
 
 
 def why_no_labels(project: Project, options: Options) -> str | None:
     """Apply the filters one after another, and name the first that leaves no label. None if some are left."""
     if any(part.exists() for part in selected(project, options)):
         return None
+    if unfit := left_out_by_the_format(project, options):
+        return unfit
     [everything] = selected(project, Options(format=options.format, source=Source.ALL))
     if not (total := everything.count()):
-        if annotations.current(project).exists():
+        if annotations.current(project).filter(annotations.BY_EXCLUDED).exists():
             return "Every label is by an excluded labeler."
+        if annotations.current(project).exists():
+            return f"The project has no labels that the {options.format} format can hold."
         return "The project has no labels yet."
     if options.accepted and not verdicts.accepted(project).exists():
         return "No judge's verdict is accepted."

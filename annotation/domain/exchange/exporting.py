@@ -1,5 +1,6 @@
 """A project's labels and solutions as text, in stored order."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, islice
 from operator import itemgetter
@@ -9,16 +10,17 @@ from django.db.models import Q, QuerySet
 
 from annotation.domain.core import audit
 from annotation.domain.core.moments import one_moment
-from annotation.domain.corpus import annotations
+from annotation.domain.corpus import annotations, verdicts
 from annotation.domain.exchange import empty_exports
-from annotation.domain.exchange.label_filters import Options, Source, selected
+from annotation.domain.exchange.label_filters import Options, selected
 from annotation.models import Annotation, Gold, ModelVersion, Problem, Project, Review, Solution, User
 from annotation.models.fields import in_chunks, values_in_chunks
 from rewardmodel.core.records import Grade, Mode, Split
-from rewardmodel.formats import native, plain, prm800k, writing
+from rewardmodel.formats import messages, native, plain, prm800k, writing
 from rewardmodel.formats.entries import Entry, Judged, Record, Sample
 from rewardmodel.formats.writing import Output
 from rewardmodel.selection.picks import Reason
+from rewardmodel.text.conversations import Conversation
 
 OUTCOMES: dict[str, bool] = {Grade.CORRECT: True, Grade.WRONG: False}
 
@@ -56,12 +58,12 @@ def _records(project: Project, options: Options) -> Iterator[str]:
     parts = selected(project, options)
     problems = Problem.objects.of(project).filter(split__in=[options.split] if options.split else list(Split))
     solutions = Solution.objects.of(project).filter(problem__in=problems.values("pk"))
+    if options.format in (Output.SOLUTIONS, Output.MESSAGES) and options.chooses_labels:
+        solutions = solutions.filter(Q.create([Q(pk__in=part.values("solution")) for part in parts], Q.OR))
     if options.format is Output.SOLUTIONS:
-        if options.chooses_labels:
-            solutions = solutions.filter(
-                Q.create([Q(pk__in=part.values("solution")) for part in parts], Q.OR)
-            )
         return (plain.write(*row) for row in _solutions(project, solutions, project.promoted_model))
+    if options.format is Output.MESSAGES:
+        return _conversations(solutions.filter(messages__isnull=False), parts, options.resolved)
     written = writing.records(
         options.format, map(judged, label_rows(parts, options.resolved)), options.neutral
     )
@@ -74,13 +76,28 @@ def _records(project: Project, options: Options) -> Iterator[str]:
     )
 
 
+def _conversations(
+    solutions: QuerySet[Solution], parts: list[QuerySet[Annotation]], resolved: bool
+) -> Iterator[str]:
+    """A row for each label, and for each conversation without one."""
+    for chunk in in_chunks(solutions.select_related("problem").order_by("pk"), 100):
+        labels = defaultdict(list)
+        for rows in label_rows([part.filter(solution__in=chunk) for part in parts], resolved):
+            labels[rows[0]["solution"]].append(judged(rows).records[0])
+        for solution in chunk:
+            entry, sample = _entry_and_sample(solution)
+            for record in labels.get(solution.pk) or [None]:
+                yield messages.write(entry, sample, record)
+
+
 _ABOUT_LABEL = tuple(native.AboutLabel.model_fields)
 _PROBLEM = ("text", "answer", "reference_solution", "split")
 _COLUMNS = (
     *_ABOUT_LABEL,
     *("header", "document", "mode", "made_at", "created_at", "member__user__pseudonym", "suggested"),
-    *("solution", "lease__task__score", "lease__task__reason"),
+    *("origin", "solution", "lease__task__score", "lease__task__reason"),
     *(f"solution__{name}" for name in ("steps", "generator", "external_id", "given_answer", "grade")),
+    *("solution__messages", "solution__group"),
     *(f"solution__problem__{name}" for name in _PROBLEM),
 )
 
@@ -104,7 +121,9 @@ def judged(agreeing: list[dict[str, Any]]) -> Judged:
         external_id=row["solution__external_id"],
         given_answer=row["solution__given_answer"] or None,
         correct=OUTCOMES.get(row["solution__grade"]),
+        conversation=row["solution__messages"] and Conversation(**row["solution__messages"]),
     )
+    entry.group = row["solution__group"]
     return Judged(entry, sample, [_record(row, entry, sample) for row in agreeing])
 
 
@@ -125,11 +144,12 @@ def _record(row: dict[str, Any], entry: Entry, sample: Sample) -> Record:
         suggested=row["suggested"],
         more={name: row[name] for name in _ABOUT_LABEL},
     )
+    # An import names the judge again from its labeler, so such a row leaves as it came.
+    is_imported_verdict = row["origin"] and row["method"] == "judge"
+    if is_imported_verdict and row["model_name"] == verdicts.imported_name(row["labeler"]):
+        record.more["model_name"] = ""
     if not record.header:
-        nameless = prm800k.UNKNOWN_LABELER if row["source"] == Source.HUMAN else row["source"]
-        record.labeler = str(
-            row["member__user__pseudonym"] or ":".join(filter(None, [nameless, row["method"]]))
-        )
+        record.labeler = str(row["member__user__pseudonym"] or prm800k.nameless(row["source"], row["method"]))
         record.made_at = row["created_at"]
         by_doubt = row["lease__task__reason"] in (Reason.UNCERTAIN, Reason.DISAGREEMENT)
         score = None if by_doubt else row["lease__task__score"]
@@ -139,9 +159,9 @@ def _record(row: dict[str, Any], entry: Entry, sample: Sample) -> Record:
 
 
 def _problems(problems: QuerySet[Problem]) -> Iterator[Entry]:
-    for row in values_in_chunks(problems.order_by("pk"), (*_PROBLEM, "metadata", "retired")):
+    for row in values_in_chunks(problems.order_by("pk"), (*_PROBLEM, "metadata", "retired", "group")):
         entry = _entry(*(row[name] for name in _PROBLEM))
-        entry.metadata, entry.retired = row["metadata"], row["retired"]
+        entry.metadata, entry.retired, entry.group = row["metadata"], row["retired"], row["group"]
         yield entry
 
 
@@ -164,27 +184,32 @@ def _solutions(
     for chunk in in_chunks(solutions.select_related("problem").order_by("pk")):
         scores = {s.solution_id: s for scorer in models for s in scorer.scores.filter(solution__in=chunk)}
         for solution in chunk:
-            sample = Sample(
-                steps=solution.steps,
-                completion=solution.completion,
-                thinking=solution.thinking,
-                truncated=solution.truncated,
-                generator=solution.generator,
-                external_id=solution.external_id,
-                given_answer=solution.given_answer or None,
-                correct=OUTCOMES.get(solution.grade),
-                more={
-                    "grade_source": solution.grade_source,
-                    "gold": gold.get(solution.pk),
-                    "rulings": rulings.get(solution.pk, []),
-                },
-            )
+            entry, sample = _entry_and_sample(solution)
+            sample.more = {
+                "grade_source": solution.grade_source,
+                "gold": gold.get(solution.pk),
+                "rulings": rulings.get(solution.pk, []),
+            }
             if score := scores.get(solution.pk):
                 sample.step_scores, sample.probabilities, sample.score = (
                     score.step_scores,
                     score.probabilities,
                     score.score,
                 )
-            entry = _entry(*(getattr(solution.problem, name) for name in _PROBLEM))
-            entry.metadata = solution.metadata
             yield entry, sample
+
+
+def _entry_and_sample(solution: Solution) -> tuple[Entry, Sample]:
+    entry = _entry(*(getattr(solution.problem, name) for name in _PROBLEM))
+    entry.metadata, entry.group = solution.metadata, solution.group
+    return entry, Sample(
+        steps=solution.steps,
+        completion=solution.completion,
+        thinking=solution.thinking,
+        truncated=solution.truncated,
+        generator=solution.generator,
+        external_id=solution.external_id,
+        given_answer=solution.given_answer or None,
+        correct=OUTCOMES.get(solution.grade),
+        conversation=solution.conversation,
+    )

@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 from django.db.models.functions import Coalesce
 
 from annotation.domain.corpus import annotations, verdicts
-from annotation.models import Annotation, Project
+from annotation.models import Annotation, Project, Solution
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Split
 from rewardmodel.core.settings import Settings, setting
@@ -80,6 +80,11 @@ class Options(Settings, frozen=True):
 def selected(project: Project, options: Options) -> list[QuerySet[Annotation]]:
     """The labels to write. Resolved ones come in two parts: people's, then machines' for other solutions."""
     wanted = Q(source__in=options.sources)
+    conversations = Q(solution__in=Solution.objects.filter(project=project, messages__isnull=False))
+    if options.format is Output.MESSAGES:
+        wanted &= conversations
+    elif not options.format.holds_conversations:
+        wanted &= ~conversations
     if options.split:
         wanted &= Q(solution__problem__split=options.split)
     if options.generation is not None:

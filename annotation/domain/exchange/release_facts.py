@@ -15,7 +15,7 @@ from rewardmodel.labels.agreement import Agreement, agreement
 
 RATINGS = {"positive": "positives", "neutral": "neutrals", "negative": "negatives"}
 # What `LabelCounts` reads, besides the columns that every export has.
-COLUMNS = (*RATINGS.values(), "member", "origin", "origin__name", "solution__problem__origin")
+COLUMNS = (*RATINGS.values(), "member", "origin__name", "solution__problem__origin")
 
 
 @dataclass

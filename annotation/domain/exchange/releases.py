@@ -172,7 +172,9 @@ def _under_a_pseudonym(record: Record, project: Project) -> Record:
         return record
     keyed = salted_hmac("labeler", record.labeler, secret=project.salt.bytes)
     pseudonym = str(UUID(bytes=keyed.digest()[:16], version=4))
-    return replace(record, header=json.dumps(json.loads(record.header) | {"labeler": pseudonym}))
+    return replace(
+        record, labeler=pseudonym, header=json.dumps(json.loads(record.header) | {"labeler": pseudonym})
+    )
 
 
 def _facts(release: Release, options: Options, parts: list[Part], counts: LabelCounts) -> Facts:

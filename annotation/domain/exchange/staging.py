@@ -8,9 +8,10 @@ from typing import Any
 
 from django.db.models import Count, F, Max, Q, QuerySet, Value
 
-from annotation.domain.core import projects
+from annotation.domain.core import kinds, projects
 from annotation.domain.corpus import annotations, corpus, duplicates, grading, splits, stored_scores, verdicts
 from annotation.domain.exchange.amendments import KEEPS_ADMINS_GRADE, KEEPS_ANSWER, KEEPS_GRADE, Amendments
+from annotation.domain.exchange.grouping import Grouping
 from annotation.domain.exchange.label_matching import CopyCounter, LabelMatcher
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Solution, bulk
@@ -21,8 +22,11 @@ from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
 from rewardmodel.grading import Grader
 from rewardmodel.labels.labels import label_from_ratings
+from rewardmodel.labels.tags import clean_tags
 
 RECENT_PROBLEMS = 20_000
+NOW_FOR_AGENTS = "Conversations, which make this a project of the kind agent, where every step is rated"
+NEW_TAGS = "Tags that join the project's list"
 
 
 @dataclass
@@ -53,6 +57,9 @@ class Stager:
         """How many of the file's completions are already stored with other steps."""
         self._amendments = Amendments(origin, self.notes)
         self._labels = LabelMatcher(origin, replace, self.notes)
+        self._grouping = Grouping(origin, self.notes)
+        self._tags: Counter[str] = Counter()
+        self._last_labelers: dict[int, tuple[int, set[str]]] = {}
         self._gold: list[Gold] = []
         self._rulings: list[Review] = []
         self._recent: dict[str, Problem] = {}
@@ -71,8 +78,16 @@ class Stager:
         Gold.objects.bulk_create(self._gold)
         Review.objects.bulk_create(self._rulings)
         self._imported_model().update(origin=ModelVersion.Origin.IMPORTED)
+        conversations = self.origin.solutions.filter(messages__isnull=False).count()
+        if 2 * conversations > self.counts["solutions"] and kinds.suit_conversations(self.project):
+            self.notes[NOW_FOR_AGENTS] += conversations
+        if self._tags:
+            self.notes[NEW_TAGS] += len(
+                kinds.adopt_tags(self.project, [t for t, _ in self._tags.most_common()])
+            )
         self.origin.published = True
         self.origin.save(update_fields=["published"])
+        self.counts["amended"] += self._grouping.apply(lambda key: self.stated[key].split)
         # What was sampled or labelled meanwhile could not see its duplicates among the staged rows.
         meanwhile = Solution.objects.filter(pk__gt=self._last_solution_before, origin=None)
         shared = meanwhile.filter(problem__in=self.origin.solutions.values("problem"))
@@ -85,7 +100,8 @@ class Stager:
         placed = self._solutions([(problems[key], entry) for key, entry in entries])
         new = [(sample, solution) for sample, solution, is_new in placed if is_new]
         solutions = [solution for _, solution in new]
-        grading.grade(solutions, self.grader)
+        # Conversations wait until it is known whether the project grades answers at all.
+        grading.grade([solution for solution in solutions if not solution.messages], self.grader)
         new_problems = [problem for problem in problems.values() if problem.pk is None]
         labels = self._annotations([(sample, solution) for sample, solution, _ in placed])
         copies = [(solution, solution.duplicate_of) for solution in solutions if solution.duplicate_of]
@@ -100,6 +116,8 @@ class Stager:
             bulk.insert(labels, "solution")
             self._store_scores(placed)
 
+        for key, entry in entries:
+            self._grouping.add_problem(problems[key], entry.group)
         self.counts["problems"] += len(new_problems)
         self.counts["solutions"] += len(solutions)
         self.counts["annotations"] += len(labels)
@@ -154,7 +172,7 @@ class Stager:
         alike |= Q(completion_digest__in={s.completion_digest for s in old} - {""})
         # A problem may have thousands of solutions, so an expression keeps the database off that index.
         rows = Solution.objects.alias(of=F("problem") + Value(0)).filter(alike, of__in=keys.keys() - {None})
-        columns = (*duplicates.COLUMNS, "completion_digest", "generator", "external_id")
+        columns = (*duplicates.COLUMNS, "completion_digest", "generator", "external_id", "group")
         found = sorted(rows.only(*columns, "grade", "grade_source"), key=lambda solution: solution.pk)
         return [(keys[solution.problem_id], solution) for solution in found]
 
@@ -175,12 +193,9 @@ class Stager:
             identity = (key, content, solution.generator, solution.external_id)
             # A PRM800K record is a label of a solution, not another sample of it.
             match = originals.for_a_label(solution) if sample.record else None
-            # Several judges' rows are verdicts on one solution, and not samples that each count in a vote.
-            judge = sample.labeler if self.labels_by == AutolabelMethod.JUDGE else ""
-            if not sample.record and (copy := self._copies.earlier((*identity, judge))) < len(
-                known[identity]
-            ):
+            if not sample.record and (copy := self._copy(identity, sample, solution)) < len(known[identity]):
                 match = known[identity][copy]
+                self._grouping.add_stored_solution(match, solution.group)
             self.cut_otherwise += bool(match and match.steps_digest != solution.steps_digest)
             if match is None:
                 solution.given_answer = given_answer(sample, self.project.answer_marker) or ""
@@ -194,6 +209,21 @@ class Stager:
                 self._take_outcome(match, solution)
             placed.append((sample, match or solution, match is None))
         return placed
+
+    def _copy(self, identity: tuple[Any, ...], sample: Sample, solution: Solution) -> int:
+        """Which of the file's identical solutions a row is about, from 0."""
+        # Several judges' rows are verdicts on one solution, and not samples that each count in a vote.
+        if self.labels_by == AutolabelMethod.JUDGE:
+            return self._copies.earlier((*identity, sample.labeler))
+        if not (sample.conversation and sample.ratings):
+            return self._copies.earlier((*identity, ""))
+        # Likewise a conversation's rows by different labelers, which is how its labels are exported.
+        key = hash((*identity, solution.group))
+        copy, labelers = self._last_labelers.get(key, (None, set()))
+        if copy is None or sample.labeler in labelers:
+            copy, labelers = self._copies.earlier((*identity, "")), set()
+        self._last_labelers[key] = copy, labelers | {sample.labeler}
+        return copy
 
     def _take_outcome(self, stored: Solution, given: Solution) -> None:
         if stored.grade_source == Solution.GradeSource.ADMIN:
@@ -219,8 +249,12 @@ class Stager:
             generator=corpus.PHASE_1_GENERATOR if phase_1 else sample.generator,
             external_id=sample.external_id,
             metadata=entry.metadata,
+            messages=sample.conversation and sample.conversation.record(),
+            group=entry.group,
         )
         corpus.set_steps(solution, sample.steps or [])
+        if sample.conversation:
+            solution.steps_digest = sample.conversation.digest
         if sample.correct is not None:
             solution.grade = Grade.CORRECT if sample.correct else Grade.WRONG
             solution.grade_source = Solution.GradeSource.IMPORTED
@@ -235,7 +269,13 @@ class Stager:
                 if annotation.method == AutolabelMethod.JUDGE and not annotation.model_name:
                     annotation.model_name = verdicts.imported_name(annotation.labeler)
                 made.append(annotation)
-        return self._labels.new_among(made)
+        new = self._labels.new_among(_without_our_own(made))
+        for label in (label for label in new if label.tags):
+            # The project may be about to get an agent's tags. Its own spelling comes last, and so wins.
+            known = [*self._tags, *kinds.TAGS[kinds.Kind.AGENT], *self.project.tags]
+            label.tags = [clean_tags(names, known) for names in label.tags]
+            self._tags.update(name for names in label.tags for name in names)
+        return new
 
     def _annotation(self, sample: Sample) -> Annotation | None:
         common = {
@@ -245,15 +285,13 @@ class Stager:
         }
         if sample.ratings:
             label, mode = label_from_ratings(sample.steps or [], sample.ratings)
+            common |= _stated_source(sample.labeler) if sample.conversation else {}
+            common |= {"tags": sample.tags, "corrected_steps": sample.corrected_steps}
             return annotations.build(label, mode=mode, labeler=sample.labeler, **common)
         record = sample.record
         if not (record and record.tally):
             return None
-        source, _, method = (record.labeler or "").partition(":")
-        if source in prm800k.NOT_PEOPLE:
-            common |= _source_fields(
-                method if source == "model" and method in list(AutolabelMethod) else source
-            )
+        common |= _stated_source(record.labeler or "")
         kind = "screening" if record.screening else "gold" if record.quality_control else "work"
         return annotations.from_tally(
             record.tally,
@@ -288,13 +326,44 @@ class Stager:
             row._state.fields_cache.clear()
             if is_new:
                 rows.append(row)
-            elif solution.pk not in stored and solution.steps_digest == digest(sample.steps):
+            elif solution.pk not in stored and solution.steps_digest == sample.steps_digest:
                 self._amendments.scores[solution.pk] = row
             elif stored.get(solution.pk) != row.score:
                 self.notes[
                     "Solutions that do not get the file's scores, as they have others or other steps"
                 ] += 1
         bulk.insert(rows)
+
+
+def _without_our_own(labels: list[Annotation]) -> list[Annotation]:
+    """Leave out labels that were made here and exported as ratings, by which alone they can be known."""
+    named = [
+        row for row in labels if row.solution.pk and not row.header and prm800k.is_pseudonym(row.labeler)
+    ]
+    if not named:
+        return labels
+    stored = Annotation.objects.filter(solution__in={row.solution.pk for row in named}, header="")
+    ours = {
+        (
+            row.solution_id,
+            str(row.member.user.pseudonym) if row.member else prm800k.nameless(row.source, row.method),
+            _rated(row),
+        )
+        for row in stored.filter(origin=None).select_related("member__user")
+    }
+    return [row for row in labels if row.header or (row.solution.pk, row.labeler, _rated(row)) not in ours]
+
+
+def _rated(row: Annotation) -> tuple[tuple[int, int], ...]:
+    return tuple((step, rating) for step, rating in enumerate(row.label.ratings()) if rating is not None)
+
+
+def _stated_source(labeler: str) -> dict[str, str]:
+    """An export gives the source of a label that no person made as its labeler, such as `model:judge`."""
+    source, _, method = labeler.partition(":")
+    if source not in prm800k.NOT_PEOPLE:
+        return {}
+    return _source_fields(method if source == "model" and method in list(AutolabelMethod) else source)
 
 
 @cache

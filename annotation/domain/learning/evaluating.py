@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from annotation.domain.corpus import annotations, corpus, splits
+from annotation.domain.corpus import annotations, corpus, groups, splits
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import registry, scoring
@@ -139,7 +139,7 @@ def _candidates(
             score, problem = scores.get(solution.pk) or Score(), solution.problem
             yield EvaluatedSolution(
                 id=solution.pk,
-                problem=problem.pk,
+                problem=groups.name(solution.group, problem.group) or problem.pk,
                 steps=solution.step_count,
                 grade=Grade(solution.grade),
                 answer=vote(solution),

@@ -16,9 +16,21 @@ from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Problem, Project, Snapshot, Solution, bulk
 from annotation.models.fields import in_chunks
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Alternative, Example, Grade, Kind, Outcome, Rating, Split, Trajectory
+from rewardmodel.core.records import (
+    Alternative,
+    Example,
+    Grade,
+    Kind,
+    Mode,
+    Outcome,
+    Rating,
+    Split,
+    Trajectory,
+)
+from rewardmodel.labels.labels import trajectory
 
-FORMAT = 1
+# Format 2 adds a conversation's contexts. Other rows stay in format 1, and so keep their hash.
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,7 @@ class Supervision:
         for agreeing in chain.from_iterable(map(annotations.by_solution, self.labels())):
             solution = agreeing[0].solution
             if self.kind is Kind.PRM:
-                yield solution.problem, annotations.trajectory(agreeing)
+                yield solution.problem, _trajectory(agreeing)
             else:
                 yield solution.problem, _outcome(solution, agreeing[0].first_error is None)
         for solution in chain.from_iterable(
@@ -105,8 +117,20 @@ class Supervision:
             raise Refusal(f"There are no {wanted} on train problems, so there is nothing to learn.{reasons}")
 
 
+def _trajectory(agreeing: list[Annotation]) -> Trajectory:
+    read, lead = agreeing[0].solution.model_input, agreeing[0]
+    return trajectory(read.problem, [row.label for row in agreeing], Mode(lead.mode), read.contexts)
+
+
 def _outcome(solution: Solution, correct: bool) -> Outcome:
-    return Outcome(solution.problem.text, tuple(solution.steps), correct)
+    problem, steps, contexts = solution.model_input
+    return Outcome(problem, tuple(steps), correct, contexts)
+
+
+def _line(example: Example, split: str, kind: Kind) -> bytes:
+    *fields, contexts = astuple(example)
+    row = [FORMAT, split, kind, *fields, contexts] if contexts else [1, split, kind, *fields]
+    return json.dumps(row).encode() + b"\n"
 
 
 def _listed(counts: dict[str, int]) -> str:
@@ -130,9 +154,7 @@ def freeze(attempt: Attempt, supervision: Supervision) -> Snapshot:
         for problem, example in supervision.examples():
             if problem.tuned_on if problem.split == Split.VALIDATION else problem.trained_on:
                 counts[problem.split] += 1
-                file.write(
-                    json.dumps([FORMAT, problem.split, supervision.kind, *astuple(example)]).encode() + b"\n"
-                )
+                file.write(_line(example, problem.split, supervision.kind))
                 attempt.advance("Freezing the labels", sum(counts.values()))
         sha256 = storage.sha256(file)
         name = f"snapshots/{project.pk}/{sha256}.jsonl"
@@ -173,11 +195,12 @@ def read(snapshot: Snapshot) -> dict[Split, list[Example]]:
             version, *row = json.loads(line)
             if version > FORMAT:
                 raise Refusal(f"{snapshot} was written by a later Stepmark. Upgrade this worker.")
+            contexts = tuple(row.pop()) if version > 1 else ()
             split, kind, problem, steps, *judged = row
             if kind == Kind.ORM:
-                examples[Split(split)].append(Outcome(problem, tuple(steps), *judged))
+                examples[Split(split)].append(Outcome(problem, tuple(steps), judged[0], contexts))
                 continue
             ratings = tuple(None if rating is None else Rating(rating) for rating in judged[0])
             alternatives = tuple(Alternative(position, text, Rating(r)) for position, text, r in judged[1])
-            examples[Split(split)].append(Trajectory(problem, tuple(steps), ratings, alternatives))
+            examples[Split(split)].append(Trajectory(problem, tuple(steps), ratings, alternatives, contexts))
     return examples

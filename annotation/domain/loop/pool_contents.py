@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from annotation.domain.corpus import annotations
+from annotation.domain.corpus import annotations, groups
 from annotation.models import ModelVersion, Project, Score, Slot, Solution
 from annotation.models.fields import in_chunks
 from rewardmodel.core.records import Split
@@ -37,8 +37,11 @@ class PoolContents:
     def _solutions(self, ids: Iterable[int]) -> Iterator[PoolSolution]:
         rest = iter(ids)
         while chunk := list(islice(rest, CHUNK)):
-            rows = Solution.objects.filter(pk__in=chunk).values_list("pk", "problem", "grade", "steps")
-            found = {row[0]: row for row in rows}
+            rows = Solution.objects.filter(pk__in=chunk)
+            columns = ("pk", "problem", "grade", "steps", *groups.COLUMNS)
+            found = {row[0]: row for row in rows.values_list(*columns)}
             scored = Score.objects.filter(model=self.model, solution__in=chunk)
             scores = {pk: both for pk, *both in scored.values_list("solution", "step_scores", "score")}
-            yield from (PoolSolution(*found[pk], *scores.get(pk, ())) for pk in chunk if pk in found)
+            for row in (found[pk] for pk in chunk if pk in found):
+                step_scores, score = scores.get(row[0], (None, None))
+                yield PoolSolution(*row[:4], step_scores, score, groups.name(*row[4:]))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from django.db.models import QuerySet
 
+from annotation.domain.corpus import groups
 from annotation.models import ModelVersion, Score, Solution
 from rewardmodel.core.records import Grade
 from rewardmodel.selection.picks import Candidate, Pick, Ranking, order
@@ -42,8 +43,9 @@ def _ranking(eligible: QuerySet[Solution], ranked: Any) -> Ranking:
         rows = eligible.filter(grade=grade) if grade else eligible
         for start in range(0, len(ranked), LOOKUP):
             scores = dict(ranked[start : start + LOOKUP].tolist())
-            found = {row[0]: row for row in rows.filter(pk__in=scores).values_list("pk", "problem", "grade")}
-            yield from (Candidate(*found[pk], score) for pk, score in scores.items() if pk in found)
+            columns = rows.filter(pk__in=scores).values_list("pk", "problem", "grade", *groups.COLUMNS)
+            found = {row[0]: Candidate(*row[:3], scores[row[0]], groups.name(*row[3:])) for row in columns}
+            yield from (found[pk] for pk in scores if pk in found)
 
     return ranking
 
