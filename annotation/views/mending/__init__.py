@@ -1,0 +1,1 @@
+"""Pages for mending an import."""
