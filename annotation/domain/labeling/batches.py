@@ -226,7 +226,7 @@ def like_the_last(project: Project) -> BatchPlan:
     """Plan the batch that a retrain opens like the last one, so that people go on labeling as they were."""
     last, size = latest(project), default_size(project)
     if last is None:
-        return BatchPlan(size=size)
+        return BatchPlan(size=size, mode=project.default_mode)
     return BatchPlan(
         size=size, mode=last.mode, alternatives=last.alternatives, fresh=last.fresh, overlap=last.overlap
     )
