@@ -82,7 +82,7 @@ class Grader:
         free = self._start_workers(ceil(len(hard) / _PAIRS_PER_WORKER))
         busy: dict[Future[Grade], ProcessPool] = {}
         timeout = None if _HAS_CPU_TIMER else self._time_limit
-        scheduled = []
+        scheduled: list[tuple[Pair, Future[Grade]]] = []
         for pair, answers in hard.items():
             if not free:
                 free = [busy.pop(future) for future in wait(busy, return_when=FIRST_COMPLETED).done]

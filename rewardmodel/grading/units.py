@@ -64,7 +64,7 @@ class _Measure(NamedTuple):
 def standard_unit(text: str) -> str:
     """One spelling, such as `m^2 /s`, so that most units compare as text and pint need not be loaded."""
     for pattern, replacement in _SPELLINGS:
-        text = pattern.sub(replacement, text)  # type: ignore[arg-type]
+        text = pattern.sub(replacement, text)
     return " ".join(re.sub(r"\w+", lambda word: _ALIASES.get(word[0], word[0]), text).split())
 
 
@@ -132,7 +132,8 @@ def _is_same_unit(first: Any, second: Any) -> bool:
 @lru_cache(maxsize=1024)
 def _measure(text: str) -> _Measure:
     units: dict[bool, Any] = {}
-    words, below = set(), False
+    words: set[str] = set()
+    below = False
     for token in text.split():
         below |= token.startswith("/")
         name, _, power = token.removeprefix("/").partition("^")

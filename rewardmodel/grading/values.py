@@ -14,7 +14,7 @@ from rewardmodel.text.expressions import parse, probe_point
 # Compares two formulas that nothing simpler could tell apart.
 Algebra = Callable[[str, str], Grade]
 
-_CONSTANTS = {"e": math.e, "i": 1j}
+_CONSTANTS: dict[str, Any] = {"e": math.e, "i": 1j}
 _WORDS = re.compile(r"[^\W\d_]++(?:[ '-]++[^\W\d_]++)*+")
 _TIME = re.compile(r"([01]?\d|2[0-4]):([0-5]\d)(?::[0-5]\d)?")
 _INFINITY = re.compile(r"-? ?\\infty")
