@@ -48,7 +48,7 @@ export class Workbench {
     this.returnToPlace();
     // The font of formulas changes the height of every step above this one.
     document.fonts.addEventListener("loadingdone", () => {
-      if (document.activeElement.matches(".step.current")) this.view.focus(document.activeElement);
+      if (this.current !== 0 && document.activeElement.matches(".step.current")) this.view.focus(document.activeElement);
     }, { signal });
   }
 
@@ -109,7 +109,9 @@ export class Workbench {
   returnToPlace() {
     const place = readPlace(), sameTask = Boolean(place?.key) && place.key === this.root.dataset.key;
     if (sameTask && place.thinking) this.view.openThinking();
-    this.moveTo(sameTask && place.version === this.version() ? place.card : this.firstOpen());
+    const card = sameTask && place.version === this.version() ? place.card : this.firstOpen();
+    // A new task is read from its top, however long its first step is.
+    this.moveTo(card, { scroll: card !== 0 });
   }
 
   version() {

@@ -17,9 +17,11 @@ from rewardmodel.labels.tags import Tagging
 
 # The keys that nothing else uses, one for each of a project's tags.
 TAG_KEYS = "4567890QDHIL"
-# In steps, and in characters.
+# A solution gets an outline from this many steps, or this many characters.
 OUTLINE_FROM = 10
 LONG_TEXT = 6000
+# Steps of this many characters fill a phone's screen.
+LONG_STEP = 500
 
 
 class Card(NamedTuple):
@@ -67,6 +69,7 @@ def context(question: Question, submit_url: str, **options: Any) -> dict[str, An
         "transcript": transcript,
         "cards": shown,
         "outline": _outline(question),
+        "roomy": bool(transcript) or sum(map(len, offer.paths[0])) > LONG_STEP * len(offer.paths[0]),
         "tagging": asdict(tagging),
         "tag_keys": list(zip(tagging.tags, chain(TAG_KEYS, repeat("")), strict=False)),
         "submit_url": submit_url,
