@@ -12,8 +12,8 @@ class ImportJournal(models.Model):
     """Imports of the first release have none, and no restatements either."""
 
     origin = models.OneToOneField(Import, models.CASCADE, related_name="journal")
-    # The project's `import_mapping` before and after, if the import changed it.
-    mappings = JSONTextField(null=True)
+    # Each setting of the project that it changed, with the value before and after.
+    settings = JSONTextField(null=True)
     # A digest of each gold question that it brought, which tells them from those made or edited since.
     gold = JSONTextField(default=list)
 

@@ -14,7 +14,7 @@ from annotation.domain.corpus import corrections
 from annotation.domain.corpus import import_journal as journal
 from annotation.models import Import, Problem, Score, Solution, bulk
 from annotation.models.mending import Restatement
-from rewardmodel.formats.entries import Sample
+from rewardmodel.formats.entries import Entry, Sample
 
 Source = Solution.GradeSource
 
@@ -39,20 +39,28 @@ class Amendments:
         self.problems: list[Problem] = []
         self.outcomes: list[Solution] = []
         self.scores: dict[int, Score] = {}
-        self._journaled: set[int] = set()
+        self._journaled: set[tuple[int, bool]] = set()
 
     def note_repeats(
         self,
+        entries: Sequence[tuple[str, Entry]],
         problems: Mapping[str, Problem],
         stated: Mapping[str, Any],
         placed: Sequence[tuple[Sample, Solution, bool]],
     ) -> None:
         """Write down what a staged chunk says about stored problems and solutions, for an undo."""
-        met = [p for p in problems.values() if p.origin_id != self.origin.pk and p.pk not in self._journaled]
-        self._journaled.update(problem.pk for problem in met)
+        groups = {key: entry.group for key, entry in reversed(entries) if entry.group is not None}
+        stored = {(p.pk, key in groups): p for key, p in problems.items() if p.origin_id != self.origin.pk}
+        met = [problem for mark, problem in stored.items() if mark not in self._journaled]
+        self._journaled.update(stored)
         answers = {problem.pk: stated[key].answer for key, problem in problems.items()}
-        matches = [(sample, solution) for sample, solution, is_new in placed if not is_new]
-        bulk.insert(journal.repeated_problems(self.origin, met, stated))
+        of_samples = (entry.group for _, entry in entries for _ in entry.samples)
+        matches = [
+            (sample, solution, group)
+            for (sample, solution, is_new), group in zip(placed, of_samples, strict=True)
+            if not is_new
+        ]
+        bulk.insert(journal.repeated_problems(self.origin, met, stated, groups))
         bulk.insert(journal.repeated_solutions(self.origin, matches, answers))
 
     def apply(self) -> int:

@@ -242,6 +242,8 @@ def _store(
     if rejects and skipped:
         origin.rejects.save(f"rejects/{uuid4().hex}{rejects.suffix}", File(rejects.file), save=False)
     with attempt.writing():
+        projects.lock(origin.project)
+        publishing = journal.Publishing(origin)
         stager.publish()
         counted = {
             "Bad rows that were skipped": skipped,
@@ -256,11 +258,9 @@ def _store(
         origin.report = {"rows": checked.rows, "skipped": skipped, **stager.counts, "notes": [*read, *notes]}
         origin.report |= {"files": len(reader.files), "reading_notes": len(read)}
         origin.save()
-        project, mappings = Project.objects.filter(pk=origin.project_id), None
         if reader.mapping:
-            mappings = (project.get().import_mapping, reader.mapping)
-            project.update(import_mapping=reader.mapping)
-        journal.close(origin, mappings, summary(origin.report))
+            Project.objects.filter(pk=origin.project_id).update(import_mapping=reader.mapping)
+        publishing.close(summary(origin.report))
 
 
 def what_was_imported(job: Job) -> Iterator[str]:

@@ -10,7 +10,7 @@ from annotation.domain.corpus import annotations
 from annotation.domain.corpus import import_journal as journal
 from annotation.domain.exchange import importing
 from annotation.domain.mending import label_upkeep
-from annotation.domain.mending.undoing import restoring
+from annotation.domain.mending.undoing import project_settings, restoring
 from annotation.domain.mending.undoing.plan import KEPT, PEOPLES_LABELS, Plan
 from annotation.models import Annotation, Import, ModelVersion
 from rewardmodel.core.settings import Settings, setting
@@ -81,8 +81,8 @@ class Outlook:
     @cached_property
     def restored(self) -> dict[str, int]:
         words = {
-            "problem": "problems that it gave an answer, a solution or metadata",
-            "solution": "solutions that it gave an outcome or scores",
+            "problem": "problems that it gave an answer, a solution, metadata or a group",
+            "solution": "solutions that it gave an outcome, scores or a group",
             "label": "labels that it replaced",
         }
         counts = {
@@ -116,6 +116,8 @@ class Outlook:
                 f"Tasks that leave {', '.join(str(batch).lower() for batch in numbers)}: "
                 f"{len(plan.lost_tasks):,}. A batch with none left goes too."
             )
+        if "kind" in project_settings.changed_by(self.origin):
+            yield "It made this a project for agents. With no conversation left, it is one for maths again."
         if self.withdraws_acceptance:
             yield label_upkeep.WITHDRAWS_ACCEPTANCE
         if self.models:

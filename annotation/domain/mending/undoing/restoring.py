@@ -10,18 +10,19 @@ from typing import Any, NamedTuple
 
 from django.db.models import Q, QuerySet
 
-from annotation.domain.corpus import availability, corrections, grading, splits, stored_scores
+from annotation.domain.corpus import availability, corrections, grading, groups, splits, stored_scores
 from annotation.domain.corpus import import_journal as journal
-from annotation.domain.corpus.import_journal import FOR_ANSWER, OUTCOME, SCORES, SPLIT
+from annotation.domain.corpus.import_journal import FOR_ANSWER, GROUP, MOVED_TO, OUTCOME, SCORES, SPLIT
 from annotation.domain.mending import label_upkeep
 from annotation.domain.mending.undoing.plan import KEPT, Plan
-from annotation.models import Annotation, Import, ModelVersion, Problem, Project, Score, Solution, bulk
+from annotation.models import Annotation, Import, ModelVersion, Problem, Score, Solution, bulk
 from annotation.models.mending import Restatement
 from annotation.models.pieces import with_ids
 from rewardmodel.core.records import AutolabelMethod, Grade, Split
 from rewardmodel.selection.picks import Reason
 
 Source = Solution.GradeSource
+OF_A_PROBLEM = (*journal.FILLED_IN, GROUP)
 
 
 class History(NamedTuple):
@@ -59,17 +60,35 @@ class Restorer:
         self._model = self.project.model_versions.filter(origin=ModelVersion.Origin.IMPORTED).first()
         self._new_answers: set[int] = set()
         self._were_correct: set[int] = set()
+        self._splits: dict[int, str] = {}
 
     def restore(self) -> None:
         self._problems()
         self._solutions()
         self._grade_again()
         self._labels()
-        written = journal.of(self.origin)
-        if written and written.mappings:
-            before, after = written.mappings
-            if Project.objects.get(pk=self.project.pk).import_mapping == after:
-                Project.objects.filter(pk=self.project.pk).update(import_mapping=before)
+
+    def return_to_splits(self) -> None:
+        """Call it once the import is hidden, so that its rows no longer hold groups together."""
+        if not self._splits:
+            return
+        problems = Problem.objects.of(self.project)
+        now = dict(problems.values_list("pk", "split"))
+        held = problems.filter(Q(trained_on=True) | Q(moves__move__created_at__gt=self.origin.created_at))
+        stay, tuned = (
+            set(rows.values_list("pk", flat=True)) for rows in (held, problems.filter(tuned_on=True))
+        )
+        wanted = {
+            pk: split
+            for pk, split in self._splits.items()
+            if split != now[pk] and pk not in stay and not (pk in tuned and split == Split.TEST)
+        }
+        for linked in groups.linked(self.project):
+            if len({wanted.get(pk, now[pk]) for pk in linked.problems}) > 1:
+                for pk in linked.problems:
+                    wanted.pop(pk, None)
+        for split in Split:
+            splits.set_split([pk for pk in wanted if wanted[pk] == split], split)
 
     def _histories(self, rows: QuerySet[Any], heirs: dict[int, int]) -> Iterator[tuple[Any, History]]:
         """Each row that the import overwrote, or that passes from it to a later one."""
@@ -85,31 +104,28 @@ class Restorer:
             yield from [(row, found[row.pk]) for row in rows.filter(pk__in=chunk)]
 
     def _problems(self) -> None:
-        changed, moves = [], defaultdict(list)
+        changed = []
         for problem, history in self._histories(Problem.objects.defer("text"), self.plan.problem_heirs):
-            before = {name: getattr(problem, name) for name in journal.FILLED_IN}
-            for name in journal.FILLED_IN:
+            before = {name: getattr(problem, name) for name in OF_A_PROBLEM}
+            for name in OF_A_PROBLEM:
                 setattr(problem, name, self._filled_in(problem, history, name))
             if any(getattr(problem, name) != value for name, value in before.items()):
                 changed.append(problem)
             if problem.answer != before["answer"]:
                 self._new_answers.add(problem.pk)
             if problem.origin_id == self.origin.pk and (later := history.saying(SPLIT)):
-                moves[later[0].stated[SPLIT]].append(problem.pk)
-        bulk.update(changed, *journal.FILLED_IN)
-        for split, ids in moves.items():
-            for problems in with_ids(Problem, ids):
-                splits.move_problems(
-                    self.project, problems.filter(moves=None).exclude(split=split), Split(split)
-                )
+                self._splits[problem.pk] = later[0].stated[SPLIT]
+            elif (moved := history.overwrite(MOVED_TO)) and moved.stated[MOVED_TO] == problem.split:
+                self._splits[problem.pk] = moved.before[MOVED_TO]
+        bulk.update(changed, *OF_A_PROBLEM)
 
-    def _filled_in(self, problem: Problem, history: History, name: str) -> Any:
-        """The first file that gives a problem something wins."""
-        value, overwrite, later = getattr(problem, name), history.overwrite(name), history.saying(name)
-        if problem.origin_id == self.origin.pk:
-            if not later or (name == "answer" and problem.pk in self.plan.corrected):
+    def _filled_in(self, row: Problem | Solution, history: History, name: str) -> Any:
+        """The first file that gives a row something wins."""
+        value, overwrite, later = getattr(row, name), history.overwrite(name), history.saying(name)
+        if row.origin_id == self.origin.pk:
+            if not later or (name == "answer" and row.pk in self.plan.corrected):
                 return value
-            before = Problem._meta.get_field(name).get_default()  # type: ignore[union-attr]
+            before = row._meta.get_field(name).get_default()  # type: ignore[union-attr]
         # Compared as text, since metadata can hold NaN.
         elif overwrite and repr(overwrite.stated[name]) == repr(value):
             before = overwrite.before[name]
@@ -121,9 +137,9 @@ class Restorer:
         return later[0].stated[name]
 
     def _solutions(self) -> None:
-        columns = ("origin", "grade", "grade_source", "step_count", "problem__answer", "problem__corrected")
-        rows = Solution.objects.select_related("problem__corrected").only(*columns)
-        regraded, scores = [], {}
+        columns = ("origin", "grade", "grade_source", "step_count", "group", "problem__answer")
+        rows = Solution.objects.select_related("problem").only(*columns)
+        regraded, regrouped, scores = [], [], {}
         journaled = set(self.project.imports.filter(journal__isnull=False).values_list("pk", flat=True))
         for solution, history in self._histories(rows, self.plan.solution_heirs):
             if outcome := self._outcome(solution, history):
@@ -131,9 +147,13 @@ class Restorer:
                     self._were_correct.add(solution.pk)
                 solution.grade, solution.grade_source = outcome
                 regraded.append(solution)
+            if (group := self._filled_in(solution, history, GROUP)) != solution.group:
+                solution.group = group
+                regrouped.append(solution)
             if history.overwrite(SCORES) or self.plan.solution_heirs.get(solution.pk) in journaled:
                 scores[solution.pk] = self._score(solution, history)
         bulk.update(regraded, "grade", "grade_source")
+        bulk.update(regrouped, "group")
         if self._model:
             for old in with_ids(Score, scores, "solution"):
                 old.filter(model=self._model).delete()

@@ -18,7 +18,7 @@ from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.judging import accepting
 from annotation.domain.mending import label_upkeep
-from annotation.domain.mending.undoing import plan, removing
+from annotation.domain.mending.undoing import plan, project_settings, removing
 from annotation.domain.mending.undoing.outlook import Choices, Outlook
 from annotation.domain.mending.undoing.restoring import Restorer
 from annotation.models import Import, Job, ModelVersion, Project, Role, Solution, User
@@ -61,10 +61,13 @@ def _take_effect(attempt: Attempt, request: UndoRequest) -> Result:
 
     if outlook.withdraws_acceptance:
         accepting.withdraw(project, by)
-    Restorer(outlook.plan).restore()
+    restorer = Restorer(outlook.plan)
+    restorer.restore()
     kept = removing.remove(outlook.plan, by)
     # `unpublished.abandoned` goes by the job and the time, should this job not get to delete the rows.
     project.imports.filter(pk=origin.pk).update(published=False, job=attempt.job, created_at=timezone.now())
+    restorer.return_to_splits()
+    project_settings.restore(origin)
     label_upkeep.drop_idle_judges(project, judges)
     _hide_unused_scores(project)
     ungraded = Solution.objects.of(project).filter(~grading.GRADED).exclude(problem__answer="")
