@@ -6,7 +6,7 @@ from functools import cache, reduce
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
 from operator import or_
-from typing import Any
+from typing import Any, cast
 
 from django.apps import apps
 from django.db import models
@@ -31,7 +31,7 @@ def _paths(table: Table, through: tuple[Table, ...] = ()) -> list[tuple[str, boo
         if key.related_model is Project:
             found.append((key.name, not key.null))
         else:
-            onward = _paths(key.related_model, (*through, table))
+            onward = _paths(cast(Table, key.related_model), (*through, table))
             found += [(f"{key.name}__{path}", certain and not key.null) for path, certain in onward]
     if certain_paths := [path for path, certain in found if certain]:
         return [(min(certain_paths, key=lambda path: path.count("__")), True)]
@@ -63,7 +63,7 @@ class DeletionOrder:
 
 def deletion_order() -> DeletionOrder:
     keys = [key for table in tables() for key in _keys(table) if key.related_model in _lookups()]
-    cleared = []
+    cleared: list[models.ForeignKey] = []
     while True:
         after = {table: {key.model for key in keys if key.related_model is table} for table in tables()}
         try:

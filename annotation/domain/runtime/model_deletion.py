@@ -42,7 +42,7 @@ def needed_for(model: ModelVersion) -> Iterator[str]:
             yield f"{job} is using it."
     for key in model._meta.get_fields(include_hidden=True):
         if isinstance(key, models.ManyToOneRel) and key.on_delete is models.PROTECT:
-            rows = key.related_model._base_manager.filter(**{key.field.name: model}).order_by("pk")
+            rows = key.field.model._base_manager.filter(**{key.field.name: model}).order_by("pk")
             if listed := ", ".join(str(row).lower() for row in rows[:5]):
                 yield USES.get(key.field.name, "It is needed by {}.").format(listed)
 

@@ -1,6 +1,5 @@
 """Single sign-on, against a real OpenID provider on loopback, which checks the secret and the nonce."""
 
-import socket
 import subprocess
 import sys
 from urllib.parse import parse_qs, urlsplit
@@ -12,7 +11,7 @@ from django.test import Client
 
 from annotation.domain.people import erasing, team
 from annotation.models import Identity, Role, User
-from tests.deployed.servers import free_ports
+from tests.deployed.servers import free_ports, listens
 from tests.waiting import eventually
 from tests.world import PASSWORD
 
@@ -22,13 +21,8 @@ def issuer():
     [port] = free_ports(1)
     options = ["--port", str(port), "--require-registration", "true", "--require-nonce", "true"]
     with subprocess.Popen([sys.executable, "-m", "oidc_provider_mock", *options]) as server:
-
-        def listens():
-            with socket.socket() as probe:
-                return probe.connect_ex(("127.0.0.1", port)) == 0
-
         try:
-            eventually(listens, 60)
+            eventually(lambda: listens(port), 60)
             yield f"http://127.0.0.1:{port}"
         finally:
             server.kill()

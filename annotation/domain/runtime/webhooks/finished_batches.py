@@ -1,5 +1,8 @@
 """Noticing that a batch has no open task left. The scheduler looks, so that a labeler's submit need not."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any
+
 from django.db import transaction
 
 from annotation.domain.core import announcements
@@ -25,7 +28,8 @@ def _announce_to(webhook_id: int) -> None:
     for webhook in Webhook.objects.filter(pk=webhook_id).select_for_update(no_key=True):
         finished = of(webhook.project)
         new = webhook.project.batches.filter(pk__in=set(finished) - set(webhook.finished_batches))
-        for batch in statistics.with_progress(new).order_by("pk").values():
+        counted: Iterable[Mapping[str, Any]] = statistics.with_progress(new).order_by("pk").values()
+        for batch in counted:
             number, filled, wanted = batch["generation"], batch["filled"], batch["wanted"]
             how = "closed" if batch["closed"] else "finished"
             announcements.queue(
