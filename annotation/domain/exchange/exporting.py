@@ -10,7 +10,7 @@ from django.db.models import Q, QuerySet
 
 from annotation.domain.core import audit
 from annotation.domain.core.moments import one_moment
-from annotation.domain.corpus import annotations, verdicts
+from annotation.domain.corpus import annotations, corrections, verdicts
 from annotation.domain.exchange import empty_exports
 from annotation.domain.exchange.label_filters import Options, selected
 from annotation.models import Annotation, Gold, ModelVersion, Problem, Project, Review, Solution, User
@@ -97,7 +97,7 @@ _COLUMNS = (
     *("header", "document", "mode", "made_at", "created_at", "member__user__pseudonym", "suggested"),
     *("origin", "solution", "lease__task__score", "lease__task__reason"),
     *(f"solution__{name}" for name in ("steps", "generator", "external_id", "given_answer", "grade")),
-    *("solution__messages", "solution__group"),
+    *("solution__messages", "solution__group", "solution__problem__corrected"),
     *(f"solution__problem__{name}" for name in _PROBLEM),
 )
 
@@ -148,6 +148,8 @@ def _record(row: dict[str, Any], entry: Entry, sample: Sample) -> Record:
     is_imported_verdict = row["origin"] and row["method"] == "judge"
     if is_imported_verdict and row["model_name"] == verdicts.imported_name(row["labeler"]):
         record.more["model_name"] = ""
+    if record.header and row["solution__problem__corrected"]:
+        record.header = corrections.header_with_answer(record.header, entry.answer or "")
     if not record.header:
         record.labeler = str(row["member__user__pseudonym"] or prm800k.nameless(row["source"], row["method"]))
         record.made_at = row["created_at"]

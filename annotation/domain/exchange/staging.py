@@ -115,6 +115,7 @@ class Stager:
             bulk.update([copy for copy, _ in copies], "duplicate_of")
             bulk.insert(labels, "solution")
             self._store_scores(placed)
+            self._amendments.note_repeats(entries, problems, self.stated, placed)
 
         for key, entry in entries:
             self._grouping.add_problem(problems[key], entry.group)
