@@ -47,7 +47,7 @@ def start(member: Membership, preview: bool) -> Job:
 
 def _answer(solution: Solution, project: Project) -> str:
     """The answer in the solution's text, unless its file stated one."""
-    text = solution.completion or "\n\n".join(solution.steps)
+    text = solution.completion or "\n\n".join(solution.steps[-1:] if solution.messages else solution.steps)
     stored = solution.given_answer
     # The first release did not record that it had found an answer, but it found only marked ones.
     is_ours = (
