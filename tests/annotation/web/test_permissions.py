@@ -42,12 +42,15 @@ RULES = {
     "run-again judges new-judge judge judge-terms run-judge rubric-trial accept-verdicts api-judges "
     "sample loop stop-loop pin machines open-previewed api-sample api-loop studies study study-file "
     "api-status api-problems api-solutions api-solution api-labels api-batches api-preview-batch api-batch "
+    "problem assign-batch return-batch api-assign-batch api-return-batch "
     "api-close-batch api-reopen-batch api-retrain api-autolabel api-studies api-study api-jobs",
     "admin": "edit-instructions import export move-problems review ruling overrule gold edit-gold "
     "retire-gold team withdraw-invitation member password-link settings resplit correct-grade import-preview "
     "rejects fetch releases release download-release api-imports api-preview-import api-rejects api-fetch "
     "audit-verdicts apply-verdicts withdraw-verdicts send-rest api-autoaccept "
     "regrade api-regrade api-preview-regrade "
+    "imports imported undo-import correct-answer answers apply-answers confirm-move moves take-back-move "
+    "api-undo-import api-label-maker api-correct-answer api-answers "
     "api-outcomes api-export api-releases api-download-release audit "
     "project-storage archive-project delete-project delete-model webhooks kind hours api-hours erase-member",
 }
@@ -81,6 +84,8 @@ def furnish(world):
         "project": world.project.slug,
         "lease_id": world.label(world.labeler, [-1]).lease_id,
         "solution_id": question.solution_id,
+        "problem_id": question.solution.problem_id,
+        "move_id": world.project.split_moves.create(to="test").pk,
         "model_id": model.pk,
         "judge_id": world.project.judges.create(name="critic").pk,
         "job_id": world.project.jobs.get(kind="batch").pk,
