@@ -43,6 +43,7 @@ TYPED = {
 # By page: what it takes instead, and what must go with a choice for that to matter.
 TYPED_ON = {
     "delete-project": {"confirm": "Sums"},
+    "erase-member": {"confirm": "sums-labeler"},
     "releases": {"name": "v1"},
     "sign-in": {"username": "sums-labeler", "password": PASSWORD},
 }
