@@ -88,7 +88,7 @@ def pick(
         for pair in zip(s.steps, _forecast(s).reach, strict=False)
     )
     counts = shortlist.count(rated_steps) + shortlist.count(waiting_steps)
-    used = Counter(solution.problem for solution in in_batch)
+    used = Counter(solution.capped_by for solution in in_batch)
     return list(islice(_greedy(shortlist, counts, used, per_problem, seed), size))
 
 
@@ -138,6 +138,7 @@ class _Summary(NamedTuple):
     grade: str
     score: float | None
     step_scores: Sequence[float] | None
+    capped_by: int | str
 
 
 @dataclass(frozen=True)
@@ -165,7 +166,7 @@ class _Shortlist:
                 error.extend(forecast.error)
                 starts.append(len(reach))
                 scores = s.step_scores and s.step_scores[:STEPS_PER_SOLUTION]
-                solutions.append(_Summary(s.id, s.problem, s.grade, s.score, scores))
+                solutions.append(_Summary(s.id, s.problem, s.grade, s.score, scores, s.capped_by))
                 for step in s.steps[:STEPS_PER_SOLUTION]:
                     characters += min(len(step), CHARACTERS_PER_STEP)
                     yield step[:CHARACTERS_PER_STEP]
@@ -209,12 +210,12 @@ def _gain(mass: Floats, counts: Floats) -> Floats:
 
 
 def _greedy(
-    shortlist: _Shortlist, counts: Floats, used: Counter[int], per_problem: int | None, seed: int
+    shortlist: _Shortlist, counts: Floats, used: Counter[int | str], per_problem: int | None, seed: int
 ) -> Iterator[InformativePick]:
     """Yield picks greedily: each is the best solution that is left, given the picks before it."""
     shares, gain = shortlist.shares(), _gain(shortlist.mass, counts).astype(np.float32)
     left = np.random.default_rng(seed % 2**64).permutation(len(shortlist.solutions))
-    problems = np.array([solution.problem for solution in shortlist.solutions])
+    problems = np.array([solution.capped_by for solution in shortlist.solutions], dtype=object)
     is_open = np.array([used[problem] < (per_problem or math.inf) for problem in problems.tolist()])
     while len(left := left[is_open[left]]):
         # A pick can only lower the worth of others. So until every contender has fallen clearly below the
@@ -240,9 +241,9 @@ def _greedy(
             np.add.at(counts, columns, np.repeat(reach, widths))
             gain[columns] = _gain(shortlist.mass[columns], counts[columns])
             is_open[best] = False
-            used[solution.problem] += 1
-            if used[solution.problem] == per_problem:
-                is_open[problems == solution.problem] = False
+            used[solution.capped_by] += 1
+            if used[solution.capped_by] == per_problem:
+                is_open[problems == solution.capped_by] = False
 
 
 def _why(solution: _Summary, step: int, unrated: float) -> str:

@@ -75,11 +75,12 @@ def _informative(pool: Pool, batch: Selection) -> None:
     if (contents := pool.contents) is None:
         raise ValueError("The strategy informative reads steps, so it needs a pool with contents.")
     batch.fill(pool.shuffled(None), Reason.UNIFORM, round(batch.size * informative.UNIFORM_SHARE))
-    scores: dict[int, float | None] = {}
+    candidates: dict[int, Candidate] = {}
 
     def shortlist() -> Iterator[PoolSolution]:
         for solution in contents.read(pool.best_first(None)):
-            scores[solution.id] = solution.score
+            score = math.nan if solution.score is None else solution.score
+            candidates[solution.id] = Candidate(*solution[:3], score, solution.group)
             yield solution
 
     chosen = informative.pick(
@@ -92,10 +93,7 @@ def _informative(pool: Pool, batch: Selection) -> None:
         seed=batch.seed,
     )
     for one in chosen:
-        candidate = Candidate(
-            one.id, one.problem, one.grade, math.nan if (s := scores[one.id]) is None else s
-        )
-        batch.picks.append(Pick(candidate, Reason.INFORMATIVE, one.why))
+        batch.picks.append(Pick(candidates[one.id], Reason.INFORMATIVE, one.why))
     # A cap on picks for a problem can use up the shortlist before the pool.
     batch.fill(pool.shuffled(None), Reason.UNIFORM)
     _interleave(batch, Counter(pick.reason for pick in batch.picks))

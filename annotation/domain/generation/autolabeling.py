@@ -113,7 +113,7 @@ def _waiting(project: Project, settings: AutolabelSettings, rubric: Rubric | Non
         by_people = annotations.usable(project).filter(source=Annotation.Source.HUMAN)
         solutions = solutions.filter(pk__in=by_people.values("solution"))
     if settings.method == AutolabelMethod.ROLLOUTS:
-        solutions = solutions.exclude(problem__answer="")
+        solutions = solutions.exclude(problem__answer="").filter(messages__isnull=True)
     if settings.method == AutolabelMethod.CODE:
         solutions = solutions.filter(steps__icontains="```py")
     return solutions.order_by("pk")
@@ -122,7 +122,10 @@ def _waiting(project: Project, settings: AutolabelSettings, rubric: Rubric | Non
 def _why_none_waits(settings: AutolabelSettings) -> str:
     needs = {AutolabelMethod.ROLLOUTS: " with a reference answer", AutolabelMethod.CODE: " with Python code"}
     scope = " that people have labelled" if settings.labelled_only else ""
-    return f"There is no solution{needs.get(settings.method, '')}{scope} that this method has yet to label."
+    cause = f"There is no solution{needs.get(settings.method, '')}{scope} that this method has yet to label."
+    if settings.method == AutolabelMethod.ROLLOUTS:
+        return f"{cause} Rollouts cannot continue a conversation, which would take its tools and its user."
+    return cause
 
 
 def _autolabel(attempt: Attempt, settings: AutolabelSettings) -> Result:

@@ -68,7 +68,7 @@ def ask(attempt: Attempt, rubric: Rubric, solutions: QuerySet[Solution], as_labe
         tried = rubric.calls.filter(solution__in=solutions.filter(Exists(paid_for)), annotation=None)
         paid_for = paid_for.filter(annotation=None)
     new = in_chunks(solutions.filter(~Exists(paid_for)).select_related("problem").order_by("pk"))
-    subjects = ((one, Subject(one.problem.text, one.steps)) for one in chain.from_iterable(new))
+    subjects = ((one, Subject.of(one.model_input)) for one in chain.from_iterable(new))
     generator = generators.start(attempt.job.project, rubric.settings, log=attempt.log)
     calls: list[JudgeCall] = []
     seen = 0

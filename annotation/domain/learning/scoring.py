@@ -102,7 +102,7 @@ def _open_scorer(attempt: Attempt, choice: ModelChoice) -> Iterator[shards.Do]:
         # A worker that held this shard earlier may have scored some of its solutions.
         waiting = Solution.objects.filter(pk__in=ids).exclude(scores__model=model).select_related("problem")
         for chunk in in_chunks(waiting.order_by("problem", "pk"), CHUNK):
-            results = loaded.stream((solution.problem.text, solution.steps) for solution in chunk)
+            results = loaded.stream(solution.for_scoring for solution in chunk)
             rows = [
                 _row(model, s, found) for s, found in zip(chunk, results, strict=True) if found.probabilities
             ]

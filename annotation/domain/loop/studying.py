@@ -88,7 +88,10 @@ def check(project: Project | None, experiment: Experiment) -> None:
     if project and not experiment.practice:
         _teacher(project, experiment)
         if not has_test_samples(project):
-            raise Refusal("A study needs graded solutions to test problems. Import or sample some.")
+            raise Refusal(
+                "A study needs graded solutions to test problems, and takes no conversations. "
+                "Import or sample some."
+            )
 
 
 def start(member: Membership, experiment: Experiment) -> Job:
@@ -162,7 +165,8 @@ def _teacher(project: Project, experiment: Experiment) -> ModelVersion | None:
 
 
 def _samples(project: Project, split: Split) -> QuerySet[Solution]:
-    return corpus.samples(project).filter(problem__split=split).order_by("problem", "pk")
+    plain = corpus.samples(project).filter(messages__isnull=True)
+    return plain.filter(problem__split=split).order_by("problem", "pk")
 
 
 def _material(attempt: Attempt, experiment: Experiment) -> Path:

@@ -122,8 +122,8 @@ def test_messages_stay_metadata_beside_a_solution_and_a_longer_chat_is_not_flatt
     assert (gist([entry]), entry.metadata) == (ONE, {"messages": chat})
     call = assistant(None, tool_calls=[{"id": "1"}])
     for row in ({"messages": chat * 2}, {"messages": [user("p"), call]}, {"messages": chat, "ratings": [1]}):
-        with pytest.raises(Refusal, match="`messages` is a conversation"):
-            read(saved(path, [row]))
+        [entry], _ = read(saved(path, [row]))
+        assert entry.samples[0].conversation.messages == row["messages"]
 
 
 @pytest.mark.parametrize("texts", ["Out.Runs[*].text", "out.runs[].text", "out.runs.text"])
