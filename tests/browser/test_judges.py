@@ -37,6 +37,7 @@ def test_from_adding_a_judge_to_a_release_with_accepted_labels(world, visit, cha
 
     page.goto(world.url("releases"))
     page.get_by_label("Name", exact=True).fill("v1")
+    page.get_by_text("Filters", exact=True).click()
     page.get_by_label("only accepted verdicts").check()
     run_job("Freeze")
     page.get_by_role("link", name="See the release").click()

@@ -50,6 +50,8 @@ class Evidence:
     judged: list["Judged"]
     labels: list[int]
     """For each of `judged`, the id of a judge's label that has the panel's verdict."""
+    imported: bool
+    """Whether the audit has imported labels, of which nobody here knows how they were picked."""
     outdated: int
     """Audit labels that are older than a judge's rubric, which may have been fitted to them."""
 
@@ -108,6 +110,8 @@ class Evidence:
                 "Nothing is accepted, as the audit finds even the surest verdicts wrong too often. "
                 "Improve the rubric, add judges or votes, allow more error, or audit more."
             )
+        if accepted and self.imported:
+            yield "That takes the imported labels to be a uniform sample of the judged solutions."
         if decision.unaudited:
             yield (
                 f"Left to people, as the audit hardly reaches their split or their import: "
@@ -142,21 +146,24 @@ def evidence(project: Project) -> Evidence:
         labels = labels.alias(begun=Coalesce("lease__created_at", "created_at")).filter(begun__gte=since)
     truth = dict(labels.values_list("solution", "first_error"))
 
+    # A sample that was labelled elsewhere comes in a file of its own, which then says nothing of its reach.
+    audited_sources = {(origin, sampling) for pk, _, _, origin, sampling in about if pk in truth}
+    by_source = any((origin, run) in audited_sources for pk, _, _, origin, run in about if pk not in settled)
+
     rows = []
-    for pk, steps, *stratum in about:
+    for pk, steps, split, *source in about:
+        stratum = (split, *source) if by_source else (split,)
         if pk in cast:
             found = verdicts.combined(cast[pk], panel)
             label = next((b.label for b in cast[pk].values() if b.first_error == found.first_error), None)
             wrong = truth[pk] != found.first_error if pk in truth else None
             rank = by_confidence(found.confidence, steps, digest(project.salt.hex, pk))
             # Judges with several votes can together favour a step that none of them names.
-            rows.append(
-                (rank, Judged(pk not in settled and label is not None, wrong, tuple(stratum)), label or 0)
-            )
+            rows.append((rank, Judged(pk not in settled and label is not None, wrong, stratum), label or 0))
     rows.sort(key=lambda row: row[0])
-    return Evidence(
-        project, panel, [row[1] for row in rows], [row[2] for row in rows], len(ever - truth.keys())
-    )
+    judged, chosen = [row[1] for row in rows], [row[2] for row in rows]
+    imported = labels.exclude(origin=None).exists()
+    return Evidence(project, panel, judged, chosen, imported, outdated=len(ever - truth.keys()))
 
 
 def _rubric_changed(project: Project, panel: list[str]) -> datetime | None:

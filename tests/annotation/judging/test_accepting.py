@@ -102,6 +102,13 @@ def test_solutions_that_came_after_the_audit_are_not_covered_by_it(judged):
     assert not verdicts.accepted(judged.project).filter(solution__in=judged.solutions()[60:]).exists()
 
 
+def test_an_audit_that_was_imported_before_the_rest_covers_it_and_is_said_to_be_assumed_uniform(world):
+    audit(world, range(0, 60, 3))
+    import_verdicts(world, {"a": [CLEAN] * 60})
+    report = accept(world)
+    assert (report["accepted"], "to be a uniform sample" in report["message"]) == (40, True)
+
+
 def test_a_new_rubric_needs_a_new_audit(world, chat, critic):
     world.load(sums(30))
     audit(world, range(12))
