@@ -205,7 +205,7 @@ def return_to_pool(batch: Batch, by: User | None) -> int:
     ids = list(returnable(batch).values_list("pk", flat=True))
     if not ids:
         raise Conflict(f"{batch} has no unlabelled solutions to return.")
-    bulk.insert([bulk.unsaved(ReturnedTask, task_id=pk) for pk in ids])
+    ReturnedTask.objects.bulk_create([ReturnedTask(task_id=pk) for pk in ids], batch_size=CHUNK)
     availability.withdraw_slots(Q(batch=batch, task__returned__isnull=False))
     said = f"Returned the unlabelled solutions of {str(batch).lower()} to the pool: {len(ids):,}."
     audit.record(batch.project, by, audit.Kind.BATCH, said)
