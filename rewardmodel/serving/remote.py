@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -20,8 +21,9 @@ from rewardmodel.serving import contracts
 from rewardmodel.text.solutions import Solution, split_solution
 from rewardmodel.text.steps import Splitter
 
-# Between tries the wait doubles from a second, so a server has about half a minute to come back.
+# Between tries the wait doubles, so a server has about half a minute to come back.
 RETRIES, BACKOFF = 6, 0.5
+PASSING_FAULTS = (408, 429, 500, 502, 503, 504)
 TIMEOUT = urllib3.Timeout(connect=10, read=600)
 PAGE_TIMEOUT = urllib3.Timeout(connect=2, read=10)
 REQUEST_SOLUTIONS = 64
@@ -78,26 +80,31 @@ class _Server:
         self._retries, self._timeout = (RETRIES, TIMEOUT) if patient else (0, PAGE_TIMEOUT)
 
     def call(self, path: str, body: Any = None) -> urllib3.BaseHTTPResponse:
-        retry = urllib3.Retry(
-            self._retries,
-            # A server that is down from the start is more often a wrong address than a restart.
-            connect=2 if body is None else None,
-            allowed_methods=None,
-            status_forcelist=(408, 429, 500, 502, 503, 504),
-            backoff_factor=BACKOFF,
-            respect_retry_after_header=False,
-            raise_on_status=False,
-        )
+        """Send a request, and again while the server is busy or away. urllib3's own retries log each one."""
+        # A server that is away from the start is more often a wrong address than a restart.
+        retries_if_away = min(self._retries, 2) if body is None else self._retries
+        attempt = 0
+        while True:
+            try:
+                reply = self._send(path, body)
+                if reply.status not in PASSING_FAULTS or attempt >= self._retries:
+                    return reply
+            except urllib3.exceptions.HTTPError as error:
+                if attempt >= retries_if_away:
+                    cause = str(error).rpartition("): ")[2]
+                    raise Refusal(
+                        f"The server at {self.url} does not answer. Is it running? {cause:.200}"
+                    ) from None
+            time.sleep(BACKOFF * 2**attempt)
+            attempt += 1
+
+    def _send(self, path: str, body: Any) -> urllib3.BaseHTTPResponse:
         method, sent = ("GET", None) if body is None else ("POST", json.dumps(body))
         headers = {"Content-Type": "application/json"}
         headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
-        try:
-            with urllib3.PoolManager(timeout=self._timeout, retries=retry, headers=headers) as pool:
-                # A redirect could lead to a server that the operator has not allowed.
-                return pool.request(method, self.url + path, body=sent, redirect=False)
-        except urllib3.exceptions.HTTPError as error:
-            cause = str(getattr(error, "reason", error)).rpartition("): ")[2]
-            raise Refusal(f"The server at {self.url} does not answer. Is it running? {cause:.200}") from None
+        with urllib3.PoolManager(timeout=self._timeout, retries=False, headers=headers) as pool:
+            # A redirect could lead to a server that the operator has not allowed.
+            return pool.request(method, self.url + path, body=sent, redirect=False)
 
     def read(self, reply: urllib3.BaseHTTPResponse, shape: type[Shape]) -> Shape:
         if reply.status in (401, 403):
