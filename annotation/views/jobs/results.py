@@ -35,7 +35,9 @@ def _ranked_samples(job: Job) -> dict[str, Any]:
 def _batch_preview(job: Job) -> dict[str, Any]:
     picks = job.result["picks"]
     solutions = Solution.objects.select_related("problem").in_bulk([pick["solution"] for pick in picks])
-    return {"preview": plots.survey(job.result) | {"picks": [(p, solutions[p["solution"]]) for p in picks]}}
+    # Their import may have been undone since.
+    shown = [(pick, solutions[pick["solution"]]) for pick in picks if pick["solution"] in solutions]
+    return {"preview": plots.survey(job.result) | {"picks": shown}}
 
 
 def context(job: Job) -> dict[str, Any]:
