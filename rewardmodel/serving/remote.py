@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -18,7 +18,7 @@ from rewardmodel.core.records import Kind, StepProbabilities
 from rewardmodel.scoring.qwen import QWEN_MARKER, QWEN_SYSTEM
 from rewardmodel.scoring.scores import Reduce, ScoredSolution
 from rewardmodel.serving import contracts
-from rewardmodel.text.solutions import Solution, split_solution
+from rewardmodel.text.solutions import Solution, SplitSolution, as_pair, split_solution
 from rewardmodel.text.steps import Splitter
 
 # Between tries the wait doubles, so a server has about half a minute to come back.
@@ -174,14 +174,14 @@ class StepmarkScorer(RemoteScorer):
 
     def _score(self, solutions: list[Solution]) -> list[ScoredSolution]:
         split = [split_solution(solution, self._splitter or Splitter()) for solution in solutions]
-        results = [ScoredSolution(steps, ends, 0) for _, steps, ends in split]
+        results = [ScoredSolution(one.steps, one.ends, 0) for one in split]
         rows: dict[int, dict[str, Any]] = {}
-        for index, ((_, given), (problem, steps, _)) in enumerate(zip(solutions, split, strict=True)):
-            sent = given if isinstance(given, str) and not self._splitter else steps
+        for index, (problem, given) in enumerate(map(as_pair, solutions)):
+            sent = split[index].steps if isinstance(given, str) and self._splitter else given
             if not contracts.is_too_long(problem, sent):
-                rows[index] = {"problem": problem, "completion" if isinstance(sent, str) else "steps": sent}
+                rows[index] = contracts.as_input(problem, sent)
         for (index, row), found in zip(rows.items(), self._ask(list(rows.values())), strict=True):
-            steps, ends = split[index][1:] if "steps" in row else (found.steps, found.ends)
+            steps, ends = split[index][1:3] if "steps" in row else (found.steps, found.ends)
             if found.probabilities or found.score is not None:
                 self._server.require(len(found.probabilities), len(steps), "steps")
             rated = [StepProbabilities(*step) for step in found.probabilities]
@@ -216,9 +216,9 @@ class VllmScorer(RemoteScorer):
 
     def _score(self, solutions: list[Solution]) -> list[ScoredSolution]:
         split = [split_solution(solution, self._splitter) for solution in solutions]
-        pooled = iter(self._pool([_qwen_text(problem, steps) for problem, steps, _ in split if steps]))
+        pooled = iter(self._pool([_qwen_text(one) for one in split if one.steps]))
         results = []
-        for _, steps, ends in split:
+        for _, steps, ends, _ in split:
             result = ScoredSolution(steps, ends, 0)
             if steps and (rows := next(pooled)) is not None:
                 rated = self._probabilities(rows, len(steps))
@@ -251,11 +251,12 @@ class VllmScorer(RemoteScorer):
         return [StepProbabilities(1 - right, 0.0, right) for right in (min(row[1], 1.0) for row in rows)]
 
 
-def _qwen_text(problem: str, steps: list[str]) -> str:
+def _qwen_text(split: SplitSolution) -> str:
     def plain(text: str) -> str:
         # The server would read these as special tokens, and a marker as the end of a step.
         return re.sub(rf"<(?={QWEN_MARKER[1:]}|\|\w+\|>)", "< ", text)
 
-    solution = "".join(plain(step) + QWEN_MARKER for step in steps)
-    turns = (("system", QWEN_SYSTEM), ("user", plain(problem)), ("assistant", solution))
+    steps = zip_longest(split.contexts, split.steps, fillvalue="")
+    solution = "".join(plain(context + step) + QWEN_MARKER for context, step in steps)
+    turns = (("system", QWEN_SYSTEM), ("user", plain(split.problem)), ("assistant", solution))
     return "".join(f"<|im_start|>{role}\n{text}<|im_end|>\n" for role, text in turns)
