@@ -64,18 +64,24 @@ def _verbatim(text: str) -> SafeString:
 
 @register.filter
 def laid_out(value: Any, depth: int = 0) -> SafeString:
-    """JSON as nested lists, with its strings unescaped. What fits on a line stays JSON."""
+    """JSON as nested lists, with its strings unescaped."""
     # Quotes show where a string would pass for something else: "7" is not 7.
     if isinstance(value, str) and value.strip() not in ("", "null") and _parsed(value) is None:
         return _verbatim(value)
     written = json.dumps(value, ensure_ascii=False)
-    whole = depth >= MAX_DEPTH or (depth > 0 and len(written) <= LINE)
-    if whole or not value or not isinstance(value, dict | list):
+    if depth >= MAX_DEPTH or not value or not isinstance(value, dict | list):
         return _verbatim(written)
     if isinstance(value, list):
+        if len(written) <= LINE and _is_flat(value):
+            return _verbatim(written)
         items = format_html_join("", "<li>{}</li>", ((laid_out(item, depth + 1),) for item in value))
         return format_html('<ol class="data">{}</ol>', items)
     pairs = ((storable(key), laid_out(item, depth + 1)) for key, item in value.items())
-    return format_html(
-        '<dl class="data">{}</dl>', format_html_join("", "<div><dt>{}</dt> <dd>{}</dd></div>", pairs)
-    )
+    rows = format_html_join("", "<div><dt>{}</dt> <dd>{}</dd></div>", pairs)
+    # A small record inside a result, such as one flight of many, runs on in a line.
+    runs_on = depth > 0 and len(written) <= 3 * LINE and _is_flat(value.values())
+    return format_html('<dl class="{}">{}</dl>', "data run-on" if runs_on else "data", rows)
+
+
+def _is_flat(values: Iterable[Any]) -> bool:
+    return not any(isinstance(value, dict | list) for value in values)

@@ -39,6 +39,7 @@ export class Workbench {
       report: () => this.reportDraft(),
     });
     root.addEventListener("click", (event) => this.clicked(event));
+    root.addEventListener("toggle", () => this.fitSetup(), { capture: true });
     root.addEventListener("input", (event) => this.typed(event.target));
     root.addEventListener("htmx:beforeOnLoad", ({ detail }) => detail.xhr.status === 200 && this.finish());
     root.addEventListener("htmx:afterRequest", ({ detail }) => this.answered(detail.xhr));
@@ -161,6 +162,12 @@ export class Workbench {
   clicked({ target, detail }) {
     const entry = target.closest(".outline [data-depth]");
     if (entry) return this.goTo(Number(entry.dataset.depth));
+    // A tap beside the open outline only puts it away.
+    if (this.view.outline.open && !target.closest(".aside")) {
+      const covering = getComputedStyle(this.view.outline.element).position === "fixed";
+      this.showOutline({ open: false });
+      if (covering) return;
+    }
     const card = this.view.cards.indexOf(target.closest(".step"));
     const { action, tag } = target.closest("[data-action]")?.dataset ?? {};
     const picking = !action && !target.closest("textarea") && getSelection().isCollapsed;
@@ -289,7 +296,18 @@ export class Workbench {
 
   showSetup({ shift }) {
     const folds = [...this.root.querySelectorAll(`.setup .${shift ? "tools" : "system"}`)];
-    if (folds.length && toggle(folds)) this.view.find(".problem").scrollTop = folds[0].offsetTop;
+    if (!folds.length) return;
+    const open = toggle(folds), problem = this.view.find(".problem");
+    this.fitSetup();
+    this.moveTo(this.current);
+    if (!open) return;
+    // The arrows now scroll it, and the rating keys still work.
+    problem.scrollTop = folds[0].offsetTop;
+    problem.focus({ preventScroll: true });
+  }
+
+  fitSetup() {
+    this.root.classList.toggle("reading-setup", Boolean(this.view.find(".setup [open]")));
   }
 
   jump() {
