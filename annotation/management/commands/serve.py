@@ -15,7 +15,7 @@ class Command(StepmarkCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument(
-            "--demo", action="store_true", help="add a practice project, and print its sign-ins"
+            "--demo", action="store_true", help="add two practice projects, and print their sign-ins"
         )
         parser.add_argument("--port", type=int, default=8000, metavar="N", help="default 8000")
         parser.add_argument("--host", default="127.0.0.1", help="the address to listen on; default, loopback")
