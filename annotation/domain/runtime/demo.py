@@ -1,10 +1,10 @@
-"""The practice project that `serve --demo` starts with."""
+"""The practice projects that `serve --demo` starts with."""
 
 import json
 
 from django.conf import settings
 
-from annotation.domain.core import projects
+from annotation.domain.core import kinds, projects
 from annotation.domain.exchange import importing
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, NoParameters, Result
@@ -16,10 +16,12 @@ from annotation.domain.runtime import job_runner
 from annotation.models import Annotation, Job, Project, Role, User
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress
+from rewardmodel.core.records import Mode
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.generators import practice
+from rewardmodel.generators import practice, practice_agent
 
 NAME = "Demo"
+AGENTS_NAME = "Demo agents"
 BATCH_SIZE = 10
 
 
@@ -39,9 +41,23 @@ def _entries() -> list[Entry]:
     return entries
 
 
+def _agent_entries() -> list[Entry]:
+    """The first half of the conversations has labels, and the rest waits for some."""
+    traces, entries = list(practice_agent.traces()), []
+    for i, trace in enumerate(traces):
+        talk = trace.conversation
+        sample = Sample(talk.steps, generator=trace.generator, correct=trace.succeeded, conversation=talk)
+        if i < len(traces) // 2:
+            sample.ratings, sample.tags = list(trace.ratings), trace.tags
+        entries.append(Entry(talk.problem, samples=[sample], group=trace.group))
+    return entries
+
+
 def _import(attempt: Attempt, _: NoParameters) -> Result:
+    for_agents = attempt.job.project.slug == projects.slug_of(AGENTS_NAME)
+    entries = _agent_entries() if for_agents else _entries()
     return importing.import_entries(
-        attempt, _entries(), "Practice problems", labels_by=Annotation.Source.SIMULATED
+        attempt, entries, "Practice problems", labels_by=Annotation.Source.SIMULATED
     )
 
 
@@ -67,9 +83,25 @@ def seed(echo: Progress | None = None) -> Project:
         job_runner.run_inline(IMPORT_DEMO, project, NoParameters(), echo)
     if not project.batches.exists():
         job_runner.run_inline(batch_selection.OPEN_BATCH, project, BatchPlan(size=BATCH_SIZE))
+    _seed_agents(echo)
     if not project.jobs.filter(kind=retraining.RETRAIN.name).exists():
         retraining.start(project, training.Recipe(), BatchPlan(size=2 * BATCH_SIZE), None)
     return project
+
+
+def _seed_agents(echo: Progress | None) -> None:
+    """A small project of agent traces. It trains no model, so that the first has the processor."""
+    agent = kinds.settings_of(Project.Kind.AGENT) | {"first_instructions": Project.Kind.AGENT}
+    project, _ = Project.objects.get_or_create(
+        slug=projects.slug_of(AGENTS_NAME), defaults={"name": AGENTS_NAME, "is_practice": True, **agent}
+    )
+    if not project.is_practice or project.archived_at:
+        return
+    if not project.imports.filter(published=True).exists():
+        job_runner.run_inline(IMPORT_DEMO, project, NoParameters(), echo)
+    if not project.batches.exists():
+        plan = BatchPlan(size=BATCH_SIZE, mode=Mode.EVERY_STEP)
+        job_runner.run_inline(batch_selection.OPEN_BATCH, project, plan)
 
 
 def sign_ins(project: Project) -> dict[str, str | None]:
@@ -86,6 +118,8 @@ def sign_ins(project: Project) -> dict[str, str | None]:
             # With the hash beside it, a later start knows without hashing that it still holds.
             stored[role] = [password, user.password]
             path.write_text(json.dumps(stored))
+        for agents in Project.objects.filter(slug=projects.slug_of(AGENTS_NAME), is_practice=True):
+            agents.members.get_or_create(user=user, defaults={"role": role})
         password, hashed = stored.get(role, [None, None])
         shown[role.value] = password if hashed == user.password else None
     return shown
