@@ -115,9 +115,11 @@ def sign_ins(project: Project) -> dict[str, str | None]:
         if user is None or not project.members.filter(user=user).exists():
             member, password = team.add_user(role.value, project, role)
             user = member.user
-            # With the hash beside it, a later start knows without hashing that it still holds.
-            stored[role] = [password, user.password]
-            path.write_text(json.dumps(stored))
+            # A user who outlived a deleted demo keeps the password that is stored.
+            if password:
+                # With the hash beside it, a later start knows without hashing that it still holds.
+                stored[role] = [password, user.password]
+                path.write_text(json.dumps(stored))
         for agents in Project.objects.filter(slug=projects.slug_of(AGENTS_NAME), is_practice=True):
             agents.members.get_or_create(user=user, defaults={"role": role})
         password, hashed = stored.get(role, [None, None])

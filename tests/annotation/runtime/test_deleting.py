@@ -21,7 +21,14 @@ from annotation.domain.labeling import review
 from annotation.domain.learning import registry, score_sources
 from annotation.domain.loop import loop_policy
 from annotation.domain.people import team
-from annotation.domain.runtime import disk_usage, job_catalog, job_runner, model_deletion, project_deletion
+from annotation.domain.runtime import (
+    demo,
+    disk_usage,
+    job_catalog,
+    job_runner,
+    model_deletion,
+    project_deletion,
+)
 from annotation.domain.runtime.backups import layout, restoring, writing
 from annotation.domain.runtime.webhooks import managing
 from annotation.models import Job, ModelVersion, Project, Role, Snapshot, Solution
@@ -331,3 +338,11 @@ def test_a_models_deletion_that_stops_between_rows_and_files_says_so_and_can_be_
     job_catalog.run_again(world.admin, job)
     world.run_queued()
     assert project_files.stored(world.project) == set()
+
+
+def test_a_demo_that_is_deleted_and_made_again_shows_the_same_passwords(db):
+    first, _ = projects.find_or_create(demo.NAME)
+    shown = demo.sign_ins(first)
+    project_deletion.begin(first, None)
+    assert all(shown.values())
+    assert demo.sign_ins(projects.find_or_create(demo.NAME)[0]) == shown
