@@ -110,6 +110,10 @@ def test_from_a_wheel_the_demo_trains_a_model_that_beats_chance_and_starts_again
     assert list(sign_ins) == ["labeler", "researcher", "admin"]
     visitor = Visitor(chromium, stack.url)
     page = visitor.sign_in("researcher", sign_ins["researcher"])
+    page.get_by_role("link", name="Demo agents").click()
+    page.get_by_role("link", name="Start labeling").click()
+    expect(page.locator(".step.current .call")).to_contain_text("list_loans")
+    page.goto("/projects/demo/")
     expect(page.get_by_text("This is practice data.")).to_be_visible()
     page.get_by_role("link", name="Start labeling").click()
     expect(page.locator(".step.current")).to_be_focused()
@@ -123,7 +127,7 @@ def test_from_a_wheel_the_demo_trains_a_model_that_beats_chance_and_starts_again
         True,
     )
 
-    scorer = Scorer(stack.python("print(Project.objects.get().promoted_model.path)").strip())
+    scorer = Scorer(stack.python("print(Project.objects.get(slug='demo').promoted_model.path)").strip())
     problems = practice.practice_problems(practice.DEMO_PROBLEMS, practice.DEMO_SAMPLES, seed=0)
     held_out = [item for item in problems if hash_split(digest(item.problem)) is Split.TEST]
     samples = [(item.problem, solution) for item in held_out for solution in item.solutions]
