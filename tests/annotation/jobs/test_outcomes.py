@@ -81,6 +81,7 @@ def test_a_form_gives_all_its_errors_at_once_beside_their_fields(world):
 
 def test_every_way_in_has_every_batch_option(world):
     world.configure(generator={"generator_model": "m"})
+    world.project.judges.create(name="critic")
     client, options = world.client(world.researcher), set(BatchSettings.model_fields)
     forms = [client.get(world.url(page)).context[name] for page, name in PAGES]
     flags = [{a.dest for a in module.Command().create_parser("", "")._actions} for module in (batch, loop)]
