@@ -61,6 +61,8 @@ class StoredLabel(BaseModel, from_attributes=True):
     standing: Annotation.Standing
     created_at: datetime
     label: Label = Field(description="As in PRM800K.")
+    tags: list[list[str]] | None = Field(description="For each step, the kinds of its error.")
+    corrected_steps: list[str | None] | None = Field(description="For each step, what it should have been.")
 
 
 class ProblemFilter(Paging):
@@ -69,6 +71,7 @@ class ProblemFilter(Paging):
 
 
 class SolutionFilter(ProblemFilter):
+    tag: Text = Field(default="", max_length=200, description="A kind of error that a label names.")
     grade: Grade | None = None
     labelled: Literal["yes", "no"] | None = None
     generation: int | None = Field(default=None, ge=1, lt=2**31)
@@ -87,6 +90,7 @@ class SolutionFilter(ProblemFilter):
 
 
 class LabelFilter(ProblemFilter):
+    tag: Text = Field(default="", max_length=200, description="A kind of error that a label names.")
     solution: int | None = Field(default=None, description="A solution's number.")
     generation: int | None = Field(default=None, ge=-1, lt=2**31)
     source: Annotation.Source | None = None
