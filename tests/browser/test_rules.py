@@ -3,6 +3,7 @@
 import json
 import random
 from collections import Counter
+from dataclasses import asdict
 
 import pytest
 
@@ -11,21 +12,27 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode, first_error
 from rewardmodel.core.validation import validated
 from rewardmodel.labels.submissions import Offer, Submission, note_key
+from rewardmodel.labels.tags import Tagging
 
 CASES, MOVES = 250, 16
 WEIGHTS = {"rate": 12, "rerate": 3, "flag": 2, "choose": 2, "jump": 1, "note": 2, "write": 3}
-WEIGHTS |= {"undo": 2, "redo": 2, "stop": 1, "reload": 1}
+WEIGHTS |= {"undo": 2, "redo": 2, "stop": 1, "reload": 1, "tag": 4, "correct": 3}
+TAGS = ["one", "two"]
 
 # Makes each move as the workbench would, and gives what the script holds to be true after it.
 PLAY = """async (cases) => {
   const { Answer } = await import("/static/workbench/answer.js");
-  return JSON.parse(cases).map(({ mode, cards, moves }) => {
-    let answer = new Answer(mode, cards);
+  const copy = (value) => JSON.parse(JSON.stringify(value));
+  return JSON.parse(cases).map(({ mode, cards, tagging, moves }) => {
+    let answer = new Answer(mode, cards, {}, tagging);
     return moves.map(([move, pick, rating]) => {
       const { targets, rows } = answer, any = targets[pick % targets.length];
       const editor = rows.findLast((row) => row.editor);
       const choice = targets.find((each) => answer.mayChoose(each));
+      const error = rows.findLast((row) => row.isError), { tags } = tagging;
       ({
+        tag: () => error && tags.length && answer.toggleTag(0, error.depth, tags[pick % tags.length]),
+        correct: () => error && answer.correct(error.depth, ["better", "better", " "][pick % 3]),
         rate: () => answer.rate(targets.find((each) => !each.judged) ?? any, rating),
         rerate: () => answer.rate(any, rating),
         flag: () => answer.flag(any),
@@ -36,13 +43,17 @@ PLAY = """async (cases) => {
         undo: () => answer.undo(0),
         redo: () => answer.redo(0),
         stop: () => answer.stop(0, ["give_up", "bad_problem", null][pick % 3]),
-        reload: () => { answer = new Answer(mode, cards, JSON.parse(JSON.stringify(answer.saved()))); },
+        reload: () => { answer = new Answer(mode, cards, copy(answer.saved()), tagging); },
       })[move]();
       const shown = answer.targets.filter((each) => !answer.rows[each.depth].unused).map((each) => (
         [each.depth, cards[each.card].text, answer.step(each.depth).ratings[each.index] ?? null,
           answer.step(each.depth).flags.includes(each.index), answer.noteOn(each)]
       ));
-      return JSON.stringify({ sent: answer.submission(), ending: answer.ending, shown });
+      const errors = answer.rows.filter((row) => row.isError).map((row) => (
+        [row.depth, answer.tagsOn(row), row.step.corrected_step.trim() || null]
+      ));
+      const { ending, ready } = answer;
+      return JSON.stringify({ sent: answer.submission(), ending, ready, shown, errors });
     });
   });
 }"""
@@ -52,7 +63,8 @@ def an_offer(chance, mode):
     def paths(count):
         return [[chance.choice("abc") for _ in range(chance.randint(1, 4))] for _ in range(count)]
 
-    return Offer(mode, paths(chance.randint(1, 6)), paths(chance.choice([0, 0, 2])))
+    tagging = Tagging(chance.choice([TAGS, TAGS, []]), chance.random() < 0.3, chance.random() < 0.2)
+    return Offer(mode, paths(chance.randint(1, 6)), paths(chance.choice([0, 0, 2])), tagging)
 
 
 def a_case(chance, offer):
@@ -60,20 +72,21 @@ def a_case(chance, offer):
     return {
         "mode": offer.mode.value,
         "cards": [card._asdict() for card in workbench.cards(offer)],
+        "tagging": asdict(offer.tagging),
         "moves": [[move, chance.randrange(60), chance.choice([1, 1, 0, -1, -1])] for move in moves],
     }
 
 
-def outcome(offer, sent, ending, shown):
+def outcome(offer, sent, ending, ready, shown, errors):
     """Check one state of the script against the library, and say how the answer ends."""
     submission = validated(Submission, sent | {"comment": "why"})
     try:
         label = offer.label(submission)
     except Refusal:
+        assert not ready
+        return "owing" if ending else "refused"
+    if not ready:
         assert not ending
-        assert not sent["finish_reason"]
-        return "refused"
-    if not (ending or sent["finish_reason"]):
         # The script waits for fresh candidates that are on screen. The server cannot know that they were.
         assert offer.fresh
         return "waiting"
@@ -89,6 +102,10 @@ def outcome(offer, sent, ending, shown):
     ]
     assert [row for row in stored if row[2:] != [None, False]] == [
         row[:4] for row in shown if row[2:4] != [None, False]
+    ]
+    said = zip(submission.step_tags(TAGS), submission.step_corrections(), strict=True)
+    assert [[depth, *each] for depth, each in enumerate(said) if any(each)] == [
+        e for e in errors if any(e[1:])
     ]
     notes = submission.notes(label)
     assert sorted(notes.values()) == sorted(row[4] for row in shown if row[4])
@@ -108,3 +125,4 @@ def test_the_script_submits_what_the_library_accepts_and_both_read_it_alike(worl
     for offer, states in zip(offers, played, strict=True):
         seen.update(outcome(offer, **json.loads(state)) for state in states)
     assert min(seen[end] for end in ("refused", "solution", "found_error", "give_up", "bad_problem")) >= 20
+    assert seen["owing"] == 0 if mode is Mode.PHASE_1 else seen["owing"] >= 20
