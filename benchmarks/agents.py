@@ -55,9 +55,17 @@ def read() -> list[Trace]:
 
 
 def by_model(probes: Probes) -> Method:
+    @cache
+    def fits(row: Row) -> bool:
+        """As on the site, a trace over the token limit gets no score, and teaches the steps that fit."""
+        tree = probes.model.new_tree()
+        return tree.length(tree.add(row.problem, row.steps, row.contexts)[-1]) <= MAX_TOKENS
+
     def scores(training: Sequence[Trace], test: Sequence[Trace]) -> list[Sequence[float]]:
         probes.train([trace.row for trace in training], [])
-        return [scored.step_scores or () for scored in probes.score([trace.row for trace in test])]
+        fitting = [trace for trace in test if fits(trace.row)]
+        scored = dict(zip(fitting, probes.score([trace.row for trace in fitting]), strict=True))
+        return [scored[trace].step_scores or () if trace in scored else () for trace in test]
 
     return scores
 
@@ -77,26 +85,29 @@ def cross_validate(method: Method, traces: list[Trace], folds: int) -> tuple[dic
     def held_out(*left_out: int) -> dict[str, Sequence[float]]:
         test = [trace for fold in left_out for trace in parts[fold]]
         scored = method([trace for trace in traces if trace not in test], test)
-        return {trace.id: scores for trace, scores in zip(test, scored, strict=True)}
+        return {trace.id: scores for trace, scores in zip(test, scored, strict=True) if scores}
 
     inner: dict[int, list[EvaluatedSolution]] = defaultdict(list)
     for pair in combinations(parts, 2):
         for fold, other in (pair, pair[::-1]):
-            inner[fold] += [trace.row.candidate(held_out(*pair)[trace.id]) for trace in parts[other]]
+            found = held_out(*pair)
+            inner[fold] += [
+                trace.row.candidate(found[trace.id]) for trace in parts[other] if trace.id in found
+            ]
     scores, errors = {}, {}
     for fold, tuning in inner.items():
         threshold = (
             first_errors.choose_threshold(tuning) if first_errors.has_both(tuning) else DEFAULT_THRESHOLD
         )
         scores |= held_out(fold)
-        errors |= {name: predicted_error(found, threshold) for name, found in held_out(fold).items()}
+        errors |= {name: predicted_error(scored, threshold) for name, scored in held_out(fold).items()}
     return scores, errors
 
 
 def figures(
     traces: list[Trace], scores: dict[str, Any], errors: dict[str, Any], with_interval: bool = False
 ) -> dict[str, Any]:
-    """Intervals go by question. A trace that a judge gave no verdict on counts as a miss."""
+    """Intervals go by question. A trace without a verdict counts as a miss."""
     questions = list(grouped(traces, lambda trace: trace.question).values())
     truth = {trace.id: first_error(trace.row.ratings) for trace in traces}
     hit = {name: errors.get(name, "no verdict") == error for name, error in truth.items()}
@@ -120,6 +131,7 @@ def figures(
     # The means of these rows are how often a resample drew each question.
     one_hot = [[float(i == j) for j in range(len(rated))] for i in range(len(rated))]
     return {
+        "without_verdict": len(truth) - len(errors),
         "first_error": fmean(hit.values()),
         "first_error_interval": share_interval([(sum(hit[t.id] for t in g), len(g)) for g in questions]),
         "f1": float(first_errors.f1(fmean(flawed or [0]), fmean(clean or [0]))),

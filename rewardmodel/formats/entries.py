@@ -9,7 +9,7 @@ from rewardmodel.core.records import Mode, Rating, Split, StepProbabilities, Tra
 from rewardmodel.core.validation import digest
 from rewardmodel.labels import labels
 from rewardmodel.labels.labels import Label, Tally
-from rewardmodel.text.conversations import Conversation
+from rewardmodel.text.conversations import Conversation, ModelInput
 
 
 @dataclass
@@ -60,6 +60,11 @@ class Sample:
     record: Record | None = None
     more: dict[str, Any] = field(default_factory=dict)
     """The fields of `native.AboutSolution`."""
+
+    def model_input(self, problem: str) -> ModelInput:
+        if self.conversation:
+            return self.conversation.model_input(problem)
+        return ModelInput(problem, self.steps or [])
 
     @property
     def steps_digest(self) -> str:

@@ -292,7 +292,6 @@ def read_labels(path: str | Path, split: str = Split.TRAIN) -> list[Trajectory]:
             else:
                 continue
             if label.finished:
-                read = sample.conversation and sample.conversation.model_input(entry.problem)
-                problem, contexts = (read.problem, read.contexts) if read else (entry.problem, ())
+                problem, _, contexts = sample.model_input(entry.problem)
                 trajectories.append(trajectory(problem, [label], mode, contexts))
     return trajectories

@@ -56,7 +56,7 @@ def learning_rate(settings: TrainingSettings) -> float:
 def for_model(settings: TrainingSettings, model: RewardModel, labels: Labels) -> TrainingSettings:
     """Fill in the settings that depend on the loaded base and on the labels, apart from the layers."""
     if settings.base_model == TINY:
-        tokens = sum(map(len, model.pack(labels.tree, labels.branches)))
+        tokens = sum(map(len, model.pack(labels.tree, labels.target_branches)))
         settings = _filled(
             settings,
             epochs=max(1, min(TINY_EPOCHS, TINY_TOKEN_BUDGET // tokens)),

@@ -104,14 +104,24 @@ class Labels:
     ratings: dict[int, list[Rating]] = field(default_factory=lambda: defaultdict(list))
     """What a model is measured on: each rated step, or the last step of each outcome."""
     targets: dict[int, list[Rating]] = field(default_factory=lambda: defaultdict(list))
-    """What a model learns from: `ratings`, except that an outcome stands at every step of its solution."""
+    """What a model learns from: `ratings`, except that an outcome stands at every step that fits."""
     solutions: int = 0
     lost_solutions: int = 0
     lost_ratings: int = 0
+    longest: int = 0
+    """The token limit at which no rating would be lost."""
 
     @cached_property
     def branches(self) -> list[Branch]:
         return [self.tree.branch(node) for node in self.ratings]
+
+    @cached_property
+    def target_branches(self) -> list[Branch]:
+        return [self.tree.branch(node) for node in self.targets]
+
+    @property
+    def tokens_to_read(self) -> int:
+        return sum(len(self.tree.tokens[node]) for node in set().union(*self.target_branches))
 
     @cached_property
     def all_ratings(self) -> list[Rating]:
@@ -131,15 +141,24 @@ def encode_labels(
     examples: Sequence[Example], tokenizer: PreTrainedTokenizerBase, progress: Progress
 ) -> Labels:
     labels = Labels(PrefixTree(tokenizer))
+
+    def fits(node: int) -> bool:
+        return bool(labels.tree.length(node) <= tokenizer.model_max_length)
+
     for done, example in enumerate(examples):
         progress.advance("Reading the labels", done, len(examples))
         rated = _rated(labels.tree, example)
-        kept = [(node, r) for node, r in rated if labels.tree.length(node) <= tokenizer.model_max_length]
+        kept = [(node, r) for node, r in rated if fits(node)]
         for node, rating in kept:
             labels.ratings[node].append(rating)
-            for target in labels.tree.branch(node)[1:] if isinstance(example, Outcome) else [node]:
-                labels.targets[target].append(rating)
-        labels.solutions += bool(kept)
+        if isinstance(example, Outcome):
+            taught = [(n, r) for last, r in rated for n in labels.tree.branch(last)[1:] if fits(n)]
+        else:
+            taught = kept
+        for node, rating in taught:
+            labels.targets[node].append(rating)
+        labels.solutions += bool(taught)
+        labels.longest = max([labels.longest, *(labels.tree.length(node) for node, _ in rated)])
         labels.lost_solutions += len(kept) < len(rated)
         labels.lost_ratings += len(rated) - len(kept)
     return labels

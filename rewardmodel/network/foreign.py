@@ -11,10 +11,11 @@ from rewardmodel.core.errors import IgnoredSetting, Refusal
 from rewardmodel.core.records import Rating
 from rewardmodel.network.encoding import Layout
 from rewardmodel.network.language_prms import VerdictTree, convention_of
-from rewardmodel.network.loading import DEFAULT_MAX_TOKENS, DTYPES, context_length, load
+from rewardmodel.network.loading import DTYPES, context_length, load
 from rewardmodel.network.model import RewardModel
 from rewardmodel.scoring.qwen import QWEN_MARKER, QWEN_SYSTEM
 from rewardmodel.training.settings import Precision
+from rewardmodel.training.token_limits import DEFAULT_MAX_TOKENS
 
 QWEN_ARCHITECTURE = "Qwen2ForProcessRewardModel"
 _WORDS = {

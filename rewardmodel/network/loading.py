@@ -27,10 +27,10 @@ from rewardmodel.network import hub_kernels
 from rewardmodel.network.layers import truncate_config
 from rewardmodel.network.model import CLASS_NAMES, RewardModel
 from rewardmodel.training.settings import Pooling, Precision, Preset, TrainingSettings
+from rewardmodel.training.token_limits import DEFAULT_MAX_TOKENS
 
 # The newest format of a saved model. Format 2 added `pooling`.
 FORMAT = 2
-DEFAULT_MAX_TOKENS = 2048
 ENSEMBLE_FILE = "heads.safetensors"
 DTYPES = {Precision.FLOAT32: torch.float32, Precision.BF16: torch.bfloat16}
 

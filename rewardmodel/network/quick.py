@@ -85,7 +85,7 @@ def train_probes(
     Returns the settings with that point filled in, each epoch's training loss, and a prediction for each
     validation rating. The caller cuts the model to the layers that those settings name.
     """
-    tokens = sum(len(node) for part in (labels, held_out) for node in part.tree.tokens)
+    tokens = sum(part.tokens_to_read for part in (labels, held_out))
     _log_estimate(model, tokens, progress)
     features = _read(cache, labels, list(labels.targets), "Reading the training steps", processes, progress)
     stage = "Reading the validation steps"

@@ -27,6 +27,7 @@ from rewardmodel.text.steps import Splitter
 from rewardmodel.training import mathtext, model_card
 from rewardmodel.training.memory import ways_to_save_memory
 from rewardmodel.training.settings import TINY, Precision, Preset, TrainingSettings
+from rewardmodel.training.token_limits import fitting_limit
 
 CHART_POINTS = 200
 
@@ -213,14 +214,17 @@ class _Run:
         labels = encode_labels(self.examples, model.tokenizer, progress)
         held_out = encode_labels(self.validation, model.tokenizer, progress)
         limit = f"the limit of {model.tokenizer.model_max_length:,} tokens"
-        if not labels.ratings:
-            raise Refusal(f"Everything that is labelled ends beyond {limit}. Raise the token limit.")
+        advice = _on_raising_the_limit(model, max(labels.longest, held_out.longest))
+        if not labels.targets:
+            raise Refusal(f"Everything that is labelled ends beyond {limit}. {advice}")
         for name, part in (("training", labels), ("validation", held_out)):
             if part.lost_ratings:
                 progress.log(
                     f"Over {limit}: {part.lost_solutions:,} of the {name} solutions. "
                     f"Labels left out for that: {part.lost_ratings:,}."
                 )
+        if labels.lost_ratings or held_out.lost_ratings:
+            progress.log(f"The steps that fit are still learnt from. {advice}")
         return labels, held_out
 
     def _key(self, settings: TrainingSettings) -> str:
@@ -256,6 +260,15 @@ class _Run:
         (self.folder / "README.md").write_text(text, encoding="utf-8")
 
 
+def _on_raising_the_limit(model: RewardModel, longest: int) -> str:
+    # `tiny` is built to whatever limit it is given.
+    reads = loading.context_length(model.network.config) if model.network.name_or_path else None
+    if reads and reads < longest:
+        return f"The labels need a token limit of {longest:,}, and this base reads at most {reads:,}."
+    fitting = fitting_limit(longest)
+    return f"Raise the token limit to {min(fitting, reads or fitting):,}, which fits every label."
+
+
 def _learning(model: RewardModel, settings: TrainingSettings, *, last: bool) -> AbstractContextManager[None]:
     if settings.preset is Preset.FULL:
         return nullcontext()
@@ -273,7 +286,7 @@ def _fine_tune(
 
     model, epochs = descent.model, settings.epochs or 0
     loss = LabelLoss(model, labels, from_scratch=settings.base_model == TINY)
-    packs = model.pack(labels.tree, labels.branches)
+    packs = model.pack(labels.tree, labels.target_branches)
     picks_epoch = epochs > 1 and len(held_out.all_ratings) >= defaults.RATINGS_TO_TUNE
     stage = Stage("labels", "Training", packs, loss.targets, loss, epochs, settings.learning_rate or 0.0)
     with _learning(model, settings, last=True):

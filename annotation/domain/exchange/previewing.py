@@ -8,6 +8,7 @@ from annotation.domain.exchange.import_options import pairs
 from annotation.domain.exchange.importing import ImportRequest
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Result
+from annotation.domain.learning import overlong
 from annotation.models import Job, Problem, Project, Role
 from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.records import Split
@@ -15,6 +16,8 @@ from rewardmodel.core.validation import digest
 from rewardmodel.formats.containers.rows import Row
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
+from rewardmodel.text.conversations import Turn
+from rewardmodel.training.token_limits import Overlong
 
 SHOWN_FAULTS, SHOWN_ROWS, SHOWN_STEPS, SHOWN_LENGTH = 10, 3, 15, 3000
 LONGEST_COLUMN = 15
@@ -22,12 +25,13 @@ LONGEST_COLUMN = 15
 
 def _preview(attempt: Attempt, request: ImportRequest) -> Result:
     reader = request.reader(attempt.job)
-    counts = Counter(dict.fromkeys(("rows", "bad_rows", "solutions", "annotations"), 0))
+    counts = Counter(dict.fromkeys(("rows", "bad_rows", "solutions", "conversations", "annotations"), 0))
     lengths: Counter[int] = Counter()
     problems: dict[str, Split | None] = {}
     faults: list[str] = []
     shown: dict[str, dict[str, Any]] = {}
-    refusal = ""
+    refusal, too_long = "", Overlong(overlong.limit(attempt.job.project))
+    groups: set[str] = set()
 
     def skip(row: Row, fault: BadRow) -> None:
         counts["bad_rows"] += 1
@@ -42,11 +46,14 @@ def _preview(attempt: Attempt, request: ImportRequest) -> Result:
             attempt.advance("Reading the file", counts["rows"] + counts["bad_rows"])
             key = digest(entry.problem)
             problems[key] = problems.get(key) or entry.split
+            groups.update([] if entry.group is None else [str(entry.group)])
             for sample in entry.samples:
                 counts["annotations"] += bool(sample.ratings or sample.record)
                 # The native format has a row of its own for each solution that a label is of.
                 if not (sample.record and sample.record.more):
                     counts["solutions"] += 1
+                    counts["conversations"] += bool(sample.conversation)
+                    too_long.add(*sample.model_input(entry.problem))
                     lengths[min(len(sample.steps or ()), LONGEST_COLUMN)] += 1
             if len(shown) < SHOWN_ROWS or (key in shown and not shown[key]["steps"]):
                 first = entry.samples[0] if entry.samples else Sample()
@@ -54,9 +61,11 @@ def _preview(attempt: Attempt, request: ImportRequest) -> Result:
     except Refusal as fatal:
         refusal = str(fatal)
 
+    notes = [*reader.notes.sentences(), *filter(None, [too_long.sentence()])]
     result = {
         **counts,
         "problems": len(problems),
+        "groups": len(groups),
         **_already_here(attempt.job.project, problems),
         "formats": list(reader.formats),
         "harnesses": sorted(reader.harnesses),
@@ -65,7 +74,7 @@ def _preview(attempt: Attempt, request: ImportRequest) -> Result:
         "paths": reader.survey.paths,
         "examples": reader.survey.examples,
         "map": pairs(reader.mapping),
-        "notes": reader.notes.sentences(),
+        "notes": notes,
         "unused_text": [] if counts["solutions"] else reader.unused_text(),
         "lengths": [lengths[steps] for steps in range(max(lengths, default=-1) + 1)],
         "shown": list(shown.values()),
@@ -77,7 +86,7 @@ def _preview(attempt: Attempt, request: ImportRequest) -> Result:
     unread = ", ".join(name for name in unused if name not in reader.survey.paths)
     for line in (
         *faults,
-        *reader.notes.sentences(),
+        *notes,
         *_first_cut(list(shown.values())),
         *([f"Kept as metadata: {unread:.300}."] if unread and counts["rows"] else []),
         refusal or f"{sound} Labels: {{annotations:,}}. Nothing is stored.".format(**result),
@@ -110,7 +119,19 @@ def _shown(entry: Entry, sample: Sample, answer_marker: str) -> dict[str, Any]:
         "thinking": len(sample.thinking),
         "was_split_here": bool(sample.completion),
         "given_answer": given_answer(sample, answer_marker),
+        "contexts": _contexts(sample.conversation.beside(entry.problem)) if sample.conversation else None,
     }
+
+
+def _contexts(turns: list[Turn]) -> list[list[dict[str, str]]]:
+    """The turns before each step that is shown."""
+    before: list[list[dict[str, str]]] = [[]]
+    for turn in turns:
+        if turn.step is None:
+            before[-1].append({"role": turn.role, "tool": turn.tool, "text": turn.text[:SHOWN_LENGTH]})
+        else:
+            before.append([])
+    return before[:-1][:SHOWN_STEPS]
 
 
 def _already_here(project: Project, problems: dict[str, Split | None]) -> dict[str, int]:

@@ -14,6 +14,7 @@ from annotation.domain.exchange.amendments import KEEPS_ADMINS_GRADE, KEEPS_ANSW
 from annotation.domain.exchange.grouping import Grouping
 from annotation.domain.exchange.label_matching import CopyCounter, LabelMatcher
 from annotation.domain.jobs.job_queue import Attempt
+from annotation.domain.learning import overlong
 from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Solution, bulk
 from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
 from rewardmodel.core.validation import digest
@@ -23,6 +24,7 @@ from rewardmodel.formats.reading import given_answer
 from rewardmodel.grading import Grader
 from rewardmodel.labels.labels import label_from_ratings
 from rewardmodel.labels.tags import clean_tags
+from rewardmodel.training.token_limits import Overlong
 
 RECENT_PROBLEMS = 20_000
 NOW_FOR_AGENTS = "Conversations, which make this a project of the kind agent, where every step is rated"
@@ -58,6 +60,7 @@ class Stager:
         self._amendments = Amendments(origin, self.notes)
         self._labels = LabelMatcher(origin, replace, self.notes)
         self._grouping = Grouping(origin, self.notes)
+        self.overlong = Overlong(overlong.limit(self.project))
         self._tags: Counter[str] = Counter()
         self._last_labelers: dict[int, tuple[int, set[str]]] = {}
         self._gold: list[Gold] = []
@@ -74,6 +77,8 @@ class Stager:
         self.counts["replaced"], self.counts["replaceable"] = self._labels.settle()
         grades = dict(self.origin.solutions.values_list("grade").annotate(Count("pk")))
         self.counts |= {grade.value: grades.get(grade, 0) for grade in Grade}
+        if self.overlong.count:
+            self.counts |= {"too_long": self.overlong.count, "fitting_token_limit": self.overlong.proposed}
         verdicts.register_judges(self.project, self.origin.annotations.all())
         Gold.objects.bulk_create(self._gold)
         Review.objects.bulk_create(self._rulings)
@@ -117,6 +122,9 @@ class Stager:
             self._store_scores(placed)
             self._amendments.note_repeats(entries, problems, self.stated, placed)
 
+        texts = {key: entry.problem for key, entry in entries}
+        for sample, solution in new:
+            self.overlong.add(*sample.model_input(texts[solution.problem.digest]))
         for key, entry in entries:
             self._grouping.add_problem(problems[key], entry.group)
         self.counts["problems"] += len(new_problems)

@@ -14,6 +14,7 @@ from annotation.forms.exchange import FORMATS_IN, ImportForm, UploadForm
 from annotation.models import Job, Membership, Role
 from annotation.views.access import FORM, POST, posted, refusals_on, requires, row_id, set_up_again
 from rewardmodel.formats.published import DATA_SETS
+from rewardmodel.text.conversations import Turn
 
 
 @requires(Role.ADMIN, FORM)
@@ -65,11 +66,14 @@ def _laid_out(found: dict[str, Any]) -> dict[str, Any]:
             for n, count in enumerate(found["lengths"])
             if n or count
         },
-        "shown": [
-            (row, list(zip_longest(row["steps"], row["ratings"][: len(row["steps"])])))
-            for row in found["shown"]
-        ],
+        "shown": [(row, _steps(row)) for row in found["shown"]],
     }
+
+
+def _steps(row: dict[str, Any]) -> list[tuple[Any, ...]]:
+    """Each step's text and rating, with the turns before it if it is a conversation's."""
+    contexts = [[Turn(**turn) for turn in turns] for turns in row.get("contexts") or ()]
+    return list(zip_longest(row["steps"], row["ratings"][: len(row["steps"])], contexts))
 
 
 @requires(Role.ADMIN)
