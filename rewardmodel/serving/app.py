@@ -50,7 +50,7 @@ def application(
             raise Refusal(f"A request may have {most:,} solutions, and this has {len(solutions):,}.")
         future = asyncio.wrap_future(batcher.submit(solutions))
         # A caller that gave up and asks again should not wait behind its own earlier request.
-        gone = asyncio.ensure_future(request.receive())
+        gone: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
         await asyncio.wait([future, gone], return_when=asyncio.FIRST_COMPLETED)
         gone.cancel()
         if future.cancel():
@@ -82,7 +82,7 @@ def application(
 
     routes = [Route("/healthz", health), post("/score", score), post("/get_reward", get_reward)]
     handlers = dict.fromkeys((HTTPException, Refusal, ClientDisconnect), _refused)
-    return Starlette(routes=routes, exception_handlers=handlers)  # type: ignore[arg-type]
+    return Starlette(routes=routes, exception_handlers=handlers)
 
 
 def _offered_token(request: Request) -> bytes:

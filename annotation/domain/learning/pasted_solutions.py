@@ -19,11 +19,12 @@ from rewardmodel.core.progress import Progress
 from rewardmodel.core.validation import MAX_STEPS, Text, validated
 from rewardmodel.scoring.scorers import SolutionScorer
 from rewardmodel.serving.contracts import MAX_CHARACTERS, MAX_SOLUTIONS, as_json
-from rewardmodel.text.solutions import Solution
 
 MAX_PASTED, MAX_PASTED_LENGTH = MAX_SOLUTIONS, MAX_CHARACTERS
 # The most that a web request waits for. A small model on a CPU reads it in a few seconds.
 SMALL_CHARACTERS = 10_000
+
+Pair = tuple[str, str | Sequence[str]]
 
 # The web server's other threads stay free for labelers.
 _waiting_threads = threading.Semaphore(2)
@@ -47,7 +48,7 @@ class Pasted(BaseModel, extra="forbid"):
 class _Request(ModelChoice):
     solutions: list[Pasted] = Field(min_length=1, max_length=MAX_PASTED)
 
-    def pairs(self) -> list[Solution]:
+    def pairs(self) -> list[Pair]:
         return [(row.problem, row.completion or row.steps or []) for row in self.solutions]
 
 
@@ -64,8 +65,8 @@ def start_pasted(member: Membership, model: ModelVersion, solutions: Any) -> Job
     return job
 
 
-def _is_small(pairs: Sequence[Solution]) -> bool:
-    characters = sum(len(problem) + sum(map(len, solution)) for problem, solution in pairs)
+def _is_small(pairs: Sequence[Pair]) -> bool:
+    characters = sum(len(problem) + len("".join(solution)) for problem, solution in pairs)
     return characters <= SMALL_CHARACTERS
 
 
@@ -84,7 +85,7 @@ def _at_once(model: ModelVersion, request: _Request) -> Result | None:
     return None
 
 
-def scorer_for(attempt: Attempt, model: ModelVersion, pairs: Sequence[Solution]) -> SolutionScorer:
+def scorer_for(attempt: Attempt, model: ModelVersion, pairs: Sequence[Pair]) -> SolutionScorer:
     """For a few solutions, a model that this machine is warming anyway is not loaded a second time."""
     attempt.advance("Loading the model")
     warm = warm_models.ready(model, wait=True) if _is_small(pairs) else None
