@@ -14,8 +14,8 @@ from rewardmodel.network.language_prms import VerdictTree, convention_of
 from rewardmodel.network.loading import DTYPES, context_length, load
 from rewardmodel.network.model import RewardModel
 from rewardmodel.scoring.qwen import QWEN_MARKER, QWEN_SYSTEM
+from rewardmodel.text.token_limits import DEFAULT_MAX_TOKENS
 from rewardmodel.training.settings import Precision
-from rewardmodel.training.token_limits import DEFAULT_MAX_TOKENS
 
 QWEN_ARCHITECTURE = "Qwen2ForProcessRewardModel"
 _WORDS = {

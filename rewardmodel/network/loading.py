@@ -26,8 +26,8 @@ from rewardmodel.core.records import Kind
 from rewardmodel.network import hub_kernels
 from rewardmodel.network.layers import truncate_config
 from rewardmodel.network.model import CLASS_NAMES, RewardModel
+from rewardmodel.text.token_limits import DEFAULT_MAX_TOKENS
 from rewardmodel.training.settings import Pooling, Precision, Preset, TrainingSettings
-from rewardmodel.training.token_limits import DEFAULT_MAX_TOKENS
 
 # The newest format of a saved model. Format 2 added `pooling`.
 FORMAT = 2

@@ -11,8 +11,8 @@ from rewardmodel.core.records import Example
 from rewardmodel.network.encoding import encodable
 from rewardmodel.network.loading import head_config
 from rewardmodel.network.model import RewardModel
+from rewardmodel.text.token_limits import DEFAULT_MAX_TOKENS
 from rewardmodel.training.settings import Precision, TrainingSettings
-from rewardmodel.training.token_limits import DEFAULT_MAX_TOKENS
 
 VOCABULARY = 1024
 PAD = "<|pad|>"

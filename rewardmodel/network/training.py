@@ -24,10 +24,10 @@ from rewardmodel.network.packing import Pack
 from rewardmodel.network.processes import Processes, launch
 from rewardmodel.network.tiny import new_tiny, one_thread
 from rewardmodel.text.steps import Splitter
+from rewardmodel.text.token_limits import fitting_limit
 from rewardmodel.training import mathtext, model_card
 from rewardmodel.training.memory import ways_to_save_memory
 from rewardmodel.training.settings import TINY, Precision, Preset, TrainingSettings
-from rewardmodel.training.token_limits import fitting_limit
 
 CHART_POINTS = 200
 

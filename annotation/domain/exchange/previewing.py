@@ -4,11 +4,11 @@ from collections import Counter
 from textwrap import shorten
 from typing import Any
 
+from annotation.domain.exchange import overlong
 from annotation.domain.exchange.import_options import pairs
 from annotation.domain.exchange.importing import ImportRequest
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Result
-from annotation.domain.learning import overlong
 from annotation.models import Job, Problem, Project, Role
 from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.records import Split
@@ -17,7 +17,7 @@ from rewardmodel.formats.containers.rows import Row
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
 from rewardmodel.text.conversations import Turn
-from rewardmodel.training.token_limits import Overlong
+from rewardmodel.text.token_limits import Overlong
 
 SHOWN_FAULTS, SHOWN_ROWS, SHOWN_STEPS, SHOWN_LENGTH = 10, 3, 15, 3000
 LONGEST_COLUMN = 15

@@ -10,11 +10,11 @@ from django.db.models import Count, F, Max, Q, QuerySet, Value
 
 from annotation.domain.core import kinds, projects
 from annotation.domain.corpus import annotations, corpus, duplicates, grading, splits, stored_scores, verdicts
+from annotation.domain.exchange import overlong
 from annotation.domain.exchange.amendments import KEEPS_ADMINS_GRADE, KEEPS_ANSWER, KEEPS_GRADE, Amendments
 from annotation.domain.exchange.grouping import Grouping
 from annotation.domain.exchange.label_matching import CopyCounter, LabelMatcher
 from annotation.domain.jobs.job_queue import Attempt
-from annotation.domain.learning import overlong
 from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Solution, bulk
 from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
 from rewardmodel.core.validation import digest
@@ -24,7 +24,7 @@ from rewardmodel.formats.reading import given_answer
 from rewardmodel.grading import Grader
 from rewardmodel.labels.labels import label_from_ratings
 from rewardmodel.labels.tags import clean_tags
-from rewardmodel.training.token_limits import Overlong
+from rewardmodel.text.token_limits import Overlong
 
 RECENT_PROBLEMS = 20_000
 NOW_FOR_AGENTS = "Conversations, which make this a project of the kind agent, where every step is rated"
