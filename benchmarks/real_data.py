@@ -35,7 +35,7 @@ from rewardmodel.network.features import FeatureCache
 from rewardmodel.network.processes import Processes
 from rewardmodel.scoring.scores import DEFAULT_THRESHOLD, Reduce
 from rewardmodel.training import mathtext
-from rewardmodel.training.settings import CPU_BASE, TrainingSettings
+from rewardmodel.training.settings import CPU_BASE, Precision, TrainingSettings
 
 RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
@@ -222,13 +222,20 @@ def votes(samples: list[EvaluatedSolution]) -> Report:
 
 
 def measure(
-    settings: TrainingSettings, folder: Path, share: float, sample_share: float, folds: int
+    settings: TrainingSettings,
+    folder: Path,
+    share: float,
+    sample_share: float,
+    folds: int,
+    transfers: bool = True,
 ) -> Report:
     labelled = read("mr-gsm8k/first_errors.json", share)
     samples = read("samples/gsm8k_4_each.jsonl", sample_share, published_correct="correct")
     probes = Probes(settings, folder)
     found, scored = cross_validate(probes, labelled, samples, folds)
-    report = {"mr-gsm8k": found} | transfer(probes, labelled, read("processbench/gsm8k.json", share))
+    report = {"mr-gsm8k": found}
+    if transfers:
+        report |= transfer(probes, labelled, read("processbench/gsm8k.json", share))
     return report | ({"votes": votes(scored)} if scored else {}) | {"layers_and_penalties": probes.chosen}
 
 
@@ -239,13 +246,24 @@ def main() -> None:
     parser.add_argument("--recipe", choices=RECIPES, default="tuned")
     parser.add_argument("--share", type=float, default=1.0, help="of the labelled problems, from 0 to 1")
     parser.add_argument("--sample-share", type=float, default=1.0, help="of the problems to vote on")
+    parser.add_argument("--precision", choices=list(map(str, Precision)))
+    parser.add_argument("--without-processbench", action="store_true")
     options = parser.parse_args()
-    settings = TrainingSettings(base_model=options.base, preset="quick", **RECIPES[options.recipe])
+    settings = TrainingSettings(
+        base_model=options.base, preset="quick", precision=options.precision, **RECIPES[options.recipe]
+    )
     if options.tiny:
         with TemporaryDirectory() as folder:
             report = measure(settings.but(layers=2), Path(folder), TINY_SHARE, TINY_SAMPLE_SHARE, TINY_FOLDS)
     elif options.folder:
-        report = measure(settings, options.folder, options.share, options.sample_share, FOLDS)
+        report = measure(
+            settings,
+            options.folder,
+            options.share,
+            options.sample_share,
+            FOLDS,
+            not options.without_processbench,
+        )
         name = f"{Path(options.base).name}-{options.recipe}-{options.share}-{options.sample_share}.json"
         (options.folder / name).write_text(json.dumps(report, indent=2))
     else:
