@@ -91,7 +91,7 @@ def compute_score(
             "Name the reward model as `model` in verl's `reward_kwargs`, or in STEPMARK_REWARD_MODEL."
         )
     with _loading:
-        batcher = _shared(model, os.getpid())
+        batcher = _shared(model, os.getpid())  # type: ignore[arg-type]
     [result] = batcher.submit([(_said(prompt, Role.USER)[-1], solution_str)]).result()
     return reward(result, reduction) or 0.0
 
