@@ -28,7 +28,6 @@ from rewardmodel.scoring.scores import DEFAULT_THRESHOLD, predicted_error
 from rewardmodel.training.settings import CPU_BASE, TrainingSettings
 
 FOLDS = 6
-MAX_TOKENS = 8192
 TINY_FOLDS, TINY_TRACES, TINY_CHARACTERS = 3, 12, 3000
 
 
@@ -54,18 +53,18 @@ def read() -> list[Trace]:
     return traces
 
 
-def by_model(probes: Probes) -> Method:
-    @cache
-    def fits(row: Row) -> bool:
-        """As on the site, a trace over the token limit gets no score, and teaches the steps that fit."""
-        tree = probes.model.new_tree()
-        return tree.length(tree.add(row.problem, row.steps, row.contexts)[-1]) <= MAX_TOKENS
+def fitting(traces: list[Trace], probes: Probes) -> list[Trace]:
+    """A trace over the token limit would get no score, so every method is measured without those."""
+    tree, limit = probes.model.new_tree(), probes.model.tokenizer.model_max_length
+    return [
+        t for t in traces if tree.length(tree.add(t.row.problem, t.row.steps, t.row.contexts)[-1]) <= limit
+    ]
 
+
+def by_model(probes: Probes) -> Method:
     def scores(training: Sequence[Trace], test: Sequence[Trace]) -> list[Sequence[float]]:
         probes.train([trace.row for trace in training], [])
-        fitting = [trace for trace in test if fits(trace.row)]
-        scored = dict(zip(fitting, probes.score([trace.row for trace in fitting]), strict=True))
-        return [scored[trace].step_scores or () if trace in scored else () for trace in test]
+        return [scored.step_scores or () for scored in probes.score([trace.row for trace in test])]
 
     return scores
 
@@ -85,15 +84,12 @@ def cross_validate(method: Method, traces: list[Trace], folds: int) -> tuple[dic
     def held_out(*left_out: int) -> dict[str, Sequence[float]]:
         test = [trace for fold in left_out for trace in parts[fold]]
         scored = method([trace for trace in traces if trace not in test], test)
-        return {trace.id: scores for trace, scores in zip(test, scored, strict=True) if scores}
+        return {trace.id: scores for trace, scores in zip(test, scored, strict=True)}
 
     inner: dict[int, list[EvaluatedSolution]] = defaultdict(list)
     for pair in combinations(parts, 2):
         for fold, other in (pair, pair[::-1]):
-            found = held_out(*pair)
-            inner[fold] += [
-                trace.row.candidate(found[trace.id]) for trace in parts[other] if trace.id in found
-            ]
+            inner[fold] += [trace.row.candidate(held_out(*pair)[trace.id]) for trace in parts[other]]
     scores, errors = {}, {}
     for fold, tuning in inner.items():
         threshold = (
@@ -157,8 +153,16 @@ def judges(traces: list[Trace]) -> dict[str, dict[str, Any]]:
 
 
 def measure(settings: TrainingSettings, folder: Path, traces: list[Trace], folds: int) -> dict[str, Any]:
+    probes = Probes(settings, folder)
+    traces = fitting(traces, probes)
     found = {
-        "model": figures(traces, *cross_validate(by_model(Probes(settings, folder)), traces, folds), True),
+        "traces": {
+            "count": len(traces),
+            "questions": len({trace.question for trace in traces}),
+            "flawed": sum(Rating.NEGATIVE in trace.row.ratings for trace in traces),
+            "steps": sum(trace.row.length for trace in traces),
+        },
+        "model": figures(traces, *cross_validate(by_model(probes), traces, folds), True),
         "position": figures(traces, *cross_validate(by_position, traces, folds), True),
         "never an error": figures(traces, {}, dict.fromkeys(trace.id for trace in traces)),
     }
@@ -176,8 +180,9 @@ def main() -> None:
     parser.add_argument("folder", type=Path, nargs="?", help="for the cached features")
     parser.add_argument("--base", default=CPU_BASE)
     parser.add_argument("--precision", default="bf16", help="float32 is faster on a CPU without bf16")
+    parser.add_argument("--max-tokens", type=int, default=4096, help="longer traces are left out")
     options = parser.parse_args()
-    settings = TrainingSettings(base_model=options.base, preset="quick", max_tokens=MAX_TOKENS)
+    settings = TrainingSettings(base_model=options.base, preset="quick", max_tokens=options.max_tokens)
     traces = read()
     if options.tiny:
         traces = [t for t in traces if len("".join(t.row.contexts)) < TINY_CHARACTERS][:TINY_TRACES]
@@ -187,8 +192,7 @@ def main() -> None:
         report = measure(settings.but(precision=options.precision), options.folder, traces, FOLDS)
     else:
         parser.error("give a folder, or --tiny")
-    flawed = sum(Rating.NEGATIVE in trace.row.ratings for trace in traces)
-    print(f"Traces: {len(traces)}, with an error: {flawed}. Processor seconds: {time.process_time():.0f}.")
+    print(f"Processor seconds: {time.process_time():.0f}.")
     for name, row in report.items():
         print(name, json.dumps(row))
 
