@@ -14,6 +14,8 @@ from annotation.domain.corpus import corrections
 from annotation.domain.corpus import import_journal as journal
 from annotation.models import Import, Problem, Score, Solution, bulk
 from annotation.models.mending import Restatement
+from annotation.models.pieces import with_ids
+from rewardmodel.core.records import Grade
 from rewardmodel.formats.entries import Entry, Sample
 
 Source = Solution.GradeSource
@@ -66,6 +68,7 @@ class Amendments:
     def apply(self) -> int:
         """Store the changes, and return how many rows they changed. The caller holds the project's lock."""
         corrected = self._corrected_answers()
+        self._drop_repeated_scores()
         for problem in self.problems:
             problem.answer = corrected.get(problem.pk, problem.answer)
         bulk.insert(self._overwritten_problems())
@@ -86,6 +89,7 @@ class Amendments:
         bulk.insert(self._overwritten_solutions(outcomes, now))
         bulk.update(outcomes, "grade", "grade_source")
         self._extend_admins_grades()
+        bulk.insert(self._about_to_get_admins_grades())
         bulk.insert(list(self.scores.values()))
 
         changed = {
@@ -95,6 +99,13 @@ class Amendments:
         }
         self.notes.update(changed)
         return sum(changed.values())
+
+    def _drop_repeated_scores(self) -> None:
+        """Several rows, such as judges', may be about one new solution, which got the first row's scores."""
+        model = next((row.model_id for row in self.scores.values()), None)
+        for scores in with_ids(Score, self.scores, "solution"):
+            for pk in scores.filter(model=model).values_list("solution", flat=True):
+                del self.scores[pk]
 
     def _overwritten_problems(self) -> list[Restatement]:
         now = Problem.objects.only(*journal.FILLED_IN).in_bulk([problem.pk for problem in self.problems])
@@ -120,6 +131,21 @@ class Amendments:
         return entries + [
             journal.entry(self.origin, {}, {journal.SCORES: None}, solution_id=pk) for pk in self.scores
         ]
+
+    def _about_to_get_admins_grades(self) -> list[Restatement]:
+        """Once its problem has an answer, a solution gets any grade that an admin gave the same answer.
+
+        An undo could not tell that grade from the admin's own.
+        """
+        same = Solution.objects.filter(problem=OuterRef("problem"), given_answer=OuterRef("given_answer"))
+        admins_grade = same.filter(grade_source=Source.ADMIN, given_answer__gt="").values("grade")[:1]
+        before, entries = {journal.OUTCOME: [Grade.UNDECIDED, Source.PENDING]}, []
+        for solutions in with_ids(Solution, [p.pk for p in self.problems if p.answer], "problem"):
+            waiting = solutions.filter(grade_source=Source.PENDING).exclude(origin=self.origin)
+            for pk, grade in waiting.annotate(admins=Subquery(admins_grade)).values_list("pk", "admins"):
+                stated = {journal.OUTCOME: [grade, Source.ADMIN]}
+                entries += [journal.entry(self.origin, stated, before, solution_id=pk)] if grade else []
+        return entries
 
     def _corrected_answers(self) -> dict[int, str]:
         now = Problem.objects.only("answer").in_bulk(self.answers)

@@ -119,8 +119,7 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, 
     _add_slots(batch, task_ids)
     if is_new:
         said = (
-            f"Opened {str(batch).lower()}, for {_given_to(batch)}. Tasks: {len(task_ids):,}, "
-            f"by {batch.strategy}."
+            f"Opened {str(batch).lower()} for {_given_to(batch)}. Picks: {len(task_ids):,}, {batch.strategy}."
         )
         audit.record(project, batch.job and batch.job.created_by, audit.Kind.BATCH, said)
     return len(task_ids)

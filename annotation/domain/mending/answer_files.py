@@ -71,12 +71,21 @@ def _reader(path: Path, options: Options) -> Reader:
         common = {"split": Split.TRAIN, "decimal_comma": options.decimal_comma, "scratch": settings.HOME}
         return Reader(path, mapping=mapping, **common)
 
-    for mapping in ({}, BY_NUMBER):
-        with suppress(Refusal), closing(iter(reader(mapping))) as entries:  # type: ignore[type-var]
-            first = next(entries)
-            if not mapping or first.problem.isdecimal():
-                return reader(mapping)
-    return reader({})
+    with suppress(Refusal), closing(iter(reader({}))) as entries:  # type: ignore[type-var]
+        next(entries)
+        return reader({})
+    numbered = reader(BY_NUMBER)
+    with suppress(Refusal), closing(iter(numbered)) as entries:  # type: ignore[type-var]
+        next(entries)
+    return reader({} if numbered.unseen else BY_NUMBER)
+
+
+def _number(text: str) -> float | None:
+    """A spreadsheet or a data frame may have made 17.0 of 17."""
+    try:
+        return float(text)
+    except ValueError:
+        return None
 
 
 def _spacing_aside(text: str) -> str:
@@ -94,7 +103,8 @@ class _Finder:
 
     def find(self, text: str) -> int | None:
         if self._by_number:
-            return int(text) if text.isdecimal() and len(text) < 19 and int(text) in self._ids else None
+            number = _number(text)
+            return int(number) if number and number in self._ids else None
         if found := self._exact.get(digest(text)):
             return found
         for pk, stored in () if self._loose else list(self._problems.values_list("pk", "text")):
@@ -209,7 +219,7 @@ def _correct(attempt: Attempt, request: AnswersRequest) -> Result:
 
 CHECK_ANSWERS = JobType(
     "check-answers",
-    "Check a file of answers",
+    "Check answers",
     AnswersRequest,
     _check,
     Job.Lane.DATA,
@@ -221,7 +231,7 @@ CHECK_ANSWERS = JobType(
 )
 CORRECT_ANSWERS = JobType(
     "correct-answers",
-    "Correct answers from a file",
+    "Correct answers",
     AnswersRequest,
     _correct,
     Job.Lane.DATA,

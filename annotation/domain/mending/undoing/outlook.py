@@ -112,9 +112,10 @@ class Outlook:
             yield f"Labels that judges or other machines made here go with their solutions: {machines:,}."
         if batches := set(plan.lost_tasks.values()) - {None}:
             numbers = project.batches.filter(pk__in=batches).order_by("generation")
+            count, named = len(plan.lost_tasks), ", ".join(str(batch).lower() for batch in numbers)
             yield (
-                f"Tasks that leave {', '.join(str(batch).lower() for batch in numbers)}: "
-                f"{len(plan.lost_tasks):,}. A batch with none left goes too."
+                f"{count:,} {'task leaves' if count == 1 else 'tasks leave'} {named}. "
+                f"An emptied batch goes too."
             )
         if "kind" in project_settings.changed_by(self.origin):
             yield "It made this a project for agents. With no conversation left, it is one for maths again."

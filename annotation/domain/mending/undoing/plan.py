@@ -47,12 +47,17 @@ def find(project: Project, number: int) -> Import:
 
 def other_imports(origin: Import) -> list[int]:
     """The ids of the project's other imports, without those that only sent the same file again."""
+
+    def is_a_repeat(other: Import) -> bool:
+        if other.report.get("rows") != origin.report.get("rows") or any(
+            map(other.report.get, importing.CHANGES)
+        ):
+            return False
+        # It may have inherited some since.
+        return not any(rows.exists() for rows in (other.problems, other.solutions, other.annotations))
+
     others = origin.project.imports.filter(published=True).exclude(pk=origin.pk)
-    return [
-        pk
-        for pk, report in others.values_list("pk", "report")
-        if report.get("rows") != origin.report.get("rows") or any(map(report.get, importing.CHANGES))
-    ]
+    return [other.pk for other in others if not is_a_repeat(other)]
 
 
 def _ids(rows: QuerySet[Any], field: str = "pk") -> set[int]:
