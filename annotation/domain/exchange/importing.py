@@ -254,6 +254,7 @@ def _store(
         notes = [f"{what}: {count:,}." for what, count in counted.items() if count]
         if replaceable := stager.counts["replaceable"]:
             notes.append(OFFER_TO_REPLACE.format(replaceable))
+        notes += filter(None, [stager.overlong.sentence()])
         read = reader.notes.sentences()
         origin.report = {"rows": checked.rows, "skipped": skipped, **stager.counts, "notes": [*read, *notes]}
         origin.report |= {"files": len(reader.files), "reading_notes": len(read)}
