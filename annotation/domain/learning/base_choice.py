@@ -3,7 +3,7 @@
 from statistics import fmean
 from typing import NamedTuple
 
-from django.db.models.functions import Length
+from django.db.models.functions import Coalesce, Length
 
 from annotation.domain.corpus import annotations
 from annotation.domain.labeling import batches
@@ -23,7 +23,9 @@ class BaseTimes(NamedTuple):
 def offered(project: Project) -> list[BaseTimes]:
     """Return each base with rough times for the labelled solutions and for the pool."""
     newest = Solution.objects.of(project).order_by("-pk")[:SAMPLED]
-    lengths = list(newest.values_list(Length("steps") + Length("problem__text"), flat=True))
+    lengths = list(
+        newest.values_list(Length(Coalesce("messages", "steps")) + Length("problem__text"), flat=True)
+    )
     tokens = fmean(lengths or [0]) / estimates.CHARACTERS_PER_TOKEN
     counts = annotations.usable(project).count(), batches.pool(project).count()
     speed = estimates.flops_per_second()

@@ -4,6 +4,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain.corpus import annotations
+from annotation.domain.exchange import overlong
 from annotation.domain.generation import best_of_n
 from annotation.domain.jobs import worker_status
 from annotation.domain.labeling import batches
@@ -32,7 +33,7 @@ from rewardmodel.training.hardware import wastes_a_gpu
 def train(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     earlier = set_up_again(request, member, training.TRAIN, retraining.RETRAIN)
-    initial = earlier.get("training") or training.proposed(project)
+    initial = earlier.get("training") or training.proposed(project) | overlong.inherited(project)
     if like := registry.trained(project).filter(pk=row_id(request.GET.get("like"))).first():
         initial = like.job.parameters["training"] if like.job else like.training_settings
     form = TrainForm(project, posted(request), request.FILES or None, initial=initial)
@@ -56,6 +57,7 @@ def train(request: HttpRequest, member: Membership) -> HttpResponse:
         .filter(problem__split=Split.TRAIN)
         .count(),
         "left_out": snapshots.Supervision(project).left_out(),
+        "overlong": overlong.among_solutions(project, row_id(str(form["max_tokens"].value()))),
         "bases": base_choice.offered(project),
         "workers": [(w, wastes_a_gpu(w.device)) for w in worker_status.alive(MODEL_QUEUE).order_by("host")],
     }
