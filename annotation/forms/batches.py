@@ -33,6 +33,7 @@ class BatchOptionsForm(DescribedForm):
         self.names = {str(pk): name for pk, name in members.values_list("pk", "user__username")}
         self.choose("strategy", {strategy: strategy.label for strategy in Strategy})
         self.choose("mode", MODES)
+        self.initial = {"mode": project.default_mode, **self.initial}
         self.choose("reduce", REDUCTIONS)
         self.choose(
             "model",
