@@ -54,7 +54,7 @@ class LabelingForm(forms.Form):
     default_mode = forms.ChoiceField(
         label="Default mode",
         choices=list(MODES.items()),
-        help_text="For a batch that names none. The pages propose the last batch's mode, once there is one.",
+        help_text="For a new batch, unless you choose another. Retrain goes on in the last batch's mode.",
     )
     tutorial = forms.ChoiceField(choices=Project.Kind.choices)
 

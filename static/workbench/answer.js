@@ -10,6 +10,8 @@ const touched = (step) => (
   step.ratings.length || step.flags.length || step.written || step.note || step.notes.length || step.corrected_step
 );
 const trimmed = (list, counts) => list.slice(0, list.findLastIndex(counts) + 1);
+// Several times as fast as `structuredClone`, and every key press copies every step.
+const copy = (step) => ({ ...step, ratings: [...step.ratings], flags: [...step.flags], notes: [...step.notes], tags: [...step.tags] });
 const judged = (step, index) => (step.ratings[index] ?? null) !== null || step.flags.includes(index);
 
 export class Answer {
@@ -27,7 +29,7 @@ export class Answer {
   }
 
   load({ steps = [], finish_reason: reason }) {
-    this.steps = structuredClone(steps).map((step) => ({ ...blank(), ...step }));
+    this.steps = steps.map((step) => copy({ ...blank(), ...step }));
     // Giving up, or reporting the problem, is part of the answer until it is taken back.
     this.stopped = STOPS.includes(reason) ? reason : null;
     this.layOut();
@@ -35,7 +37,7 @@ export class Answer {
 
   // All of the work, with what a later change has put out of sight.
   saved() {
-    return { steps: structuredClone(trimmed(this.steps, touched)), finish_reason: this.stopped };
+    return { steps: trimmed(this.steps, touched).map(copy), finish_reason: this.stopped };
   }
 
   following(card) {
@@ -51,9 +53,10 @@ export class Answer {
   layOut() {
     this.rows = [];
     this.ending = this.mode === "phase-1" ? this.walkTree() : this.walkSolution();
-    this.targets = this.rows.filter((row) => !row.beyond).flatMap((row) => row.cards.map((card, index) => (
-      { card, index, depth: row.depth, judged: judged(row.step, index) }
-    )));
+    this.targets = [];
+    for (const { beyond, cards, depth, step } of this.rows) {
+      if (!beyond) cards.forEach((card, index) => this.targets.push({ card, index, depth, judged: judged(step, index) }));
+    }
   }
 
   walkSolution() {

@@ -18,12 +18,12 @@ export class Outline {
     entry.ariaCurrent = current ? "step" : null;
     entry.classList.toggle("flagged", flagged);
     entry.classList.toggle("beyond", beyond);
-    entry.querySelector(".unseen").textContent = `, ${WORDS[rating ?? ""]}${flagged ? ", flagged" : ""}`;
+    entry.ariaLabel = `${depth + 1} ${entry.title}, ${WORDS[rating ?? ""]}${flagged ? ", flagged" : ""}`;
   }
 
   // Scrolls the outline alone: `scrollIntoView` would move the page too.
   follow(depth) {
-    const entry = this.entries[depth];
+    const entry = this.entries[depth]?.parentElement;
     if (!entry?.offsetParent) return;
     const { scrollTop, clientHeight } = this.list, top = entry.offsetTop - scrollTop;
     if (top < 0 || top + 2 * entry.offsetHeight > clientHeight) this.list.scrollTop = entry.offsetTop - clientHeight / 3;

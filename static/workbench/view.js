@@ -20,9 +20,15 @@ const DRAFT_STATES = {
 const clone = (id) => document.getElementById(id).content.cloneNode(true);
 const nameOf = (rating) => Object.keys(RATINGS).find((name) => RATINGS[name] === rating);
 
+// Setting the same text again would still lay the page out.
+function setText(element, text) {
+  if (element.textContent !== text) element.textContent = text;
+}
+
 export class View {
   constructor(root) {
     this.root = root;
+    this.found = new Map();
     this.list = root.querySelector(".steps");
     this.cards = [...this.list.querySelectorAll(":scope > .step")];
     this.outline = new Outline(root.querySelector(".outline"));
@@ -36,8 +42,10 @@ export class View {
     refit(root);
   }
 
+  // For what the server rendered. A search goes through every step, so its result is kept.
   find(selector) {
-    return this.root.querySelector(selector);
+    if (!this.found.has(selector)) this.found.set(selector, this.root.querySelector(selector));
+    return this.found.get(selector);
   }
 
   tree() {
@@ -60,13 +68,13 @@ export class View {
     this.find("[data-action=submit]").ariaDisabled = !answer.ready;
     this.find("[data-action=undo]").ariaDisabled = !answer.history.length;
     this.find("[data-action=redo]").ariaDisabled = !answer.future.length;
-    this.find(".summary").textContent = summary(answer);
+    setText(this.find(".summary"), summary(answer));
     this.showComment(answer.stopped);
   }
 
   showComment(stopped) {
     const label = this.find(".comment label"), notice = this.find(".stopped");
-    label.textContent = label.dataset[stopped ? "reason" : "comment"];
+    setText(label, label.dataset[stopped ? "reason" : "comment"]);
     if (stopped || this.commentBox.value) this.commentBox.parentElement.hidden = false;
     notice.hidden = !stopped;
     notice.querySelector("span").textContent = stopped ? `${STOPPED[stopped]}.` : "";
@@ -79,7 +87,7 @@ export class View {
   }
 
   showDraftState(state) {
-    this.find(".draft-state").textContent = DRAFT_STATES[state] ?? "";
+    setText(this.find(".draft-state"), DRAFT_STATES[state] ?? "");
   }
 
   showCard(answer, row, index, isCurrent) {
@@ -93,8 +101,8 @@ export class View {
       tags: answer.tagsOn(row), text: row.step.corrected_step, open: this.openCorrection === card, owed: answer.owedOn(row),
     };
     // A key press changes two or three cards of what may be hundreds.
-    const state = JSON.stringify([rating, flagged, isCurrent, row.beyond, row.chosen, row.cards.length, mayChoose, withNote, noted, error]);
-    if (card.state === state) return card;
+    const state = [rating, flagged, isCurrent, row.beyond, row.chosen, row.cards.length, mayChoose, withNote, noted, error && JSON.stringify(error)];
+    if (card.state?.every((part, place) => part === state[place])) return card;
     if (!card.querySelector(".controls")) card.append(clone("step-controls"));
     card.state = state;
 

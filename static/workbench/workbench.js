@@ -307,7 +307,7 @@ export class Workbench {
   }
 
   fitSetup() {
-    this.root.classList.toggle("reading-setup", Boolean(this.view.find(".setup [open]")));
+    this.root.classList.toggle("reading-setup", Boolean(this.root.querySelector(".setup [open]")));
   }
 
   jump() {

@@ -1,7 +1,10 @@
 """Tags, corrected steps, the outline and a judge's suggestion, at the keyboard."""
 
+import pytest
 from playwright.sync_api import expect
 
+from rewardmodel.generators import practice_agent
+from tests.browser.test_display import faults
 from tests.judges import SECOND, import_verdicts
 from tests.pages import PHONE, press, shown_ratings, stored, submit
 from tests.world import sums
@@ -74,3 +77,26 @@ def test_a_suggestion_is_adopted_with_a_key_and_can_be_undone(world, visit):
     assert shown_ratings(page) == ["0", "", ""]
     submit(page, "a 4 Enter")
     assert (stored().first_error, stored().suggested, stored().tags) == (1, True, [[], ["arithmetic"]])
+
+
+@pytest.mark.slow
+@pytest.mark.one_stack
+@pytest.mark.parametrize("context", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide-light", "phone-dark"])
+def test_conversations_and_tags_have_no_serious_axe_finding_and_fit_the_screen(world, visit, context):
+    row = next(practice_agent.traces()).conversation.record()
+    world.load([row | {"messages": row["messages"] + row["messages"][1:] * 5}])
+    world.batch(mode="every-step", overlap=2)
+    steps = world.solutions()[0].step_count
+    for member in (world.labeler, world.teammate):
+        label = world.label(member, [-1] * steps, tags=[["wrong tool"]], corrected_steps=["Ask first."])
+    page, found = visit(world.admin, world.url("dashboard"), **context), []
+    for name, *args in (
+        ["dashboard"],
+        ["ruling", label.solution_id],
+        ["overrule", label.solution_id, label.pk],
+    ):
+        page.goto(world.url(name, *args))
+        found += faults(page)
+    press(page, "3 4 o p t")
+    expect(page.locator(".outline")).to_be_visible()
+    assert found + faults(page) == []

@@ -167,6 +167,17 @@ def test_time_away_from_the_tab_is_not_time_on_task(bench):
     assert 60 <= stored().seconds < 3600
 
 
+def test_time_on_task_stops_after_five_idle_minutes_and_goes_on_at_a_key(bench):
+    page = bench(sums(1))
+    page.clock.install()
+    page.reload()
+    page.clock.fast_forward("01:00:00")
+    press(page, "1")
+    page.clock.fast_forward("04:00")
+    submit(page, "3 Enter")
+    assert 9 * 60 <= stored().seconds < 14 * 60
+
+
 def test_the_tutorial_by_keyboard(world, visit):
     page = visit(world.labeler, world.url("tutorial", 1))
     for number, keys in enumerate(("1 1 1", "1 3", "2 1 1", "1 3"), start=1):
