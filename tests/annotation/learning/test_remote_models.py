@@ -21,7 +21,10 @@ def vllm(monkeypatch):
 
 
 @pytest.fixture
-def command(world, capsys):
+def command(world, capsys, monkeypatch):
+    # The heartbeat's own connection cannot see the test's transaction, and would take the job for cancelled.
+    monkeypatch.setattr("annotation.domain.runtime.job_runner.HEARTBEAT_SECONDS", 3600)
+
     def run(name, *arguments):
         capsys.readouterr()
         call_command(name, "--project", world.project.slug, "--json", *map(str, arguments))
