@@ -1,13 +1,14 @@
 """How long a key press takes to show in the workbench, at 20 and at 200 steps: `python -m benchmarks.keys`.
 
 The figure is the processor time of Chromium's main thread from one key press to the end of the next frame:
-script, style, layout and paint. The steps are paragraphs of DeepSeek-R1's reasoning, with their formulas.
+script, style, layout and paint, less what the same measurement costs with no key. The steps are paragraphs
+of DeepSeek-R1's reasoning.
 """
 
 import json
 import shutil
 import statistics
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -39,13 +40,14 @@ def milliseconds(page: Page, steps: int, presses: int) -> list[float]:
         return 1000 * next(metric["value"] for metric in metrics if metric["name"] == "TaskDuration")
 
     page.evaluate("document.fonts.ready")
+    idle = statistics.median(after - before for before, after in pairwise(busy() for _ in range(10)))
     costs = []
     for key in islice(cycle(KEYS), presses):
         if page.evaluate("document.querySelector('.step.current .number').textContent") == str(steps):
             page.locator(".outline button").first.click()
         before = busy()
         page.keyboard.press(key)
-        costs.append(busy() - before)
+        costs.append(busy() - before - idle)
     return costs
 
 
@@ -78,4 +80,4 @@ if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         stepmark = Stepmark(Path(folder) / "site", "")
         with stepmark.serving():
-            measure(stepmark, [12] if tiny else [20, 200], 9 if tiny else 300)
+            measure(stepmark, [12] if tiny else [20, 200], 9 if tiny else 250)
