@@ -35,7 +35,7 @@ class Extras(BaseModel):
 def take(fields: Fields, is_conversation: bool, notes: Notes) -> Extras:
     """Take these keys out of the row. A reward stays as metadata too, since only its verdict is stored."""
     values, mapped = fields.values, set(fields.mapping.values())
-    keys = [key for key in EXTRA_KEYS if values.get(key) is not None and (is_conversation or key in mapped)]
+    keys = [key for key in EXTRA_KEYS if key in values and (is_conversation or key in mapped)]
     # Traces often have tags of their own, such as "production".
     if "tags" in keys and "tags" not in mapped and not _tags_steps(values):
         keys.remove("tags")
@@ -58,7 +58,7 @@ def take(fields: Fields, is_conversation: bool, notes: Notes) -> Extras:
 
 def _tags_steps(values: dict[str, Any]) -> bool:
     tags = parsed(values["tags"])
-    return isinstance(tags, list) and all(isinstance(step, list | None) for step in tags)
+    return tags is None or (isinstance(tags, list) and all(isinstance(step, list | None) for step in tags))
 
 
 def attach(extras: Extras, entry: Entry) -> None:

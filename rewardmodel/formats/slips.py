@@ -5,7 +5,7 @@ import re
 from rewardmodel.core.errors import Refusal
 from rewardmodel.formats.containers.rows import Row
 from rewardmodel.formats.entries import Entry
-from rewardmodel.formats.keys import Fields
+from rewardmodel.formats.keys import EXTRA_KEYS, Fields
 from rewardmodel.formats.notes import Note, Notes
 from rewardmodel.formats.reference_answers import MISSING_VALUE
 
@@ -49,7 +49,17 @@ def is_a_total(row: Row) -> bool:
 
 def drop_missing_values(fields: Fields) -> None:
     """A data frame's NaN and a spreadsheet's #N/A are empty cells."""
-    for key in (*_MAY_BE_EMPTY, "split", "given_answer", "truncated") if fields.row.columns else ():
+    keys = (
+        *_MAY_BE_EMPTY,
+        *EXTRA_KEYS,
+        "split",
+        "given_answer",
+        "truncated",
+        "tools",
+        "step_labels",
+        "task_id",
+    )
+    for key in keys if fields.row.columns else ():
         if isinstance(value := fields.values.get(key), str) and MISSING_VALUE.fullmatch(value):
             fields.values[key] = None
 

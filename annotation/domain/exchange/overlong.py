@@ -26,5 +26,9 @@ def among_solutions(project: Project, max_tokens: int | None = None) -> Overlong
     sample = [ids[index * len(ids) // size] for index in range(size)]
     for solution in Solution.objects.filter(pk__in=sample).select_related("problem"):
         found.add(*solution.model_input)
-    found.count = round(found.count * len(ids) / (size or 1))
+    scale = len(ids) / (size or 1)
+    found.count, found.past_common_context = (
+        round(found.count * scale),
+        round(found.past_common_context * scale),
+    )
     return found

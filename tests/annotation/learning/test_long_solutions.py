@@ -1,6 +1,7 @@
 import re
 
 from annotation.domain.exchange import importing
+from rewardmodel.text.token_limits import Overlong
 from tests.world import sums, write_rows
 
 LONG = {"problem": "Count.", "steps": ["One.", "Two.", "9 " * 1500, "Four."], "ratings": [1, 1, 1, -1]}
@@ -26,3 +27,11 @@ def test_a_long_label_teaches_the_steps_that_fit_and_the_proposed_limit_fits_all
     assert (model.metrics["train_labels"], model.metrics["lost_labels"]) == (2, 2)
     [limit] = re.findall(r"Raise the token limit to ([\d,]+), which fits every label", model.job.log)
     assert world.train(max_tokens=int(limit.replace(",", ""))).metrics["lost_labels"] == 0
+
+
+def test_one_very_long_solution_does_not_hide_a_limit_that_fits_the_rest():
+    found = Overlong()
+    for digits in (100, 3000, 5000, 20_000):
+        found.add("Count.", ["9" * digits])
+    assert "about 3." in found.sentence()
+    assert "A token limit of 22,528 would fit them, and 8,192 all but about 1," in found.sentence()

@@ -175,3 +175,12 @@ def test_public_traces_read_without_a_mapping(name, expected):
     ratings = Counter(rating for sample in samples for rating in sample.ratings or () if rating is not None)
     steps, right = sum(len(s.steps) for s in samples), sum(bool(s.correct) for s in samples)
     assert (len(samples), steps, ratings, right, len({e.group for e in entries} - {None})) == expected
+
+
+def test_a_data_frames_missing_value_is_no_group_and_no_reward(tmp_path):
+    with (tmp_path / "rows.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [["messages", "reward", "group"], [json.dumps(traces.openai()), "N/A", "NaN"]]
+        )
+    [entry] = Reader(tmp_path / "rows.csv")
+    assert (entry.group, entry.samples[0].correct) == (None, None)
