@@ -119,7 +119,8 @@ class Publishing:
             },
             gold=list(map(gold_digest, gold)),
         )
-        said, by = f"Imported {origin} as import {origin.pk}. {summary}", origin.job and origin.job.created_by
+        said = f"Imported {origin} as import {origin.pk}. {summary}"
+        by = origin.job.created_by if origin.job else None
         audit.record(origin.project, by, audit.Kind.IMPORT, said)
 
 

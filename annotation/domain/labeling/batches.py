@@ -121,7 +121,7 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, 
         said = (
             f"Opened {str(batch).lower()} for {_given_to(batch)}. Picks: {len(task_ids):,}, {batch.strategy}."
         )
-        audit.record(project, batch.job and batch.job.created_by, audit.Kind.BATCH, said)
+        audit.record(project, batch.job.created_by if batch.job else None, audit.Kind.BATCH, said)
     return len(task_ids)
 
 

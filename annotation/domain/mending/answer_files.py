@@ -68,8 +68,8 @@ def _reader(path: Path, options: Options) -> Reader:
 
     def reader(mapping: dict[str, str]) -> Reader:
         # One split for all, so that rows which differ on theirs are not refused.
-        common = {"split": Split.TRAIN, "decimal_comma": options.decimal_comma, "scratch": settings.HOME}
-        return Reader(path, mapping=mapping, **common)
+        comma = options.decimal_comma
+        return Reader(path, mapping=mapping, split=Split.TRAIN, decimal_comma=comma, scratch=settings.HOME)
 
     with suppress(Refusal), closing(iter(reader({}))) as entries:  # type: ignore[type-var]
         next(entries)
@@ -134,7 +134,8 @@ def _read(attempt: Attempt, request: AnswersRequest) -> _Found:
     if (path := uploads.path(attempt.job, request.path)) is None:
         raise Refusal(uploads.GONE)
     reader, found = _reader(path, request.options), _Found()
-    finder, places = _Finder(attempt.job.project, bool(reader.mapping)), {}
+    finder = _Finder(attempt.job.project, bool(reader.mapping))
+    places: dict[int, str] = {}
     for entry in _entries(reader):
         found.rows += 1
         attempt.advance("Reading the answers", found.rows)
@@ -172,7 +173,7 @@ def _left_out(found: _Found) -> Iterator[str]:
 
 def _compare(found: _Found) -> Result:
     changes = [
-        [pk, before, found.answers[pk]]
+        (pk, before, found.answers[pk])
         for problems in with_ids(Problem, found.answers)
         for pk, before in problems.order_by("pk").values_list("pk", "answer")
         if before != found.answers[pk]

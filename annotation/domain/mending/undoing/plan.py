@@ -147,7 +147,7 @@ class Plan:
             stays = (
                 pk in self.solution_heirs if pk in self.own_solutions else problem not in self.lost_problems
             )
-            if stays and original not in self.solution_heirs:
+            if stays and original and original not in self.solution_heirs:
                 found.setdefault(original, pk)
         return found
 

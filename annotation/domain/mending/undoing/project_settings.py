@@ -40,7 +40,7 @@ def restore(origin: Import) -> None:
             restored[name] = before
     if "tags" in restored:
         tagged = Annotation.objects.of(project).filter(tags__isnull=False).values_list("tags", flat=True)
-        in_use = {tag for steps in tagged for step in steps for tag in step}
+        in_use = {tag for steps in tagged for step in steps or () for tag in step}
         restored["tags"] += [tag for tag in project.tags if tag in in_use and tag not in restored["tags"]]
     if restored:
         Project.objects.filter(pk=project.pk).update(**restored)

@@ -167,7 +167,8 @@ class Restorer:
             return None
         answers, overwrite = ("", solution.problem.answer), history.overwrite(OUTCOME)
         later = [entry for entry in history.saying(OUTCOME) if entry.stated.get(FOR_ANSWER, "") in answers]
-        now, ungraded = [solution.grade, solution.grade_source], [Grade.UNDECIDED, Source.PENDING]
+        now = [solution.grade, solution.grade_source]
+        ungraded: list[str] = [Grade.UNDECIDED, Source.PENDING]
         if solution.origin_id == self.origin.pk:
             before = ungraded
             if not later:
@@ -182,7 +183,7 @@ class Restorer:
             return None
         if later:
             _hand_down(later, OUTCOME, before)
-            return later[-1].stated[OUTCOME]  # type: ignore[no-any-return]
+            return later[-1].stated[OUTCOME]
         # The grader's old verdict may be on an answer that has been corrected since.
         is_stale = overwrite and overwrite.before.get(FOR_ANSWER, solution.problem.answer) != answers[1]
         return (
