@@ -41,6 +41,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "default": {},
     "mean": {"pooling": "mean"},
     "tuned": {"pooling": "mean", "tune": True},
+    "surprise": {"pooling": "mean", "tune": True, "surprise": True},
 }
 FOLDS = 10
 TINY_FOLDS, TINY_SHARE, TINY_SAMPLE_SHARE = 3, 0.012, 0.003

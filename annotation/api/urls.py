@@ -1,4 +1,4 @@
-from django.urls import include, path, re_path
+from django.urls import URLPattern, URLResolver, include, path, re_path
 
 from annotation.api import (
     batches,
@@ -19,7 +19,7 @@ from annotation.api import (
 )
 from annotation.api.routing import route
 
-in_a_project = [
+in_a_project: list[URLPattern | URLResolver] = [
     path("", route(reports.show_status), name="api-status"),
     path("imports/", route(imports.list_imports, imports.import_file), name="api-imports"),
     path("imports/preview/", route(imports.preview_import), name="api-preview-import"),

@@ -1,6 +1,6 @@
 """Forms for a judge, and for accepting the panel's verdicts."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from django import forms
 
@@ -19,7 +19,7 @@ PROPOSED = {"max_tokens": 4096}
 
 class RubricForm(DescribedForm):
     DESCRIBED = JudgeSettings
-    MAIN = ("generator_model", "generator_url", "votes", "instruction", "examples")
+    MAIN: ClassVar[tuple[str, ...]] = ("generator_model", "generator_url", "votes", "instruction", "examples")
 
     def __init__(self, project: Project, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

@@ -28,7 +28,7 @@ def _named(models: Any) -> list[tuple[int, str]]:
 
 class TrainForm(DescribedForm):
     DESCRIBED = training.Recipe
-    MAIN = ("kind", "base_model", "preset", "pooling", "tune")
+    MAIN = ("kind", "base_model", "preset", "pooling", "tune", "surprise")
 
     math_text = forms.FileField(
         label="Mathematical text to read first",

@@ -1,4 +1,4 @@
-from django.urls import include, path
+from django.urls import URLPattern, URLResolver, include, path
 
 from annotation.views.core import audit, projects
 from annotation.views.corpus import browsing, corrections, regrading
@@ -11,7 +11,7 @@ from annotation.views.learning import evaluations, registry, training
 from annotation.views.loop import loop, studies
 from annotation.views.people import accounts, team, tokens
 
-in_a_project = [
+in_a_project: list[URLPattern | URLResolver] = [
     path("", projects.home, name="home"),
     path("label/", labeling.label, name="label"),
     path("label/preview/", labeling.preview, name="preview"),

@@ -33,7 +33,7 @@ def for_machine(settings: TrainingSettings, device: torch.device) -> TrainingSet
     """Fill in the settings that depend on the hardware, and are needed to load the base."""
     on_cpu = device.type == "cpu"
     base = settings.base_model or (CPU_BASE if on_cpu else GPU_BASE)
-    preset = Preset.FULL if base == TINY else Preset.QUICK if on_cpu else Preset.LORA
+    preset = Preset.FULL if base == TINY else Preset.QUICK if on_cpu or settings.surprise else Preset.LORA
     return _filled(settings, base_model=base, preset=preset, precision=default_precision(device))
 
 
@@ -73,6 +73,7 @@ def for_model(settings: TrainingSettings, model: RewardModel, labels: Labels) ->
         max_tokens=model.tokenizer.model_max_length,
         pooling=model.pooling,
         tune=False,
+        surprise=False,
         l2_penalty=L2_PENALTY,
         gradient_checkpointing=model.trunk.num_parameters() > LARGE_MODEL,
     )

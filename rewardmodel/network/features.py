@@ -34,7 +34,7 @@ class FeatureCache:
 
     def __init__(self, model: RewardModel, folder: Path | None, depths: Sequence[int] = ()) -> None:
         self.hits = 0
-        self.depths = tuple(depths) or (model.layers,)
+        self.depths = tuple(depths) or (model.feature_layer,)
         self._model = model
         self._files = (
             [folder / f"features-{_fingerprint(model, depth)}.sqlite3" for depth in self.depths]
@@ -127,12 +127,15 @@ def _fingerprint(model: RewardModel, depth: int) -> str:
     The parameters are hashed, since a name or a folder can come to hold another model.
     """
     config = copy.deepcopy(model.network.config)
-    truncate_config(config, depth)
+    needed = model.layers if model.surprise_layer else depth
+    truncate_config(config, needed)
     stated = [{k: v for k, v in config.to_dict().items() if k not in _NOT_THE_TRUNK}, model.precision]
     # Last-token features keep the names that earlier releases gave their caches.
     if model.pooling is not Pooling.LAST:
         stated.append(model.pooling)
+    if model.surprise_layer:
+        stated.append(f"layer {depth}, with surprisal")
     digest = hashlib.sha256(json.dumps(stated, sort_keys=True, default=str).encode())
-    for parameter in model.parameters_up_to(depth):
+    for parameter in model.parameters_up_to(needed):
         digest.update(parameter.detach().cpu().contiguous().view(torch.uint8).numpy().data)
     return digest.hexdigest()[:32]

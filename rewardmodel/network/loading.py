@@ -29,8 +29,8 @@ from rewardmodel.network.model import CLASS_NAMES, RewardModel
 from rewardmodel.text.token_limits import DEFAULT_MAX_TOKENS
 from rewardmodel.training.settings import Pooling, Precision, Preset, TrainingSettings
 
-# The newest format of a saved model. Format 2 added `pooling`.
-FORMAT = 2
+# The newest format of a saved model. Format 2 added `pooling`, and 3 `surprise_layer`.
+FORMAT = 3
 ENSEMBLE_FILE = "heads.safetensors"
 DTYPES = {Precision.FLOAT32: torch.float32, Precision.BF16: torch.bfloat16}
 
@@ -54,12 +54,16 @@ def load_base(
 ) -> RewardModel:
     """Load a pretrained trunk under a classifier, which is new unless the folder has one of the right shape.
 
-    With `layers`, the later ones are never loaded, and so take no memory.
+    With `layers`, the later ones are never loaded, and so take no memory, unless surprisal needs them.
     """
     precision, config = settings.precision or Precision.FLOAT32, base_config(name)
+    if hasattr(config, "stepmark") and (settings.surprise or config.stepmark.get("surprise_layer")):
+        raise Refusal(
+            "Surprisal does not go with a warm start. Train from the base, whose features are cached."
+        )
     with _loading_base(name):
         config.update(head_config(settings.kind))
-        if layers:
+        if layers and not settings.surprise:
             truncate_config(config, layers)
         # Parameters that are trained stay in float32, where a small update is not rounded away.
         dtype = torch.float32 if settings.preset is Preset.FULL else DTYPES[precision]
@@ -72,9 +76,12 @@ def load_base(
     usual = tokenizer.model_max_length if hasattr(config, "stepmark") else DEFAULT_MAX_TOKENS
     tokenizer.model_max_length = settings.max_tokens or min(usual, context or usual)
     pooling = settings.pooling or _stored_pooling(config)
-    return RewardModel(
+    model = RewardModel(
         network, tokenizer, kind=settings.kind, precision=precision, device=device, pooling=pooling
     )
+    if settings.surprise:
+        model.use_surprise(layers or model.layers)
+    return model
 
 
 def _loading_base(name: str) -> AbstractContextManager[None]:
@@ -121,18 +128,20 @@ def load_trained(name: str, config: Any, precision: Precision, device: torch.dev
     network, tokenizer = load(name, config, DTYPES[precision])
     kind, pooling = Kind(config.stepmark["kind"]), _stored_pooling(config)
     model = RewardModel(network, tokenizer, kind=kind, precision=precision, device=device, pooling=pooling)
+    if layer := config.stepmark.get("surprise_layer"):
+        model.use_surprise(layer)
     if config.stepmark["heads"]:
-        model.ensemble = load_file(cached_file(name, ENSEMBLE_FILE))
         # The classifier has the features' scale folded in, and bf16 would round that away.
-        model.head.load_state_dict({key: value.mean(0) for key, value in model.ensemble.items()})
+        model.set_ensemble(load_file(cached_file(name, ENSEMBLE_FILE)))
     return model
 
 
 def save(model: RewardModel, folder: Path, record: dict[str, Any]) -> None:
     heads = len(model.ensemble["bias"]) if model.ensemble else 0
     model.network.config.stepmark = {
-        # A release that knows only format 1 would ignore the pooling, so it must refuse a mean-pooled model.
-        "format": 1 if model.pooling is Pooling.LAST else FORMAT,
+        # The oldest format that says it all, since a release refuses only what it would misread.
+        "format": 3 if model.surprise_layer else 1 if model.pooling is Pooling.LAST else 2,
+        **({"surprise_layer": model.surprise_layer} if model.surprise_layer else {}),
         "kind": model.kind.value,
         "heads": heads,
         "pooling": model.pooling.value,

@@ -13,6 +13,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind, Rating, StepProbabilities
+from rewardmodel.network import surprise
 from rewardmodel.network.encoding import Branch, Layout, PrefixTree
 from rewardmodel.network.layers import captured, layer_count, truncate_config
 from rewardmodel.network.packing import Pack, batches, pack
@@ -94,6 +95,8 @@ class RewardModel:
         self.classes = classes or CLASSES[kind]
         self.ensemble: dict[str, Tensor] | None = None
         """The `weight` and `bias` of each head, whose mean is the classifier."""
+        self.surprise_layer: int | None = None
+        """If set, a step's features are this layer's, and then the whole base's surprisal at its numbers."""
         self.trunk = network if classes else network.base_model
         heads: list[Any] = (
             [nn.Identity()] if classes else [m for m in network.children() if type(m) is nn.Linear]
@@ -126,9 +129,31 @@ class RewardModel:
     def layers(self) -> int:
         return layer_count(self.network.config)
 
+    @property
+    def feature_layer(self) -> int:
+        return self.surprise_layer or self.layers
+
+    def use_surprise(self, layer: int) -> None:
+        if not (getattr(self.network.config, "tie_word_embeddings", False) and self.exposes_layers):
+            raise Refusal(
+                "Surprisal needs a base with tied embeddings, such as SmolLM2. Turn that setting off."
+            )
+        self.surprise_layer = layer
+
+    def set_ensemble(self, ensemble: dict[str, Tensor]) -> None:
+        """Take these heads. The classifier becomes their mean, without any weights for surprisal."""
+        self.ensemble = ensemble
+        weight, bias = (ensemble[name].mean(0) for name in ("weight", "bias"))
+        self.head.load_state_dict({"weight": weight[:, : self.head.in_features], "bias": bias})
+
     def keep_layers(self, count: int) -> None:
-        """Drop all but the first `count` layers, which leaves a shallower model of the same architecture."""
-        if count < self.layers:
+        """Drop all but the first `count` layers, which leaves a shallower model of the same architecture.
+
+        With surprisal every layer is needed, so only the layer that is read changes.
+        """
+        if self.surprise_layer:
+            self.surprise_layer = count
+        elif count < self.layers:
             if (stack := self._stack()) is None:
                 raise Refusal(f"This base cannot be made shallower. Set the layers to {self.layers}.")
             del stack[count:]
@@ -191,7 +216,7 @@ class RewardModel:
 
     def features(self, packs: Sequence[Pack]) -> Iterator[dict[int, Tensor]]:
         """Yield the pooled hidden state of each node, without gradients, a batch at a time."""
-        for batch in self.layer_features(packs, [self.layers]):
+        for batch in self.layer_features(packs, [self.feature_layer]):
             yield {node: rows[0] for node, rows in batch.items()}
 
     def layer_features(self, packs: Sequence[Pack], depths: Sequence[int]) -> Iterator[dict[int, Tensor]]:
@@ -208,11 +233,31 @@ class RewardModel:
             spans = {node: (row, span) for row, item in enumerate(batch) for node, span in item.spans.items()}
             places = list(spans.values())
             with torch.no_grad(), captured(inner) as outputs:
-                states = {self.layers: self.states(batch, self.pooled_tokens(places))}
+                states = {
+                    self.layers: self.states(
+                        batch, None if self.surprise_layer else self.pooled_tokens(places)
+                    )
+                }
                 if norm:
                     states |= {depth: self._apply(norm, output) for depth, output in outputs.items()}
                 pooled = torch.stack([self.pool(states[depth], places) for depth in depths], dim=1)
+                if self.surprise_layer:
+                    more = self._surprise(batch, states[self.layers], places)
+                    pooled = torch.cat([pooled, more[:, None].expand(-1, len(depths), -1)], dim=2)
             yield dict(zip(spans, pooled.cpu(), strict=True))
+
+    def _surprise(self, batch: Sequence[Pack], states: Tensor, steps: Sequence[Place]) -> Tensor:
+        embeddings, rows = self.network.get_input_embeddings().weight, []
+        for row, span in steps:
+            own = slice(span.start, span.stop)
+            rows.append(
+                surprise.features(states[row, own], batch[row].tokens[own], self._numbers, embeddings)
+            )
+        return torch.stack(rows)
+
+    @cached_property
+    def _numbers(self) -> frozenset[int]:
+        return surprise.number_tokens(self.tokenizer)
 
     def pooled_tokens(self, steps: Sequence[Place]) -> tuple[list[int], list[int]] | None:
         """The rows and columns that `pool` reads, or None where that is nearly all of them."""
@@ -230,7 +275,13 @@ class RewardModel:
     def predict(self, features: Mapping[int, Tensor]) -> dict[int, StepProbabilities]:
         if not features:
             return {}
-        rows = self._probabilities(self.head(self._stacked(features))).tolist()
+        inputs = self._stacked(features)
+        if self.surprise_layer and self.ensemble:
+            weight, bias = (self.ensemble[name].mean(0).to(self.device) for name in ("weight", "bias"))
+            logits = inputs @ weight.T + bias
+        else:
+            logits = self.head(inputs)
+        rows = self._probabilities(logits).tolist()
         finite(sum(map(sum, rows)))
         return {node: StepProbabilities(*row) for node, row in zip(features, rows, strict=True)}
 

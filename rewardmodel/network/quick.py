@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from rewardmodel.core.progress import Progress
 from rewardmodel.core.records import Rating, StepProbabilities
-from rewardmodel.network import defaults
+from rewardmodel.network import defaults, surprise
 from rewardmodel.network.encoding import Labels
 from rewardmodel.network.features import FeatureCache
 from rewardmodel.network.model import RewardModel, finite
@@ -201,8 +201,7 @@ def _fit_ensemble(
         draws.exponential_()
     counts, penalties = model.counts(labels.targets.values()), [settings.l2_penalty or 0.0] * settings.heads
     heads = _fit(inputs, counts, draws[problems].to(model.device), penalties, settings, progress, "Training")
-    model.ensemble = {"weight": heads.weight.cpu(), "bias": heads.bias.cpu()}
-    model.head.load_state_dict({name: value.mean(0) for name, value in model.ensemble.items()})
+    model.set_ensemble({"weight": heads.weight.cpu(), "bias": heads.bias.cpu()})
     return heads.losses
 
 
@@ -221,6 +220,8 @@ def _fit(
     """
     mean, std = inputs.mean(0), inputs.std(0, correction=0)
     std = torch.where(std > 1e-4, std, 1.0)
+    if settings.surprise:
+        std[-surprise.WIDTH :] /= surprise.WEIGHT**0.5
     inputs = (inputs - mean) / std
     heads, width, classes, epochs = len(penalties), inputs.shape[1], counts.shape[1], settings.epochs or 0
     targets = sample_weights[:, :, None] * counts[:, None]

@@ -50,7 +50,7 @@ class _Contents(NamedTuple):
     labels: Labels
 
     def read(self, candidates: Iterable[Candidate]) -> Iterator[PoolSolution]:
-        for index, problem, grade, _ in candidates:
+        for index, problem, grade, *_ in candidates:
             scored = self.scores.get(index)
             yield PoolSolution(
                 index, problem, grade, self.pool[index].steps, scored.step_scores if scored else None

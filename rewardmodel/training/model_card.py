@@ -17,6 +17,31 @@ _POOLING = {
     Pooling.LAST: ("the logits at its last token", "logits[end - 1] for start, end in spans"),
     Pooling.MEAN: ("the mean of its tokens' logits", "logits[start:end].mean(0) for start, end in spans"),
 }
+_PLAIN = """with torch.no_grad():
+    logits = model(torch.tensor([tokens])).logits[0]
+step_logits = torch.stack([{}])"""
+_POOLED_STATES = {Pooling.LAST: "states[end - 1]", Pooling.MEAN: "states[start:end].mean(0)"}
+_WITH_SURPRISE = """import re
+from safetensors.torch import load_file
+
+torch.set_grad_enabled(False)
+layer, trunk = model.config.stepmark["surprise_layer"], model.base_model
+layers = trunk(torch.tensor([tokens]), output_hidden_states=True).hidden_states
+norm = [module for module in trunk.modules() if "Norm" in type(module).__name__][-1]
+states = layers[-1][0] if layer == len(layers) - 1 else norm(layers[layer][0])
+log_p = (layers[-1][0] @ model.get_input_embeddings().weight.T).log_softmax(-1)
+pieces, rows = tokenizer.convert_ids_to_tokens(tokens), []
+for start, end in spans:
+    numbers = [i for i in range(start + 1, end) if re.fullmatch("[Ġ▁ ]?[0-9]+", pieces[i])]
+    more = torch.zeros(6)
+    if numbers:
+        s = torch.stack([-log_p[i - 1, tokens[i]] for i in numbers])
+        h = torch.stack([-(log_p[i - 1].exp() * log_p[i - 1]).sum() for i in numbers])
+        more = torch.stack([s.max(), s.mean(), s.sum(), s[-1], (s - h).max().relu(), h.max()]).add(0.01).log()
+    rows.append(torch.cat([{}, more]))
+heads = load_file(folder + "/heads.safetensors")
+step_logits = torch.stack(rows) @ heads["weight"].mean(0).T + heads["bias"].mean(0)
+torch.set_grad_enabled(True)"""
 
 _CARD = r"""---
 library_name: transformers
@@ -48,9 +73,7 @@ for step in steps:
     start = len(tokens)
     tokens += tokenizer.encode(step, add_special_tokens=False, split_special_tokens=True) + newline
     spans.append((start, len(tokens)))
-with torch.no_grad():
-    logits = model(torch.tensor([tokens])).logits[0]
-step_logits = torch.stack([{step_logits}])
+{step_logits}
 step_scores = 1 - step_logits.softmax(-1)[:, 0]
 score = {score}
 print(step_scores.tolist(), score.item())
@@ -104,6 +127,12 @@ def model_card(
     if texts:
         stages += f" First it was trained as a language model on {texts:,} mathematical texts."
     pooling, step_logits = _POOLING[settings.pooling or Pooling.LAST]
+    step_logits = _PLAIN.format(step_logits)
+    if settings.surprise:
+        pooling = (
+            "a middle layer and the base's surprisal at its numbers. The network's own logits are no scores"
+        )
+        step_logits = _WITH_SURPRISE.format(_POOLED_STATES[settings.pooling or Pooling.LAST])
     return _CARD.format(
         kind=settings.kind,
         KIND=settings.kind.upper(),

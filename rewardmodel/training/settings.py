@@ -71,6 +71,13 @@ class TrainingSettings(Settings, frozen=True):
         "For quick: choose the layers and the L2 penalty, unless they are given, by validation log loss. "
         "Default: off, or as in the earlier model.",
     )
+    surprise: bool | None = setting(
+        None,
+        "Surprisal at numbers",
+        "For quick: also rate a step by how little the base expects its numbers. "
+        "It finds more errors in maths, "
+        "and reads every layer. Default: off, or as in the earlier model.",
+    )
     epochs: int | None = setting(
         None, "Epochs", "Passes over the labels. Default: 2, or 1 for an ORM, or 100 for quick.", ge=1
     )
@@ -144,4 +151,6 @@ class TrainingSettings(Settings, frozen=True):
                 f"The base {TINY} starts from scratch, so its only preset is full. "
                 f"For {self.preset}, name a pretrained base model."
             )
+        if self.surprise and (self.base_model == TINY or self.preset not in (None, Preset.QUICK)):
+            raise ValueError("Surprisal is for the preset quick, on a pretrained base.")
         return self

@@ -103,4 +103,4 @@ def refresh(attempt: Attempt, source: ModelVersion, solutions: QuerySet[Solution
 
 
 def _figures(row: Score | None) -> tuple[object, ...] | None:
-    return row and (row.score, row.uncertainty, row.step_scores)
+    return (row.score, row.uncertainty, row.step_scores) if row else None

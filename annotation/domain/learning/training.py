@@ -95,7 +95,7 @@ def checked(project: Project, recipe: Recipe) -> Recipe:
 
 
 def _like_the_last(project: Project, recipe: Recipe) -> Recipe:
-    """Fill in the pooling and the tuning, where they are unset, from the last model on the same base.
+    """Fill in the pooling, surprisal and tuning, where they are unset, from the last model on the same base.
 
     A layer that was tuned is kept too, so that the features cached for the pool still serve.
     """
@@ -104,6 +104,8 @@ def _like_the_last(project: Project, recipe: Recipe) -> Recipe:
     if recipe.pooling is None and used.get("pooling") == Pooling.MEAN:
         recipe = recipe.but(pooling=Pooling.MEAN)
     both_quick = used.get("preset") == Preset.QUICK and recipe.preset in (None, Preset.QUICK)
+    if recipe.surprise is None and used.get("surprise") and both_quick:
+        recipe = recipe.but(surprise=True)
     if recipe.tune is None and used.get("tune") and both_quick:
         recipe = recipe.but(preset=Preset.QUICK, tune=True, layers=recipe.layers or used["layers"])
     return recipe
