@@ -21,6 +21,7 @@ from annotation.models import Job, Role
 from annotation.typesetting import typeset
 from rewardmodel.core.records import AutolabelMethod
 from tests.judges import furnish_with_judges
+from tests.mending import furnish_for_mending
 from tests.pages import PHONE, cut_off, press, submit
 from tests.world import sums
 
@@ -138,6 +139,7 @@ def every_page(world, chat):
     checked = importing.start_upload(previewing.PREVIEW_IMPORT, world.admin, rows, importing.Options())
     releases.start(world.admin, "v1", releases.Options())
     evaluation = world.run_queued()[0]["evaluation"]
+    mending = furnish_for_mending(world)
     running = world.start("retrain", Job.Lane.MODEL)
     job_queue.Attempt(running).log("Started.")
     plain = "home label my-work instructions edit-instructions import export batches new-batch"
@@ -164,6 +166,7 @@ def every_page(world, chat):
     return [
         *(world.url(name) for name in plain.split()),
         *(world.url(name, id_) for name, id_ in with_an_id.items()),
+        *mending,
         world.url("job", pasted.pk),
         world.url("job", previewed.pk),
         f"{world.url('compare-models')}?model={model.pk}&model={other.pk}",

@@ -27,6 +27,7 @@ from annotation.domain.people import team, tokens
 from annotation.models import Role, Solution
 from tests import forms
 from tests.judges import furnish_with_judges
+from tests.mending import furnish_for_mending
 from tests.needs import ROOT
 from tests.world import PASSWORD, sums
 
@@ -72,6 +73,7 @@ def furnish(world, chat):
     furnish_with_judges(world, chat)
     first, second = world.train(), world.train()
     world.train(kind="orm")
+    mending = furnish_for_mending(world)
     batch_selection.start(world.admin, BatchPlan(size=2, model="imported"), preview=True)
     rows = ContentFile(json.dumps(sums(1, 40, ratings=[1, -1])), "rows.json")
     checked = importing.start_upload(previewing.PREVIEW_IMPORT, world.admin, rows, importing.Options())
@@ -83,6 +85,7 @@ def furnish(world, chat):
     loop_policy.start_loop(world.project, loop_policy.Policy())
     tokens.new(world.admin.user)
     return [
+        *mending,
         world.url("import-preview", checked.pk),
         world.url("job", regraded.pk),
         f"{world.url('compare-models')}?model={first.pk}&model={second.pk}",
