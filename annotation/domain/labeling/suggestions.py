@@ -70,7 +70,7 @@ def effect(batch: Batch) -> list[dict[str, Any]]:
     arms = []
     for name, suggested in (("With the suggestion", True), ("Blind", False)) if batch.suggester_id else ():
         seconds = [row[1] for row in rows if row[0] == suggested]
-        agrees = [error == theirs[0] for was, _, error, theirs in rows if was == suggested]
+        agrees = [error == theirs[0] for was, _, error, theirs in rows if was == suggested and theirs]
         arms.append(
             {
                 "name": name,

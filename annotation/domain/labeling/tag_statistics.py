@@ -34,7 +34,7 @@ def figures(project: Project) -> TagFigures:
     by_batch: dict[int | None, Counter[str]] = defaultdict(Counter)
     tagged = annotations.usable(project).filter(tags__isnull=False)
     for generator, generation, tags in tagged.values_list("solution__generator", "generation", "tags"):
-        given = list(chain.from_iterable(tags))
+        given = list(chain.from_iterable(tags or ()))
         by_generator[generator].update(given)
         by_batch[generation].update(given)
     commonest = sorted(by_generator, key=lambda name: (-by_generator[name].total(), name))
@@ -57,7 +57,7 @@ def _tags_by_step(project: Project) -> Iterable[list[list[str]]]:
     labels = labels.exclude(source=Annotation.Source.MODEL).exclude(member__labels_excluded=True)
     given = defaultdict(list)
     for solution, steps in labels.values_list("solution", "tags"):
-        for position, tags in enumerate(steps):
+        for position, tags in enumerate(steps or ()):
             if tags:
                 given[solution, position].append(tags)
     return given.values()
