@@ -57,7 +57,7 @@ def test_pages_allow_no_inline_script_no_other_site_and_no_frame(world):
 
 
 def test_the_audit_log_says_who_did_what_in_its_own_project(world, elsewhere):
-    world.load(sums(2))
+    number = world.load(sums(2))["import"]
     world.batch()
     label, admin = world.label(world.labeler), world.client(world.admin)
     first, second = (world.project.model_versions.create() for _ in range(2))
@@ -71,6 +71,8 @@ def test_the_audit_log_says_who_did_what_in_its_own_project(world, elsewhere):
     world.api(world.researcher).post(f"models/{second.pk}/promote")
     admin.post(world.url("member", world.admin.pk), {"role": "labeler"})
     assert [(event.by, event.text) for event in world.project.events.order_by("pk")] == [
+        (None, f"Imported 0.jsonl as import {number}. Added 2 problems, 2 solutions and 0 labels."),
+        (None, "Opened batch 1 for everyone. Picks: 2, uniform."),
         (world.admin.user, "Changed the role of sums-teammate from labeler to researcher."),
         (world.admin.user, "Exported trl. Split: train."),
         (world.admin.user, "Froze the release v1."),
