@@ -4,7 +4,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.db.models import Count
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from annotation.domain.corpus import verdicts
@@ -115,10 +115,10 @@ def run(request: HttpRequest, member: Membership, judge_id: int) -> HttpResponse
 @requires(Role.RESEARCHER, FORM)
 def trial(request: HttpRequest, member: Membership, job_id: int) -> HttpResponse:
     project = member.project
-    job = get_object_or_404(project.jobs, pk=job_id, kind=trials.TRY_RUBRIC.name, state=Job.State.DONE)
-    rubric = Rubric.objects.filter(pk=job.result["rubric"]).first()
-    if rubric is None:
-        raise Http404
+    job = get_object_or_404(project.jobs, pk=job_id)
+    if job.kind != trials.TRY_RUBRIC.name or job.state != Job.State.DONE:
+        raise Refusal("That job is not a finished trial of a rubric.")
+    rubric = get_object_or_404(Rubric, pk=job.result["rubric"])
     if request.method == "POST":
         return _adopt(request, member, rubric.judge, rubric.settings)
     calls = rubric.calls.select_related("annotation").in_bulk([row["call"] for row in job.result["rows"]])
