@@ -67,7 +67,7 @@ def _find(fields: Fields) -> tuple[list[Any], list[str]] | None:
     prompt = next(
         (key for key in ("problem", *usual_names("problem")) if are_messages(values.get(key))), None
     )
-    reply = values.get("completion")
+    reply: Any = values.get("completion")
     if prompt and isinstance(reply, str) and not chat.exchange(chat.turns(values[prompt]) or []):
         reply = [{"role": "assistant", "content": reply}]
     if not are_messages(reply) or values.get("steps") is not None:

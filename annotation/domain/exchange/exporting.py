@@ -81,7 +81,7 @@ def _conversations(
 ) -> Iterator[str]:
     """A row for each label, and for each conversation without one."""
     for chunk in in_chunks(solutions.select_related("problem").order_by("pk"), 100):
-        labels = defaultdict(list)
+        labels: dict[int, list[Record | None]] = defaultdict(list)
         for rows in label_rows([part.filter(solution__in=chunk) for part in parts], resolved):
             labels[rows[0]["solution"]].append(judged(rows).records[0])
         for solution in chunk:

@@ -42,6 +42,6 @@ class PoolContents:
             found = {row[0]: row for row in rows.values_list(*columns)}
             scored = Score.objects.filter(model=self.model, solution__in=chunk)
             scores = {pk: both for pk, *both in scored.values_list("solution", "step_scores", "score")}
-            for row in (found[pk] for pk in chunk if pk in found):
-                step_scores, score = scores.get(row[0], (None, None))
-                yield PoolSolution(*row[:4], step_scores, score, groups.name(*row[4:]))
+            for pk, problem, grade, steps, *group in (found[pk] for pk in chunk if pk in found):
+                step_scores, score = scores.get(pk, (None, None))
+                yield PoolSolution(pk, problem, grade, steps, step_scores, score, groups.name(*group))

@@ -44,7 +44,10 @@ def _ranking(eligible: QuerySet[Solution], ranked: Any) -> Ranking:
         for start in range(0, len(ranked), LOOKUP):
             scores = dict(ranked[start : start + LOOKUP].tolist())
             columns = rows.filter(pk__in=scores).values_list("pk", "problem", "grade", *groups.COLUMNS)
-            found = {row[0]: Candidate(*row[:3], scores[row[0]], groups.name(*row[3:])) for row in columns}
+            found = {
+                pk: Candidate(pk, problem, given, scores[pk], groups.name(*group))
+                for pk, problem, given, *group in columns
+            }
             yield from (found[pk] for pk in scores if pk in found)
 
     return ranking

@@ -180,7 +180,7 @@ def test_public_traces_read_without_a_mapping(name, expected):
 def test_a_data_frames_missing_value_is_no_group_and_no_reward(tmp_path):
     with (tmp_path / "rows.csv").open("w", newline="") as file:
         csv.writer(file).writerows(
-            [["messages", "reward", "group"], [json.dumps(traces.openai()), "N/A", "NaN"]]
+            [["messages", "reward", "group"], [json.dumps(traces.openai()), "#N/A", "NaN"]]
         )
     [entry] = Reader(tmp_path / "rows.csv")
     assert (entry.group, entry.samples[0].correct) == (None, None)
