@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.domain.corpus import groups
 from annotation.models import ModelVersion, Score, Solution
@@ -40,7 +40,9 @@ def at_random(eligible: QuerySet[Solution], among: QuerySet[Solution], seed: int
 
 def _ranking(eligible: QuerySet[Solution], ranked: Any) -> Ranking:
     def ranking(grade: Grade | None) -> Iterator[Candidate]:
-        rows = eligible.filter(grade=grade) if grade else eligible
+        wanted = eligible.filter(grade=grade) if grade else eligible
+        # Asked for a list of ids directly, SQLite may rather scan the project's whole pool for each list.
+        rows = Solution.objects.filter(Exists(wanted.filter(pk=OuterRef("pk"))))
         for start in range(0, len(ranked), LOOKUP):
             scores = dict(ranked[start : start + LOOKUP].tolist())
             columns = rows.filter(pk__in=scores).values_list("pk", "problem", "grade", *groups.COLUMNS)
