@@ -153,6 +153,9 @@ def test_every_setting_reaches_the_job_from_the_page_the_api_and_the_command(wor
         "machine_labels": [],
         "warm_start": None,
         "agreed": True,
+        "accepted": True,
+        "surprise": None,
+        "report_to": [],
         "reference_solutions": True,
     }
     wanted |= {name: i + 2 for i, name in enumerate(sorted(set(training.Recipe.model_fields) - set(wanted)))}
