@@ -12,6 +12,8 @@ COMMANDS = (
     "serve",
     "adduser",
     "import",
+    "undo-import",
+    "correct-answers",
     "fetch",
     "status",
     "sample",
@@ -21,6 +23,8 @@ COMMANDS = (
     "score",
     "evaluate",
     "autolabel",
+    "judges",
+    "autoaccept",
     "regrade",
     "study",
     "export",
@@ -36,7 +40,7 @@ COMMANDS = (
 
 def _overview() -> str:
     django.setup()
-    lines = [f"  {name:<16}{load_command_class('annotation', name).help}" for name in COMMANDS]
+    lines = [f"  {name:<17}{load_command_class('annotation', name).help}" for name in COMMANDS]
     more = "`stepmark COMMAND --help` lists a command's options, and `stepmark help` adds Django's commands."
     return "\n".join(["usage: stepmark COMMAND [options]", "", *lines, "", more])
 
