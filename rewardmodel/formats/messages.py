@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Rating
+from rewardmodel.core.records import AutolabelMethod, Rating
 from rewardmodel.formats import chat, plain, prm800k
 from rewardmodel.formats.containers.rows import check_nesting
 from rewardmodel.formats.entries import Entry, Record, Sample
@@ -17,6 +17,8 @@ from rewardmodel.text.conversations import Conversation, Role, are_messages
 
 # What agent benchmarks call these. They count only in a conversation that lacks ours.
 USUAL_NAMES = {"ratings": ("step_labels",), "group": ("task_id",), "reward": ("final_label",)}
+# Before a judge's name in `labeler`, so that the row says that a model made it, and which.
+JUDGE = "model:judge:"
 
 NOT_THE_AGENTS = Note(
     "Failures that are not on an agent's turn", "Only its turns are rated, so these stay in the metadata."
@@ -161,6 +163,13 @@ def write(entry: Entry, sample: Sample, record: Record | None = None) -> str:
         row["ratings"] = for_each_step(record.label().ratings(), None)
         row["tags"] = for_each_step(record.more.get("tags"), [])
         row["corrected_steps"] = for_each_step(record.more.get("corrected_steps"), None)
-        row["labeler"] = None if record.labeler == prm800k.UNKNOWN_LABELER else record.labeler
+        row["labeler"] = _labeler(record)
     stated = {key: value for key, value in row.items() if value is not None}
     return json.dumps(stated | plain.metadata_beside(stated, entry.metadata)) + "\n"
+
+
+def _labeler(record: Record) -> str | None:
+    if record.more.get("method") != AutolabelMethod.JUDGE:
+        return None if record.labeler == prm800k.UNKNOWN_LABELER else record.labeler
+    name = record.more["model_name"] or ("" if prm800k.is_nameless(record.labeler) else record.labeler)
+    return JUDGE + name if name else prm800k.nameless("model", AutolabelMethod.JUDGE)

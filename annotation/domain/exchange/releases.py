@@ -26,7 +26,7 @@ from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.models import Job, Membership, Project, Release, Role, User
 from rewardmodel.core.errors import Refusal
-from rewardmodel.core.records import Split
+from rewardmodel.core.records import AutolabelMethod, Split
 from rewardmodel.core.settings import setting
 from rewardmodel.core.validation import storable
 from rewardmodel.formats import data_card, prm800k, writing
@@ -170,6 +170,10 @@ def _under_a_pseudonym(record: Record, project: Project) -> Record:
     """Replace the labeler's name, which an imported record may state outright, with a pseudonym."""
     if not record.labeler or prm800k.is_pseudonym(record.labeler):
         return record
+    if record.more["method"] == AutolabelMethod.JUDGE:
+        # Under a pseudonym, a judge would pass for a person.
+        marked = {"labeler": prm800k.nameless("model", AutolabelMethod.JUDGE)}
+        return replace(record, header=json.dumps(json.loads(record.header) | marked))
     keyed = salted_hmac("labeler", record.labeler, secret=project.salt.bytes)
     pseudonym = str(UUID(bytes=keyed.digest()[:16], version=4))
     return replace(

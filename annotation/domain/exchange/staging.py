@@ -18,7 +18,7 @@ from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Solution, bulk
 from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
 from rewardmodel.core.validation import digest
-from rewardmodel.formats import prm800k
+from rewardmodel.formats import messages, prm800k
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.reading import given_answer
 from rewardmodel.grading import Grader
@@ -224,7 +224,7 @@ class Stager:
         # Several judges' rows are verdicts on one solution, and not samples that each count in a vote.
         if self.labels_by == AutolabelMethod.JUDGE:
             return self._copies.earlier((*identity, sample.labeler))
-        if not (sample.conversation and sample.ratings):
+        if not (sample.conversation and (sample.ratings or sample.labeler)):
             return self._copies.earlier((*identity, ""))
         # Likewise a conversation's rows by different labelers, which is how its labels are exported.
         key = hash((*identity, solution.group))
@@ -296,7 +296,8 @@ class Stager:
             label, mode = label_from_ratings(sample.steps or [], sample.ratings)
             common |= _stated_source(sample.labeler) if sample.conversation else {}
             common |= {"tags": sample.tags, "corrected_steps": sample.corrected_steps}
-            return annotations.build(label, mode=mode, labeler=sample.labeler, **common)
+            labeler = sample.labeler.removeprefix(messages.JUDGE) if sample.conversation else sample.labeler
+            return annotations.build(label, mode=mode, labeler=labeler, **common)
         record = sample.record
         if not (record and record.tally):
             return None
@@ -346,21 +347,28 @@ class Stager:
 
 def _without_our_own(labels: list[Annotation]) -> list[Annotation]:
     """Leave out labels that were made here and exported as ratings, by which alone they can be known."""
-    named = [
-        row for row in labels if row.solution.pk and not row.header and prm800k.is_pseudonym(row.labeler)
-    ]
+    rated = (row for row in labels if row.solution.pk and not row.header)
+    named = [row for row in rated if prm800k.is_pseudonym(row.labeler) or row.method == AutolabelMethod.JUDGE]
     if not named:
         return labels
     stored = Annotation.objects.filter(solution__in={row.solution.pk for row in named}, header="")
     ours = {
-        (
-            row.solution_id,
-            str(row.member.user.pseudonym) if row.member else prm800k.nameless(row.source, row.method),
-            _rated(row),
-        )
+        (row.solution_id, _exported_labeler(row), _rated(row))
         for row in stored.filter(origin=None).select_related("member__user")
     }
-    return [row for row in labels if row.header or (row.solution.pk, row.labeler, _rated(row)) not in ours]
+    return [
+        row
+        for row in labels
+        if row.header or (row.solution.pk, _exported_labeler(row), _rated(row)) not in ours
+    ]
+
+
+def _exported_labeler(row: Annotation) -> str:
+    if row.method == AutolabelMethod.JUDGE:
+        return messages.JUDGE + row.model_name
+    if row.origin_id:
+        return row.labeler
+    return str(row.member.user.pseudonym) if row.member else prm800k.nameless(row.source, row.method)
 
 
 def _rated(row: Annotation) -> tuple[tuple[int, int], ...]:
@@ -369,6 +377,8 @@ def _rated(row: Annotation) -> tuple[tuple[int, int], ...]:
 
 def _stated_source(labeler: str) -> dict[str, str]:
     """An export gives the source of a label that no person made as its labeler, such as `model:judge`."""
+    if labeler.startswith(messages.JUDGE):
+        return _source_fields(AutolabelMethod.JUDGE.value)
     source, _, method = labeler.partition(":")
     if source not in prm800k.NOT_PEOPLE:
         return {}

@@ -58,7 +58,7 @@ def test_a_judge_reads_the_context_and_numbers_only_the_agents_turns(world, chat
     turns = f"Step 1:\n{traces.STEPS[0]}\n\nTool find_order:\n{traces.RESULT}\n\nStep 2:\n{traces.STEPS[1]}\n"
     assert ("Be brief." in asked, turns in asked, "Step 4" in asked) == (True, True, False)
     [row] = world.export("messages", source="model")
-    assert (row["ratings"], row["labeler"]) == ([1, -1, None], "model:judge")
+    assert (row["ratings"], row["labeler"]) == ([1, -1, None], "model:judge:critic")
 
 
 def test_gold_and_a_ruling_hold_for_a_conversation(world):
