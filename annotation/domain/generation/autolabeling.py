@@ -56,6 +56,10 @@ def judge_settings(project: Project, name: str | None, given: dict[str, Any]) ->
     """The given settings over the judge's own or, for a new judge, over the generator's that last sampled."""
     own = judges.settings_of(project, name or given.get("generator_model") or "")
     if own is None and "generator_model" not in given:
+        if not project.generator:
+            raise Refusal(
+                "This judge has no model to call. Name one, as with --generator-model and --generator-url."
+            )
         # The generator's instruction and examples are for solving problems, and not for judging.
         sampler = generators.of(project).model_dump(exclude={"instruction", "examples"})
         own = judges.settings_of(project, name or sampler["generator_model"]) or JudgeSettings(**sampler)

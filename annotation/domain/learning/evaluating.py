@@ -92,7 +92,8 @@ def _new_evaluation(attempt: Attempt, request: EvaluationRequest) -> Evaluation:
     by_steps = labels.filter(solution__in=stepwise.values("solution")).exists()
     tuning = Q(pk__in=labels.values("solution"))
     validation = validation.filter(tuning if by_steps else tuning | ~Q(grade=Grade.UNDECIDED))
-    scoring.score(attempt, model, validation, "Scoring the validation solutions")
+    if validation.exists():
+        scoring.score(attempt, model, validation, "Scoring the validation solutions")
     scored = model.scores.filter(solution__in=validation)
     splits.pin(attempt, Problem.objects.filter(pk__in=scored.values("solution__problem")))
     if orm:

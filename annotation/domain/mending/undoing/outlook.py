@@ -12,7 +12,7 @@ from annotation.domain.exchange import importing
 from annotation.domain.mending import label_upkeep
 from annotation.domain.mending.undoing import project_settings, restoring
 from annotation.domain.mending.undoing.plan import KEPT, PEOPLES_LABELS, Plan
-from annotation.models import Annotation, Import, ModelVersion
+from annotation.models import Annotation, Import, ModelVersion, Solution
 from rewardmodel.core.settings import Settings, setting
 
 
@@ -117,7 +117,12 @@ class Outlook:
                 f"{count:,} {'task leaves' if count == 1 else 'tasks leave'} {named}. "
                 f"An emptied batch goes too."
             )
-        if "kind" in project_settings.changed_by(self.origin):
+        conversations = (
+            Solution.objects.of(project).filter(messages__isnull=False).values_list("pk", flat=True)
+        )
+        if "kind" in project_settings.changed_by(self.origin) and plan.lost_solutions.issuperset(
+            conversations
+        ):
             yield "It made this a project for agents. With no conversation left, it is one for maths again."
         if self.withdraws_acceptance:
             yield label_upkeep.WITHDRAWS_ACCEPTANCE
