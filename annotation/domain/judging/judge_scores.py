@@ -61,7 +61,14 @@ def ask_for_missing(attempt: Attempt, source: ModelVersion, solutions: QuerySet[
     )
     for rubric in _rubrics(source):
         if (waiting := asking.waiting(rubric, originals, retry=False)).exists():
-            tally = asking.ask(attempt, rubric, waiting)
+            try:
+                tally = asking.ask(attempt, rubric, waiting)
+            except Refusal as refusal:
+                if source.base:
+                    raise
+                raise Refusal(
+                    f"The judge {rubric.judge} failed. Mend it, or take it out of the panel. {refusal}"
+                ) from refusal
             for line in (f"New verdicts from {rubric.judge}: {tally.labelled:,}.", *tally.in_words()):
                 attempt.log(line)
 

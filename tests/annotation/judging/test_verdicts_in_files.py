@@ -7,6 +7,7 @@ import pytest
 
 from annotation.domain.exchange import releases
 from annotation.domain.generation import autolabeling
+from annotation.domain.judging import judge_scores
 from annotation.domain.mending.undoing.outlook import Choices, Outlook
 from annotation.models import Annotation
 from rewardmodel.core.errors import Refusal
@@ -62,3 +63,11 @@ def test_an_undo_says_that_the_kind_goes_back_only_if_no_conversation_stays(worl
     assert "for maths again" in " ".join(Outlook(first, Choices()).notes())
     world.load([traces.row(labeler="critic", ratings=[-1])], labels_by="judge")
     assert "for maths again" not in " ".join(Outlook(first, Choices()).notes())
+
+
+def test_a_panel_says_which_of_its_judges_failed(world, chat):
+    import_verdicts(world, {"critic": [FIRST]})
+    add_judge(world, chat, "typo")
+    chat.answer = lambda body: (401, {"error": {"message": "No such key"}}, {})
+    with pytest.raises(Refusal, match=r"The judge typo failed.*No such key"):
+        world.run("score", model=judge_scores.find(world.project, "judges").pk)
