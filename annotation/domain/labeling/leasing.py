@@ -66,12 +66,17 @@ def lock_member(member: Membership) -> None:
 
 def lock_lease(lease: Lease) -> None:
     lock_member(lease.member)
-    [now] = prepared.every(
+    now = prepared.first(
         lambda pk: Lease.objects.filter(pk=pk).values(
-            "state", "fingerprint", "draft", "slot_id", "fresh_paths", "requests"
+            "state", "fingerprint", "draft", "slot_id", "fresh_paths", "requests", "task__solution"
         ),
         lease.pk,
     )
+    # While this waited, undoing an import may have deleted the task, or moved it to a duplicate solution.
+    if now is None:
+        raise NotFound("This task is gone, as an admin has undone the import that it came from.")
+    if now.pop("task__solution") != lease.task.solution_id:
+        lease.task = Task.objects.get(pk=lease.task_id)
     vars(lease).update(now)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotation.domain.corpus import annotations, verdicts
 from annotation.models import Annotation, Import, ModelVersion, Project, Snapshot
@@ -21,7 +21,8 @@ def acceptance_rests_on(origin: Import) -> bool:
         return False
     judged = verdicts.of(origin.project, made.judges)
     labelled = origin.annotations.values("solution")
-    return judged.filter(solution__origin=origin).exists() or judged.filter(solution__in=labelled).exists()
+    theirs = Q(solution__origin=origin) | Q(solution__origin=None, solution__problem__origin=origin)
+    return judged.filter(theirs).exists() or judged.filter(solution__in=labelled).exists()
 
 
 def judges_among(labels: QuerySet[Annotation]) -> set[str]:

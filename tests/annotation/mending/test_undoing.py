@@ -273,3 +273,28 @@ def test_an_import_that_added_nothing_holds_on_to_what_it_has_inherited(world, u
     undo(second)
     assert undo(first)["passed_on"]["problems"] == 1
     assert len(world.solutions()) == 1
+
+
+def test_a_submit_that_waited_for_an_undo_is_refused_or_follows_its_task(world, undo):
+    first = world.load(sums(2, generator="wrong file"))
+    world.load(sums(1, generator="right file"))
+    world.batch()
+    held = [world.take(member) for member in (world.labeler, world.teammate)]
+    moved, gone = sorted(held, key=lambda lease: lease.task.solution_id)
+    undo(first, work="delete")
+    with pytest.raises(NotFound, match="undone the import"):
+        submitting.submit(gone, {"ratings": [-1]})
+    submitting.submit(moved, {"ratings": [-1]})
+    assert [solution.annotations.count() for solution in world.solutions()] == [1]
+
+
+def test_verdicts_accepted_on_samples_of_an_imports_problems_are_withdrawn_with_it(world, undo):
+    report = world.load(problems(1))
+    world.load(sums(1, ratings=[-1], labeler="critic"), labels_by="judge")
+    # As if they were sampled and judged here.
+    Annotation.objects.update(origin=None)
+    Solution.objects.update(origin=None)
+    Restatement.objects.all().delete()
+    world.project.acceptances.create(max_error=0.1, confidence=0.9, judges=["critic"], judged=1, audited=0)
+    undo(report, work="delete")
+    assert (world.solutions(), verdicts.acceptance(world.project)) == ([], None)
