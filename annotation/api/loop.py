@@ -29,7 +29,7 @@ def start_loop(request: Request, member: Membership, body: Policy) -> Loop:
     What is left out stays as it is in the project's policy.
     """
     loop_policy.start_loop(
-        member.project, policy_of(member.project).but(**body.model_dump(exclude_unset=True))
+        member.project, policy_of(member.project).but(**body.model_dump(exclude_unset=True)), by=member.user
     )
     return Loop(**loop_state(member.project))
 

@@ -90,18 +90,20 @@ def change_settings(project: Project, values: Mapping[str, Any], titles: Mapping
         require_free(values["name"], project)
     changed = [name for name, value in values.items() if value != getattr(project, name)]
     for name in changed:
-        text = f"{titles[name]}: from {_in_words(getattr(project, name))} to {_in_words(values[name])}."
+        text = f"{titles[name]}: from {in_words(getattr(project, name))} to {in_words(values[name])}."
         audit.record(project, by, audit.Kind.SETTINGS, text)
         setattr(project, name, values[name])
     # Only these fields: a job may have promoted a model since the project was read.
     project.save(update_fields=changed)
 
 
-def _in_words(value: Any) -> str:
+def in_words(value: Any) -> str:
+    if value is None:
+        return "none"
     if isinstance(value, bool):
         return "on" if value else "off"
     if isinstance(value, list):
-        return ", ".join(map(_in_words, value)) or "none"
+        return ", ".join(map(in_words, value)) or "none"
     return f"“{value}”" if isinstance(value, str) else str(value)
 
 

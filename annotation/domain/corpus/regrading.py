@@ -170,7 +170,7 @@ def _regrade(attempt: Attempt, _: NoParameters) -> Result:
         result = _result(changes, counts)
         if changes:
             text = " ".join(["Graded again.", *describe(result, "changed")])
-            audit.record(project, attempt.job.created_by, audit.Kind.RULING, text)
+            audit.record(project, attempt.job.created_by, audit.Kind.CORRECTION, text)
     return _report(attempt, result, "changed")
 
 

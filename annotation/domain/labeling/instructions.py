@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from django.db import transaction
 
-from annotation.domain.core import projects
+from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.models import Instructions, Lease, Membership, Project, prepared
 
@@ -40,6 +40,7 @@ def edit(admin: Membership, new_text: str, based_on: int) -> int:
     new_text = "\n".join(new_text.strip().splitlines())
     if new_text == text(project, latest).strip():
         return latest
+    audit.record(project, admin.user, audit.Kind.SETTINGS, f"Saved version {latest + 1} of the instructions.")
     return project.instructions.create(version=latest + 1, text=new_text, author=admin.user).version
 
 

@@ -6,11 +6,11 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from annotation.domain.core import announcements, projects
+from annotation.domain.core import announcements, audit, projects
 from annotation.domain.labeling.batch_settings import DEFAULT_SIZE, BatchSettings
 from annotation.domain.learning import training
 from annotation.domain.loop import batch_selection, workload
-from annotation.models import Project
+from annotation.models import Project, User
 from rewardmodel.core.settings import setting
 from rewardmodel.selection.strategies import Strategy
 
@@ -58,18 +58,26 @@ def policy_of(project: Project) -> Policy:
     return Policy(**project.policy).or_mode(project.default_mode)
 
 
-def save_policy(project: Project, policy: Policy, by_operator: bool = False) -> None:
+@transaction.atomic
+def save_policy(project: Project, policy: Policy, by_operator: bool = False, by: User | None = None) -> None:
     """Store the policy, and leave the loop on or off as it is."""
     projects.require_not_archived(project)
     if not by_operator:
         training.require_allowed(project, policy.base_model)
     batch_selection.check(project, policy)
-    project.policy = policy.model_dump(mode="json")
+    before, project.policy = policy_of(project).model_dump(mode="json"), policy.model_dump(mode="json")
+    changes = [
+        f"{about.title}: from {projects.in_words(before[about.name])} to {projects.in_words(new)}."
+        for about in Policy.described()
+        if (new := project.policy[about.name]) != before[about.name]
+    ]
+    if changes:
+        audit.record(project, by, audit.Kind.SETTINGS, " ".join(["Changed the loop's policy.", *changes]))
     project.save(update_fields=["policy"])
 
 
-def start_loop(project: Project, policy: Policy, by_operator: bool = False) -> None:
-    save_policy(project, policy, by_operator)
+def start_loop(project: Project, policy: Policy, by_operator: bool = False, by: User | None = None) -> None:
+    save_policy(project, policy, by_operator, by)
     project.loop_since, project.loop_note = timezone.now(), ""
     project.save(update_fields=["loop_since", "loop_note"])
 

@@ -23,10 +23,10 @@ def show_loop(request: HttpRequest, member: Membership) -> HttpResponse:
     if form.is_valid():
         with refusals_on(form):
             if "save" in request.POST:
-                loop_policy.save_policy(project, form.settings())
+                loop_policy.save_policy(project, form.settings(), by=member.user)
                 messages.success(request, "The policy is saved.")
             else:
-                loop_policy.start_loop(project, form.settings())
+                loop_policy.start_loop(project, form.settings(), by=member.user)
             return redirect("loop", project.slug)
     rows = batch_history.generations(project)
     models = batch_history.measured_models(project)

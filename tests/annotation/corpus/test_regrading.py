@@ -21,7 +21,7 @@ def stored(world):
 
 
 def logged(world):
-    return [event.text for event in world.project.events.filter(kind="ruling")]
+    return [event.text for event in world.project.events.filter(kind="correction")]
 
 
 def test_a_preview_changes_nothing_and_its_button_does_what_it_showed(world):
