@@ -52,6 +52,8 @@ class Sample:
     ratings: list[Rating | None] | None = None
     labeler: str = ""
     """Who gave the `ratings`."""
+    suggested: bool = False
+    """Whether they had a judge's verdict in sight."""
     tags: list[list[str]] | None = None
     """For each of the `ratings`, the kinds of its error."""
     corrected_steps: list[str | None] | None = None

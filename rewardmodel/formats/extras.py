@@ -14,6 +14,7 @@ from rewardmodel.formats.keys import EXTRA_KEYS, Fields
 from rewardmodel.formats.literals import parsed
 from rewardmodel.formats.notes import Note, Notes
 from rewardmodel.formats.plain import Group
+from rewardmodel.formats.prm800k import SUGGESTED
 from rewardmodel.labels.tags import clean_tags
 
 PARTIAL_REWARD = Note(
@@ -30,12 +31,13 @@ class Extras(BaseModel):
     reward: FiniteFloat | None = None
     tags: Annotated[list[list[Text] | None] | None, BeforeValidator(parsed)] = None
     corrected_steps: Annotated[list[Text | None] | None, BeforeValidator(parsed)] = None
+    made_with_suggestion: bool | None = None
 
 
 def take(fields: Fields, is_conversation: bool, notes: Notes) -> Extras:
     """Take these keys out of the row. A reward stays as metadata too, since only its verdict is stored."""
     values, mapped = fields.values, set(fields.mapping.values())
-    keys = [key for key in EXTRA_KEYS if key in values and (is_conversation or key in mapped)]
+    keys = [key for key in (*EXTRA_KEYS, SUGGESTED) if key in values and (is_conversation or key in mapped)]
     # Traces often have tags of their own, such as "production".
     if "tags" in keys and "tags" not in mapped and not _tags_steps(values):
         keys.remove("tags")
@@ -68,6 +70,7 @@ def attach(extras: Extras, entry: Entry) -> None:
         corrected = [text if text and text.strip() else None for text in extras.corrected_steps or ()]
         sample.tags = _for_each_rating("tags", tags, [], sample)
         sample.corrected_steps = _for_each_rating("corrected_steps", corrected, None, sample)
+        sample.suggested = bool(extras.made_with_suggestion)
 
 
 def _for_each_rating(name: str, values: list[Any], blank: Any, sample: Sample) -> list[Any] | None:
