@@ -56,7 +56,7 @@ class LabelMatcher:
                 found[row.solution, row.fingerprint, who].append(row.pk)
             if row.kind == Annotation.Kind.WORK and not row.superseded:
                 name = str(row.member__user__pseudonym or row.labeler)
-                by_author[_author(row.solution, name, row.source, row.method)][row.pk] = row.fingerprint
+                by_author[_author(row.solution, name, row)][row.pk] = row.fingerprint
             if row.standing == Standing.UPHELD and not row.superseded:
                 ruled.add(row.solution)
 
@@ -75,7 +75,7 @@ class LabelMatcher:
             if not is_new:
                 self._repeated.add(stored[copy])
             if label.kind == Annotation.Kind.WORK and not label.superseded:
-                author = _author(label.solution.pk, label.labeler, label.source, label.method)
+                author = _author(label.solution.pk, label.labeler, label)
                 self._compare(label, is_new, by_author.get(author, {}))
             if is_new:
                 new.append(label)
@@ -126,5 +126,5 @@ def _maker(label: Any) -> tuple[str, ...]:
     )
 
 
-def _author(solution_id: int, labeler: str, source: str, method: str) -> Hashable:
-    return solution_id, "" if prm800k.is_nameless(labeler) else labeler, str(source), str(method)
+def _author(solution_id: int, labeler: str, label: Any) -> Hashable:
+    return solution_id, "" if prm800k.is_nameless(labeler) else labeler, _maker(label)

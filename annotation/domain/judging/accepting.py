@@ -17,7 +17,7 @@ from annotation.domain.corpus import annotations, availability, verdicts
 from annotation.domain.judging import comparison
 from annotation.domain.labeling import batches
 from annotation.domain.labeling.batch_settings import MAX_SIZE, BatchPlan
-from annotation.models import Acceptance, Annotation, Project, Rubric, User, bulk
+from annotation.models import Acceptance, Annotation, Membership, Project, Rubric, User, bulk
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode
 from rewardmodel.core.settings import Settings, setting
@@ -179,6 +179,7 @@ def preview(project: Project, bound: Bound) -> dict[str, Any]:
 
 def accept(project: Project, bound: Bound, by: User | None) -> dict[str, Any]:
     """Accept what the audit allows, in place of whatever was accepted before."""
+    projects.require_not_archived(project)
     found = evidence(project)
     decision = found.decide(bound)
     report = found.report(bound, decision)
@@ -205,6 +206,15 @@ def withdraw(project: Project, by: User | None) -> int:
     if project.acceptances.filter(withdrawn_at=None).update(withdrawn_at=timezone.now()):
         audit.record(project, by, audit.Kind.RULING, f"Withdrew the accepted verdicts: {count:,}.")
     return count
+
+
+def was_audited_by(member: Membership) -> bool:
+    """Whether the bound on the verdicts in force rests on any of the member's labels."""
+    project = member.project
+    if (made := verdicts.acceptance(project)) is None:
+        return False
+    theirs = comparison.audit_labels(project).filter(member=member, created_at__lte=made.created_at)
+    return theirs.filter(solution__in=verdicts.of(project, made.judges).values("solution")).exists()
 
 
 def audit_plan(project: Project, size: int = 1) -> BatchPlan:

@@ -31,6 +31,7 @@ class Command(ProjectCommand):
                 OPEN_BATCH, project, accepting.audit_plan(project, options["audit"]), progress
             )
         if options["withdraw"]:
+            projects.require_not_archived(project)
             count = accepting.withdraw(project, None)
             progress.log(f"Verdicts withdrawn: {count:,}." if count else "No verdict was accepted.")
             return {"withdrawn": count}

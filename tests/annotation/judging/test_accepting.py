@@ -1,10 +1,12 @@
 import pytest
+from django.utils import timezone
 
 from annotation.domain.corpus import verdicts
 from annotation.domain.exchange import releases
 from annotation.domain.judging import accepting, comparison
 from annotation.domain.judging.accepting import Bound
 from annotation.domain.labeling import batches, gold
+from annotation.domain.people import team
 from annotation.models import Gold
 from rewardmodel.core.errors import Refusal
 from tests.judges import CLEAN, FIRST, SECOND, add_judge, import_verdicts, run_judge
@@ -142,3 +144,25 @@ def test_the_api_previews_accepts_and_withdraws(judged):
     assert api.post("autoaccept", max_error=0.2).json()["accepted"] == count
     assert api.post("autoaccept", max_error=10).status_code == 400
     assert api.client.delete(judged.url("api-autoaccept")).json() == {"withdrawn": count}
+
+
+def test_an_archived_project_keeps_what_was_accepted(accepted):
+    accepted.configure(archived_at=timezone.now())
+    with pytest.raises(Refusal, match="is archived"):
+        accept(accepted, Bound(max_error=0.01))
+    assert verdicts.accepted(accepted.project).exists()
+
+
+def test_excluding_a_labeler_of_the_audit_withdraws_what_was_accepted(accepted):
+    comparison.audit_labels(accepted.project).update(member=accepted.labeler)
+    team.exclude_labels(accepted.teammate, True)
+    assert verdicts.accepted(accepted.project).exists()
+    team.exclude_labels(accepted.labeler, True)
+    assert verdicts.acceptance(accepted.project) is None
+
+
+def test_replacing_one_judges_labels_leaves_anothers_that_has_no_labeler_either(world):
+    import_verdicts(world, {"a": [CLEAN]})
+    verdicts.of(world.project, ["a"]).update(labeler="model:judge")  # as in a native export of a local judge
+    import_verdicts(world, {"": [FIRST]}, replace_labels=True)
+    assert verdicts.panel(world.project) == ["a", "judge"]
