@@ -48,7 +48,7 @@ def fill_every_slot() -> None:
 
     from annotation.domain.corpus import annotations
     from annotation.models import Lease, Membership, Slot, bulk
-    from annotation.models.fields import in_chunks
+    from annotation.models.chunks import in_chunks
     from rewardmodel.core.records import Rating
     from rewardmodel.labels.labels import label_from_ratings
 

@@ -10,6 +10,7 @@ from annotation.api import (
     judges,
     labeling,
     loop,
+    mending,
     models,
     regrading,
     reports,
@@ -24,8 +25,16 @@ in_a_project: list[URLPattern | URLResolver] = [
     path("imports/", route(imports.list_imports, imports.import_file), name="api-imports"),
     path("imports/preview/", route(imports.preview_import), name="api-preview-import"),
     path("imports/<int:import_id>/rejects/", route(imports.download_rejects), name="api-rejects"),
+    path(
+        "imports/<int:import_id>/undo/",
+        route(mending.preview_undo, mending.undo_import),
+        name="api-undo-import",
+    ),
+    path("imports/<int:import_id>/labels-by/", route(mending.change_label_maker), name="api-label-maker"),
     path("fetch/", route(imports.fetch), name="api-fetch"),
     path("problems/", route(solutions.list_problems), name="api-problems"),
+    path("problems/<int:problem_id>/answer/", route(mending.correct_answer), name="api-correct-answer"),
+    path("problems/answers/", route(mending.correct_answers), name="api-answers"),
     path("solutions/", route(solutions.list_solutions), name="api-solutions"),
     path("solutions/<int:solution_id>/", route(solutions.show_solution), name="api-solution"),
     path("outcomes/", route(solutions.set_outcomes), name="api-outcomes"),
@@ -37,6 +46,8 @@ in_a_project: list[URLPattern | URLResolver] = [
     path("batches/<int:generation>/", route(batches.show_batch), name="api-batch"),
     path("batches/<int:generation>/close/", route(batches.close_batch), name="api-close-batch"),
     path("batches/<int:generation>/reopen/", route(batches.reopen_batch), name="api-reopen-batch"),
+    path("batches/<int:generation>/assignees/", route(batches.assign_batch), name="api-assign-batch"),
+    path("batches/<int:generation>/return/", route(batches.return_to_pool), name="api-return-batch"),
     path("next/", route(labeling.next_task), name="api-next"),
     path("models/", route(models.list_models, models.train), name="api-models"),
     path("models/<int:model_id>/", route(models.show_model), name="api-model"),
@@ -61,7 +72,6 @@ in_a_project: list[URLPattern | URLResolver] = [
     path("export/", route(exports.export), name="api-export"),
     path("releases/", route(exports.list_releases, exports.freeze_release), name="api-releases"),
     path("releases/<str:name>/download/", route(exports.download_release), name="api-download-release"),
-    path("", include("annotation.api.mending_urls")),
 ]
 
 urlpatterns = [

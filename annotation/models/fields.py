@@ -1,7 +1,6 @@
 """What several tables share."""
 
 import json
-from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from typing import Any, TypeVar
 
@@ -34,28 +33,3 @@ class JSONTextField(models.Field):
             return None
         # Unescaped, so that it can be searched; only lone surrogates have to stay escapes.
         return _ENCODER.encode(value).encode(errors="backslashreplace").decode()
-
-
-def in_chunks(rows: models.QuerySet[Row], size: int = 500) -> Iterator[list[Row]]:
-    """The rows in order, a chunk at a time.
-
-    No cursor stays open in between: on SQLite one would make this connection's next write fail.
-    """
-    ids = list(rows.values_list("pk", flat=True))
-    fetch = rows.model._base_manager.all()
-    fetch.query.select_related = rows.query.select_related
-    for start in range(0, len(ids), size):
-        wanted = ids[start : start + size]
-        found = fetch.in_bulk(wanted)
-        yield [found[pk] for pk in wanted if pk in found]
-
-
-def values_in_chunks(rows: models.QuerySet[Row], columns: Sequence[str]) -> Iterator[dict[str, Any]]:
-    """Yield the rows' `pk` and `columns` as plain values, several times as fast as `in_chunks`."""
-    ids = list(rows.values_list("pk", flat=True))
-    for start in range(0, len(ids), 500):
-        wanted = ids[start : start + 500]
-        found = {
-            row["pk"]: row for row in rows.model._base_manager.filter(pk__in=wanted).values("pk", *columns)
-        }
-        yield from (found[pk] for pk in wanted if pk in found)

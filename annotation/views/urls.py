@@ -1,15 +1,18 @@
 from django.urls import URLPattern, URLResolver, include, path
 
 from annotation.views.core import audit, projects
-from annotation.views.corpus import browsing, corrections, regrading
+from annotation.views.corpus import browsing, corrections, moves, problem, regrading
 from annotation.views.exchange import exports, imports
 from annotation.views.generation import autolabeling, sampling
+from annotation.views.housekeeping import storage
 from annotation.views.jobs import jobs
 from annotation.views.judging import accepting, judges
-from annotation.views.labeling import batches, dashboard, gold, guidance, labeling, review
+from annotation.views.labeling import batches, dashboard, gold, guidance, kinds, labeling, review
 from annotation.views.learning import evaluations, registry, training
 from annotation.views.loop import loop, studies
-from annotation.views.people import accounts, team, tokens
+from annotation.views.mending import imports as past_imports
+from annotation.views.people import accounts, erasing, hours, sign_on, team, tokens
+from annotation.views.webhooks import webhooks
 
 in_a_project: list[URLPattern | URLResolver] = [
     path("", projects.home, name="home"),
@@ -24,6 +27,9 @@ in_a_project: list[URLPattern | URLResolver] = [
     path("import/preview/<int:preview_id>/", imports.preview, name="import-preview"),
     path("import/<int:import_id>/rejects/", imports.rejects, name="rejects"),
     path("import/fetch/", imports.fetch, name="fetch"),
+    path("import/all/", past_imports.index, name="imports"),
+    path("import/<int:import_id>/", past_imports.show, name="imported"),
+    path("import/<int:import_id>/undo/", past_imports.undo_import, name="undo-import"),
     path("export/", exports.export, name="export"),
     path("export/releases/", exports.index, name="releases"),
     path("export/releases/<str:name>/", exports.show, name="release"),
@@ -52,6 +58,8 @@ in_a_project: list[URLPattern | URLResolver] = [
     path("batches/new/", batches.create, name="new-batch"),
     path("batches/<int:generation>/", batches.show, name="batch"),
     path("batches/<int:generation>/close/", batches.close, name="close-batch"),
+    path("batches/<int:generation>/assignees/", batches.assign, name="assign-batch"),
+    path("batches/<int:generation>/return/", batches.return_to_pool, name="return-batch"),
     path("models/", registry.index, name="models"),
     path("models/train/", training.train, name="train"),
     path("models/add/", training.add, name="add-model"),
@@ -61,6 +69,7 @@ in_a_project: list[URLPattern | URLResolver] = [
     path("models/<int:model_id>/promote/", registry.promote, name="promote"),
     path("models/<int:model_id>/roll-back/", registry.roll_back, name="roll-back"),
     path("models/<int:model_id>/download/", registry.download, name="download-model"),
+    path("models/<int:model_id>/delete/", storage.delete_model, name="delete-model"),
     path("models/<int:model_id>/score/", training.score, name="score"),
     path("models/<int:model_id>/evaluate/", evaluations.start, name="evaluate"),
     path("models/evaluations/<int:evaluation_id>/", evaluations.show, name="evaluation"),
@@ -72,7 +81,14 @@ in_a_project: list[URLPattern | URLResolver] = [
     path("jobs/<int:job_id>/again/", jobs.run_again, name="run-again"),
     path("dashboard/", dashboard.dashboard, name="dashboard"),
     path("problems/", browsing.problems, name="problems"),
+    path("problems/<int:problem_id>/", problem.show, name="problem"),
+    path("problems/<int:problem_id>/answer/", problem.correct, name="correct-answer"),
+    path("problems/answers/", problem.answers_from_a_file, name="answers"),
+    path("problems/answers/<int:job_id>/", problem.apply_answers, name="apply-answers"),
     path("problems/move/", browsing.move, name="move-problems"),
+    path("problems/move/confirm/", moves.confirm, name="confirm-move"),
+    path("problems/moves/", moves.index, name="moves"),
+    path("problems/moves/<int:move_id>/take-back/", moves.take_back, name="take-back-move"),
     path("solutions/", browsing.solutions, name="solutions"),
     path("solutions/<int:solution_id>/", browsing.solution, name="solution"),
     path("solutions/<int:solution_id>/correct/", corrections.correct, name="correct-grade"),
@@ -84,14 +100,20 @@ in_a_project: list[URLPattern | URLResolver] = [
     path("gold/<int:solution_id>/", gold.edit, name="edit-gold"),
     path("gold/<int:solution_id>/retire/", gold.retire, name="retire-gold"),
     path("team/", team.index, name="team"),
+    path("team/hours/", hours.report, name="hours"),
     path("team/invitations/<int:invitation_id>/withdraw/", team.withdraw, name="withdraw-invitation"),
     path("team/<int:member_id>/", team.member_page, name="member"),
     path("team/<int:member_id>/password/", team.reset_password, name="password-link"),
+    path("team/<int:member_id>/erase/", erasing.erase, name="erase-member"),
     path("audit/", audit.index, name="audit"),
     path("settings/", projects.settings, name="settings"),
     path("settings/resplit/", projects.resplit, name="resplit"),
     path("settings/regrade/", regrading.regrade, name="regrade"),
-    path("", include("annotation.views.mending_urls")),
+    path("settings/kind/", kinds.settings, name="kind"),
+    path("settings/storage/", storage.of_a_project, name="project-storage"),
+    path("settings/archive/", storage.archive, name="archive-project"),
+    path("settings/delete/", storage.delete_project, name="delete-project"),
+    path("settings/webhooks/", webhooks.index, name="webhooks"),
 ]
 
 of_a_lease = [
@@ -108,13 +130,16 @@ urlpatterns = [
     path("healthz", accounts.health, name="health"),
     path("sign-in/", accounts.sign_in, name="sign-in"),
     path("sign-out/", accounts.sign_out, name="sign-out"),
+    path("sign-on/", sign_on.account, name="sign-on"),
+    path("sign-on/start/", sign_on.start, name="sign-on-start"),
+    path("sign-on/callback/", sign_on.callback, name="sign-on-callback"),
     path("join/<str:token>/", accounts.join, name="join"),
     path("password/", accounts.ChangePassword.as_view(), name="change-password"),
     path("password/<uidb64>/<token>/", accounts.ResetPassword.as_view(), name="reset-password"),
     path("tokens/", tokens.index, name="tokens"),
     path("projects/", projects.index, name="projects"),
     path("new-project/", projects.create, name="new-project"),
+    path("storage/", storage.of_all_projects, name="storage"),
     path("projects/<str:project>/", include(in_a_project)),
     path("leases/<uuid:lease_id>/", include(of_a_lease)),
-    path("", include("annotation.views.admin_urls")),
 ]

@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from typing import Annotated, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -14,6 +14,7 @@ import urllib3
 from pydantic import BaseModel, Field, ValidationError
 
 from rewardmodel.core.errors import Refusal
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Kind, StepProbabilities
 from rewardmodel.scoring.qwen import QWEN_MARKER, QWEN_SYSTEM
 from rewardmodel.scoring.scores import Reduce, ScoredSolution
@@ -143,8 +144,7 @@ class RemoteScorer:
         return f"The server at {self._server.url}."
 
     def stream(self, solutions: Iterable[Solution]) -> Iterator[ScoredSolution]:
-        rest = iter(solutions)
-        while chunk := list(islice(rest, self._per_request)):
+        for chunk in batched(solutions, self._per_request):
             yield from self._score(chunk)
 
     def _score(self, solutions: list[Solution]) -> list[ScoredSolution]:

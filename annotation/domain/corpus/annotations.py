@@ -9,7 +9,7 @@ from django.db.models.functions import Coalesce
 from django.utils import timezone
 
 from annotation.models import Annotation, Membership, Problem, Project, Solution, bulk
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.records import AutolabelMethod, FinishReason, Mode, Trajectory
 from rewardmodel.formats import prm800k
 from rewardmodel.labels import labels

@@ -10,9 +10,8 @@ from django.db.models import Count, F, Q, QuerySet
 
 from annotation.domain.core import audit, projects
 from annotation.domain.corpus import browsing, grading
-from annotation.models import Annotation, Problem, Project, Solution, User, bulk
-from annotation.models.mending import CorrectedAnswer
-from annotation.models.pieces import with_ids
+from annotation.models import Annotation, CorrectedAnswer, Problem, Project, Solution, User, bulk
+from annotation.models.chunks import with_ids
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Grade
 

@@ -13,7 +13,7 @@ from annotation.models import (
     Project,
     Solution,
 )
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.records import Grade
 from rewardmodel.grading import Grader
 from rewardmodel.selection.picks import Reason

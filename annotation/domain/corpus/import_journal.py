@@ -9,8 +9,7 @@ from typing import Any
 from django.db.models import Q
 
 from annotation.domain.core import audit, kinds
-from annotation.models import Gold, Import, Problem, Project, Solution, bulk
-from annotation.models.mending import ImportJournal, Restatement
+from annotation.models import Gold, Import, ImportJournal, Problem, Project, Restatement, Solution, bulk
 from rewardmodel.core.records import Grade
 from rewardmodel.core.validation import digest
 from rewardmodel.formats.entries import Sample

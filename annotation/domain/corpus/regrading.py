@@ -10,7 +10,8 @@ from annotation.domain.corpus import grading
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, NoParameters, Result
 from annotation.models import Job, Membership, Project, Role, Solution, bulk
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Grade
 from rewardmodel.grading import Grader
 from rewardmodel.text.answers import final_answer, follows_a_marker
@@ -165,7 +166,7 @@ def _regrade(attempt: Attempt, _: NoParameters) -> Result:
         projects.lock(project)
         if Project.objects.get(pk=project.pk).grades_answers != project.grades_answers:
             raise Conflict("Grading was turned on or off meanwhile. Nothing was changed.")
-        changes = [made for at in range(0, len(changes), CHUNK) for made in _store(changes[at : at + CHUNK])]
+        changes = [made for chunk in batched(changes, CHUNK) for made in _store(chunk)]
         grading.withdraw_right_answers(project)
         result = _result(changes, counts)
         if changes:

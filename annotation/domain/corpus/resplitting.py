@@ -14,7 +14,7 @@ from annotation.models import (
     Score,
     Solution,
 )
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.validation import MAX_STEPS
 
 

@@ -9,8 +9,7 @@ from django.db.models import Q, QuerySet
 from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import Conflict
 from annotation.domain.corpus import availability, splits
-from annotation.models import Problem, Project, Slot, User, bulk
-from annotation.models.mending import MovedProblem, SplitMove
+from annotation.models import MovedProblem, Problem, Project, Slot, SplitMove, User, bulk
 from rewardmodel.core.records import Split
 from rewardmodel.selection.picks import MODEL_REASONS
 

@@ -10,6 +10,7 @@ from annotation.domain.core import projects
 from annotation.domain.corpus import availability, groups
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Problem, Project
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Split
 from rewardmodel.selection.picks import MODEL_REASONS
 
@@ -60,8 +61,7 @@ def move_problems(project: Project, problems: QuerySet[Problem], split: Split) -
 
 def set_split(problem_ids: Sequence[int], split: Split) -> None:
     """The caller holds the project's lock, and has checked that the problems may move."""
-    for start in range(0, len(problem_ids), CHUNK):
-        chunk = problem_ids[start : start + CHUNK]
+    for chunk in batched(problem_ids, CHUNK):
         if split is not Split.TRAIN:
             # Held-out labels must come from uniform picks, not from what a model found convincing.
             availability.withdraw_slots(Q(task__problem__in=chunk, task__reason__in=MODEL_REASONS))

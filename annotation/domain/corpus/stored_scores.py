@@ -7,7 +7,7 @@ from django.db.models import QuerySet
 from annotation.domain.core import projects
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, ModelVersion, Project, Score, Solution, bulk, prepared
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.records import StepProbabilities
 from rewardmodel.labels.agreement import STRONG_DISPUTE, dispute
 from rewardmodel.scoring.scores import Reduce, uncertainty

@@ -12,9 +12,8 @@ from django.db.models import OuterRef, Q, Subquery
 
 from annotation.domain.corpus import corrections
 from annotation.domain.corpus import import_journal as journal
-from annotation.models import Import, Problem, Score, Solution, bulk
-from annotation.models.mending import Restatement
-from annotation.models.pieces import with_ids
+from annotation.models import Import, Problem, Restatement, Score, Solution, bulk
+from annotation.models.chunks import with_ids
 from rewardmodel.core.records import Grade
 from rewardmodel.formats.entries import Entry, Sample
 

@@ -14,7 +14,7 @@ from annotation.domain.corpus import annotations, corrections, verdicts
 from annotation.domain.exchange import empty_exports
 from annotation.domain.exchange.label_filters import Options, selected
 from annotation.models import Annotation, Gold, ModelVersion, Problem, Project, Review, Solution, User
-from annotation.models.fields import in_chunks, values_in_chunks
+from annotation.models.chunks import in_chunks, values_in_chunks
 from rewardmodel.core.records import Grade, Mode, Split
 from rewardmodel.formats import messages, native, plain, prm800k, writing
 from rewardmodel.formats.entries import Entry, Judged, Record, Sample

@@ -9,9 +9,8 @@ from annotation.domain.corpus import duplicates
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, NoParameters, Result
-from annotation.models import Annotation, Import, Job, ModelVersion, Problem, Role, Solution
-from annotation.models.mending import Restatement
-from annotation.models.pieces import with_ids
+from annotation.models import Annotation, Import, Job, ModelVersion, Problem, Restatement, Role, Solution
+from annotation.models.chunks import with_ids
 
 
 def discard(attempt: Attempt, stage: str = "Deleting an unfinished import") -> int:

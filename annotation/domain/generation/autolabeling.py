@@ -14,7 +14,7 @@ from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.judging import asking, judges
 from annotation.domain.learning import registry, score_sources, scoring
 from annotation.models import Annotation, Job, Membership, Project, Rubric, Solution, User
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.core.settings import Settings, setting

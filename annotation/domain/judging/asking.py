@@ -10,7 +10,7 @@ from annotation.domain.core import generators
 from annotation.domain.corpus import annotations, availability, verdicts
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Acceptance, Annotation, JudgeCall, Rubric, Solution
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.labelers import Subject, judge, up_to

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from annotation.domain.corpus import annotations, verdicts
 from annotation.domain.judging import judges
 from annotation.models import Annotation, Project
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.records import Rating
 from rewardmodel.evaluation.intervals import share_interval
 

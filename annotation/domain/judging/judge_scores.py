@@ -10,8 +10,9 @@ from annotation.domain.corpus import stored_scores, verdicts
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.judging import asking, judges
 from annotation.models import Job, ModelVersion, Project, Rubric, Score, Solution
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import CHUNK, in_chunks
 from rewardmodel.core.errors import Refusal
+from rewardmodel.core.iterables import batched
 from rewardmodel.labelers import up_to
 from rewardmodel.labels import panel
 
@@ -81,9 +82,8 @@ def refresh(attempt: Attempt, source: ModelVersion, solutions: QuerySet[Solution
     known = Q(pk__in=judged) | Q(duplicate_of__in=judged) | Q(pk__in=source.scores.values("solution"))
     rows = solutions.filter(known).order_by("pk").values_list("pk", "duplicate_of", "step_count")
     wanted = list(rows)
-    for start in range(0, len(wanted), 500):
-        attempt.advance("Reading the verdicts", start, len(wanted))
-        chunk = wanted[start : start + 500]
+    for number, chunk in enumerate(batched(wanted, CHUNK)):
+        attempt.advance("Reading the verdicts", number * CHUNK, len(wanted))
         labels = theirs.filter(solution__in=[original or pk for pk, original, _ in chunk])
         cast, ratings = verdicts.ballots(labels), defaultdict(list)
         for label in chain.from_iterable(in_chunks(labels)):

@@ -11,9 +11,21 @@ from annotation.domain.core.errors import Conflict
 from annotation.domain.corpus import availability, browsing, verdicts
 from annotation.domain.labeling import offers, suggestions
 from annotation.domain.labeling.batch_settings import DEFAULT_SIZE, BatchPlan
-from annotation.models import Batch, Lease, Membership, Project, Role, Slot, Solution, Task, User, bulk
-from annotation.models.mending import ReturnedTask
+from annotation.models import (
+    Batch,
+    Lease,
+    Membership,
+    Project,
+    ReturnedTask,
+    Role,
+    Slot,
+    Solution,
+    Task,
+    User,
+    bulk,
+)
 from rewardmodel.core.errors import Refusal
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Grade, Split
 from rewardmodel.selection.picks import Pick, Reason
 from rewardmodel.selection.strategies import Strategy, best_for
@@ -93,10 +105,9 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, 
         batch.assignees.set(project.members.filter(user__username__in=plan.assignees))
     ranked = batch.tasks.aggregate(last=Max("rank", default=0))["last"]
     task_ids: list[int] = []
-    for start in range(0, len(picks), CHUNK):
-        chunk = picks[start : start + CHUNK]
+    for chunk in batched(enumerate(picks, start=ranked + 1), CHUNK):
         # Another batch may have opened since the picks were made.
-        picked = availability.labelable(project).filter(pk__in=[pick.candidate.solution for pick in chunk])
+        picked = availability.labelable(project).filter(pk__in=[pick.candidate.solution for _, pick in chunk])
         free = picked if plan.again else availability.unlabelled(project, picked)
         digests = dict(free.values_list("pk", "steps_digest"))
         tasks = [
@@ -109,7 +120,7 @@ def store(batch: Batch, plan: BatchPlan, picks: list[Pick], found: Mapping[int, 
                 reason=pick.reason,
                 score=pick.score,
             )
-            for rank, pick in enumerate(chunk, start=ranked + start + 1)
+            for rank, pick in chunk
             if pick.candidate.solution in digests
         ]
         offers.freeze_paths(batch, tasks, found, digests)
@@ -130,8 +141,7 @@ def _add_slots(batch: Batch, task_ids: list[int]) -> None:
     if batch.selector_id:
         random.Random(f"order:{batch.seed}:{batch.generation}").shuffle(task_ids)
     of = {"project_id": batch.project_id, "batch_id": batch.pk}
-    for start in range(0, len(task_ids), CHUNK):
-        chunk = task_ids[start : start + CHUNK]
+    for chunk in batched(task_ids, CHUNK):
         bulk.insert([bulk.unsaved(Slot, task_id=pk, **of) for pk in chunk for _ in range(batch.overlap)])
 
 

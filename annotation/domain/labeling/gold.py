@@ -9,7 +9,7 @@ from annotation.domain.core import audit, projects
 from annotation.domain.corpus import availability
 from annotation.domain.labeling import gold_tasks, standing
 from annotation.models import Annotation, Gold, Lease, Project, Solution, User
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.labels.agreement import agrees_with_gold
 

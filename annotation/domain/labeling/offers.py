@@ -12,6 +12,7 @@ from typing import NamedTuple
 from annotation.domain.corpus import availability
 from annotation.domain.labeling import suggestions, transcripts
 from annotation.models import Batch, Lease, Task
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Mode
 from rewardmodel.labels.submissions import MAX_CANDIDATES, Offer
 from rewardmodel.labels.tags import Tagging, clean_tags
@@ -77,9 +78,8 @@ def find_paths(batch: Batch, problems: Mapping[int, int]) -> dict[int, Paths]:
         return {}
     found = {}
     rows = availability.labelable(batch.project).order_by("problem", "pk")
-    ids = sorted(set(problems.values()))
-    for start in range(0, len(ids), PROBLEMS_A_QUERY):
-        samples = rows.filter(problem__in=ids[start : start + PROBLEMS_A_QUERY])
+    for chunk in batched(sorted(set(problems.values())), PROBLEMS_A_QUERY):
+        samples = rows.filter(problem__in=chunk)
         conversations = set(samples.filter(messages__isnull=False).values_list("pk", flat=True))
         for _, group in groupby(samples.values_list("problem", "pk", "steps_digest", "steps"), itemgetter(0)):
             siblings = list(group)

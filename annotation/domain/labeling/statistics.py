@@ -13,7 +13,7 @@ from django.utils import timezone
 from annotation.domain.corpus import annotations
 from annotation.domain.labeling import standing
 from annotation.models import Annotation, Batch, Membership, Project, Slot
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.records import Mode
 from rewardmodel.labels.agreement import Agreement, agreement
 from rewardmodel.labels.labels import Label

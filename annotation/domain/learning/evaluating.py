@@ -21,7 +21,7 @@ from annotation.models import (
     Score,
     Solution,
 )
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Kind, Mode, Rating, Split
 from rewardmodel.evaluation import notes

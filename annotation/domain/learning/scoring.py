@@ -14,7 +14,7 @@ from annotation.domain.jobs.job_types import JobType, Link, NoParameters, Result
 from annotation.domain.judging import judge_scores
 from annotation.domain.learning import registry, score_sources
 from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution, User
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.labels.agreement import STRONG_DISPUTE
 from rewardmodel.scoring.scores import ScoredSolution, uncertainty
 

@@ -14,7 +14,7 @@ from annotation.domain.core import storage
 from annotation.domain.corpus import annotations, corpus, splits, verdicts
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Problem, Project, Snapshot, Solution, bulk
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import (
     Alternative,

@@ -2,15 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain
 
 from annotation.domain.corpus import annotations, groups
 from annotation.models import ModelVersion, Project, Score, Slot, Solution
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import CHUNK, in_chunks
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Split
 from rewardmodel.selection.picks import Candidate, PoolSolution, RatedStep
-
-CHUNK = 500
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,7 @@ class PoolContents:
         return self._solutions(sorted(set(slots.values_list("task__solution", flat=True)), reverse=True))
 
     def _solutions(self, ids: Iterable[int]) -> Iterator[PoolSolution]:
-        rest = iter(ids)
-        while chunk := list(islice(rest, CHUNK)):
+        for chunk in batched(ids, CHUNK):
             rows = Solution.objects.filter(pk__in=chunk)
             columns = ("pk", "problem", "grade", "steps", *groups.COLUMNS)
             found = {row[0]: row for row in rows.values_list(*columns)}

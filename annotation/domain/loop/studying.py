@@ -19,7 +19,7 @@ from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.learning import evaluating, registry, score_sources, scoring, training
 from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Solution, Study
-from annotation.models.fields import in_chunks
+from annotation.models.chunks import in_chunks
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Grade, Split, first_error
 from rewardmodel.core.settings import Settings, setting

@@ -15,7 +15,7 @@ from annotation.domain.corpus import corrections, grading
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.models import Job, Membership, Problem, Project, Role
-from annotation.models.pieces import with_ids
+from annotation.models.chunks import with_ids
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Split
 from rewardmodel.core.settings import Settings, setting

@@ -16,10 +16,11 @@ from django.db import InterfaceError, OperationalError, connection
 from django.utils import timezone
 
 from annotation.domain.core import disk, projects, uploads
+from annotation.domain.housekeeping import project_deletion
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt, Superseded
 from annotation.domain.jobs.job_types import JobType, Parameters, Result
-from annotation.domain.runtime import job_catalog, project_deletion
+from annotation.domain.runtime import job_catalog
 from annotation.models import Job, Project, Upload
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.progress import Progress

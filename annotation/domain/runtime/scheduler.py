@@ -9,10 +9,10 @@ from django.db import connection
 
 from annotation.domain.core import sent_forms, uploads
 from annotation.domain.exchange import unpublished
+from annotation.domain.housekeeping import project_deletion
 from annotation.domain.jobs import job_queue, worker_status
 from annotation.domain.loop import automation
-from annotation.domain.runtime import project_deletion
-from annotation.domain.runtime.webhooks import sending
+from annotation.domain.webhooks import sending
 
 SECONDS = 2
 DUTIES = (

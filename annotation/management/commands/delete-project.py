@@ -4,8 +4,9 @@ from django.core.management.base import CommandParser
 from django.template.defaultfilters import filesizeformat
 
 from annotation.domain.core import projects
+from annotation.domain.housekeeping import disk_usage, project_deletion
 from annotation.domain.jobs.job_types import NoParameters
-from annotation.domain.runtime import disk_usage, job_runner, project_deletion
+from annotation.domain.runtime import job_runner
 from annotation.management import confirming
 from annotation.management.base import ProjectCommand
 from annotation.models import Project

@@ -8,8 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from annotation.domain.corpus import browsing, corrections, stored_scores
 from annotation.domain.mending import answer_files
 from annotation.forms.mending import AnswerFileForm, AnswerForm
-from annotation.models import Membership, Problem, Role
-from annotation.models.mending import CorrectedAnswer
+from annotation.models import CorrectedAnswer, Membership, Problem, Role
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires
 from rewardmodel.core.errors import Refusal
 from rewardmodel.grading.reading import LONGEST_ANSWER

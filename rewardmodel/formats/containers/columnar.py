@@ -7,7 +7,8 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.formats.containers.rows import MAX_ROW, Row, Shown, check_unpacked, too_long
 from rewardmodel.formats.containers.text import Source
 
-MAGIC = _PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+_PARQUET, _ARROW_FILE, _ARROW_STREAM = b"PAR1", b"ARROW1", b"\xff\xff\xff\xff"
+MAGIC = (_PARQUET, _ARROW_FILE, _ARROW_STREAM)
 BATCH = 50
 
 

@@ -5,8 +5,7 @@ import pytest
 from django.apps import apps
 from django.core.files.base import ContentFile
 
-from annotation.models import Problem
-from annotation.models.mending import CorrectedAnswer
+from annotation.models import CorrectedAnswer, Problem
 from rewardmodel.core.errors import Refusal
 from tests.world import sums
 

@@ -9,8 +9,7 @@ from annotation.domain.jobs import job_queue
 from annotation.domain.labeling import gold, review, submitting
 from annotation.domain.labeling.batch_settings import BatchPlan
 from annotation.domain.loop import batch_selection
-from annotation.models import Annotation, Gold, Job, Problem, Solution
-from annotation.models.mending import ImportJournal, Restatement
+from annotation.models import Annotation, Gold, ImportJournal, Job, Problem, Restatement, Solution
 from tests.world import execute, problems, sums
 
 

@@ -14,8 +14,7 @@ from django.db.models import Min, Q, QuerySet
 from annotation.domain.core.errors import NotFound
 from annotation.domain.corpus import import_journal as journal
 from annotation.domain.exchange import importing
-from annotation.models import Annotation, Gold, Import, Lease, Project, Review, Solution, Task
-from annotation.models.mending import Restatement
+from annotation.models import Annotation, Gold, Import, Lease, Project, Restatement, Review, Solution, Task
 
 # The heir of the rows that the admin chooses to keep. An import is made for them.
 KEPT = 0

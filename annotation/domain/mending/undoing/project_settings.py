@@ -3,8 +3,7 @@
 from typing import Any
 
 from annotation.domain.corpus import import_journal as journal
-from annotation.models import Annotation, Import, Project, Solution
-from annotation.models.mending import ImportJournal
+from annotation.models import Annotation, Import, ImportJournal, Project, Solution
 
 
 def changed_by(origin: Import) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from annotation.models import (
     Batch,
     Gold,
     Import,
+    ImportJournal,
     JudgeCall,
     Lease,
     Problem,
@@ -26,8 +27,7 @@ from annotation.models import (
     User,
     bulk,
 )
-from annotation.models.mending import ImportJournal
-from annotation.models.pieces import with_ids
+from annotation.models.chunks import with_ids
 
 
 def remove(plan: Plan, by: User | None) -> Import | None:

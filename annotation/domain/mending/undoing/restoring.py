@@ -15,9 +15,8 @@ from annotation.domain.corpus import import_journal as journal
 from annotation.domain.corpus.import_journal import FOR_ANSWER, GROUP, MOVED_TO, OUTCOME, SCORES, SPLIT
 from annotation.domain.mending import label_upkeep
 from annotation.domain.mending.undoing.plan import KEPT, Plan
-from annotation.models import Annotation, Import, ModelVersion, Problem, Score, Solution, bulk
-from annotation.models.mending import Restatement
-from annotation.models.pieces import with_ids
+from annotation.models import Annotation, Import, ModelVersion, Problem, Restatement, Score, Solution, bulk
+from annotation.models.chunks import with_ids
 from rewardmodel.core.records import AutolabelMethod, Grade, Split
 from rewardmodel.selection.picks import Reason
 

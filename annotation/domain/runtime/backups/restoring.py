@@ -3,7 +3,6 @@
 import json
 import zlib
 from collections.abc import Callable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile
@@ -20,6 +19,7 @@ from annotation.domain.runtime.backups import layout
 from annotation.models import Project, User
 from annotation.models.fields import JSONTextField
 from rewardmodel.core.errors import Refusal
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.progress import Progress
 
 CHUNK = 500
@@ -107,7 +107,7 @@ def _restore_tables(archive: ZipFile, manifest: layout.Manifest, progress: Progr
             columns = ", ".join(connection.ops.quote_name(field.column) for field in fields)
             statement = f"INSERT INTO {name} ({columns}) VALUES ({', '.join(['%s'] * len(fields))})"
             rows = _rows(archive, name, list(map(_converter, fields)))
-            while chunk := list(islice(rows, CHUNK)):
+            for chunk in batched(rows, CHUNK):
                 cursor.executemany(statement, chunk)
                 progress.advance("Restoring the tables", done := done + len(chunk), total)
         for statement in connection.ops.sequence_reset_sql(no_style(), list(tables.values())):

@@ -6,9 +6,9 @@ from django.shortcuts import redirect, render
 
 from annotation.domain.core import permissions
 from annotation.domain.core.errors import Forbidden
+from annotation.domain.housekeeping import archiving, disk_usage, model_deletion, project_deletion
 from annotation.domain.jobs import job_queue
 from annotation.domain.learning import registry
-from annotation.domain.runtime import archiving, disk_usage, model_deletion, project_deletion
 from annotation.forms.core import ConfirmNameForm
 from annotation.models import Membership, Role, User
 from annotation.views.access import FORM, POST, page_of, posted, requires, signed_in
@@ -32,7 +32,7 @@ def of_all_projects(request: HttpRequest, user: User) -> HttpResponse:
         "clearing": any(one.project for one in deletions),
         "deletions": [(one, one.project and project_deletion.last_job(one.project)) for one in deletions],
     }
-    return render(request, "core/storage/all.html", context)
+    return render(request, "housekeeping/all.html", context)
 
 
 @requires(Role.ADMIN)
@@ -46,7 +46,7 @@ def of_a_project(request: HttpRequest, member: Membership) -> HttpResponse:
         "models": [(m, model_deletion.stored_bytes(m), list(model_deletion.needed_for(m))) for m in page],
         "running": job_queue.running(project).first(),
     }
-    return render(request, "core/storage/project.html", context)
+    return render(request, "housekeeping/project.html", context)
 
 
 @requires(Role.ADMIN, POST)
@@ -73,7 +73,7 @@ def delete_project(request: HttpRequest, user: User, project: str) -> HttpRespon
         "total": sum(disk_usage.of(doomed).values()),
         "running": job_queue.running(doomed),
     }
-    return render(request, "core/storage/delete_project.html", context)
+    return render(request, "housekeeping/delete_project.html", context)
 
 
 @requires(Role.ADMIN, FORM)
@@ -88,4 +88,4 @@ def delete_model(request: HttpRequest, member: Membership, model_id: int) -> Htt
         "scores": model.scores.count(),
         "evaluations": model.evaluations.count(),
     }
-    return render(request, "core/storage/delete_model.html", context)
+    return render(request, "housekeeping/delete_model.html", context)

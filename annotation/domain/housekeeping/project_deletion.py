@@ -1,7 +1,7 @@
 """Deleting a project.
 
 One short transaction takes it out of everyone's reach and frees its name. A job then deletes its files and
-rows in small pieces, so that labelers in other projects do not wait. The scheduler starts that job again for
+rows in small chunks, so that labelers in other projects do not wait. The scheduler starts that job again for
 as long as anything is left.
 """
 
@@ -22,8 +22,8 @@ from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, NoParameters, Result
 from annotation.models import Job, Project, ProjectDeletion, Role, User
+from annotation.models.chunks import id_chunks
 
-CHUNK = 500
 # A cancelled job's process lives until its next heartbeat, and may write a file until then.
 STOPPED_WITHIN = timedelta(seconds=3)
 RETRY_AFTER = timedelta(minutes=1)
@@ -77,11 +77,6 @@ def take_over(project: Project) -> None:
     _cancel(project.jobs.all())
 
 
-def _chunks(rows: QuerySet[Any]) -> list[list[Any]]:
-    ids = list(rows.values_list("pk", flat=True))
-    return [ids[start : start + CHUNK] for start in range(0, len(ids), CHUNK)]
-
-
 @contextmanager
 def _short_write(attempt: Attempt) -> Iterator[None]:
     """SQLite has one write lock and no queue for it, so leave it free for as long as it was held."""
@@ -116,12 +111,12 @@ def _delete_rows(attempt: Attempt) -> int:
         return found.exclude(pk=attempt.job.pk) if table is Job else found
 
     for key in order.cleared:
-        for ids in _chunks(rows(key.model).exclude(**{key.name: None})):
+        for ids in id_chunks(rows(key.model).exclude(**{key.name: None})):
             with _short_write(attempt):
                 key.model._base_manager.filter(pk__in=ids).update(**{key.name: None})
     total, done = sum(rows(table).count() for table in order.tables), 0
     for table in order.tables:
-        for ids in _chunks(rows(table)):
+        for ids in id_chunks(rows(table)):
             attempt.advance("Deleting the rows", done, total)
             with _short_write(attempt):
                 done += table._base_manager.filter(pk__in=ids).only("pk").delete()[0]

@@ -14,7 +14,7 @@ from annotation.domain.jobs import job_queue
 from annotation.domain.labeling import batches
 from annotation.domain.learning import registry
 from annotation.domain.loop import automation, loop_policy
-from annotation.domain.runtime.webhooks import finished_batches, hosts, managing, sending
+from annotation.domain.webhooks import finished_batches, hosts, managing, sending
 from annotation.models import Delivery, Job, Webhook
 from rewardmodel.core.errors import Refusal
 from tests.waiting import eventually

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.utils import timezone
 
 from annotation.domain.jobs import worker_status
-from annotation.domain.runtime.webhooks import hosts, managing, sending
+from annotation.domain.webhooks import hosts, managing, sending
 from annotation.forms.core import WebhookForm
 from annotation.models import Membership, Role
 from annotation.views.access import FORM, page_of, posted, refusals_on, requires, row_id
@@ -59,4 +59,4 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
         "soon": any(due_at < timezone.now() + sending.HELD_FOR for due_at in waiting),
         "stranded": waiting and not worker_status.alive(worker_status.SCHEDULER).exists(),
     }
-    return render(request, "core/webhooks.html", context)
+    return render(request, "webhooks/index.html", context)

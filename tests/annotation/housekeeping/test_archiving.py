@@ -3,10 +3,11 @@ import pytest
 from annotation.domain.core import projects
 from annotation.domain.core.errors import Conflict
 from annotation.domain.corpus import grading
+from annotation.domain.housekeeping import archiving
 from annotation.domain.jobs.job_types import NoParameters
 from annotation.domain.labeling import leasing
 from annotation.domain.loop import loop_policy
-from annotation.domain.runtime import archiving, job_runner
+from annotation.domain.runtime import job_runner
 from tests.world import sums
 
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from annotation.domain.core import announcements, audit, projects
 from annotation.domain.core.errors import Conflict
-from annotation.domain.runtime.webhooks import finished_batches, hosts
+from annotation.domain.webhooks import finished_batches, hosts
 from annotation.models import Delivery, Membership, Project, Webhook
 from rewardmodel.core.errors import Refusal
 

@@ -12,7 +12,7 @@ from django.db import connection
 from django.db.models import Min
 from django.utils import timezone
 
-from annotation.domain.runtime.webhooks import finished_batches, hosts
+from annotation.domain.webhooks import finished_batches, hosts
 from annotation.models import Delivery
 from rewardmodel.core.errors import Refusal
 

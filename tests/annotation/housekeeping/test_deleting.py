@@ -16,21 +16,15 @@ from django.utils import timezone
 from annotation.domain.core import project_files, project_tables, projects, storage
 from annotation.domain.core.errors import Conflict, NotFound
 from annotation.domain.exchange import importing, previewing, releases
+from annotation.domain.housekeeping import disk_usage, model_deletion, project_deletion
 from annotation.domain.jobs import job_queue
 from annotation.domain.labeling import review
 from annotation.domain.learning import registry, score_sources
 from annotation.domain.loop import loop_policy
 from annotation.domain.people import team
-from annotation.domain.runtime import (
-    demo,
-    disk_usage,
-    job_catalog,
-    job_runner,
-    model_deletion,
-    project_deletion,
-)
+from annotation.domain.runtime import demo, job_catalog, job_runner
 from annotation.domain.runtime.backups import layout, restoring, writing
-from annotation.domain.runtime.webhooks import managing
+from annotation.domain.webhooks import managing
 from annotation.models import Job, ModelVersion, Project, Role, Snapshot, Solution
 from rewardmodel import Progress
 from rewardmodel.core.errors import Refusal

@@ -1,0 +1,1 @@
+"""What projects take on disk, archiving them, and deleting them or their models."""

@@ -1,0 +1,1 @@
+"""The webhooks of a project, and their log."""
