@@ -4,6 +4,7 @@ from pydantic import BaseModel, Field
 from rest_framework.request import Request
 
 from annotation.api.routing import Operation
+from annotation.domain.corpus import acceptances
 from annotation.domain.judging import accepting, comparison
 from annotation.domain.judging.accepting import Bound
 from annotation.models import Membership, Role
@@ -79,4 +80,4 @@ def accept(request: Request, member: Membership, body: Bound) -> Accepted:
 @Operation("DELETE", Role.ADMIN, {200: Withdrawn})
 def withdraw(request: Request, member: Membership) -> Withdrawn:
     """Withdraw the accepted verdicts."""
-    return Withdrawn(withdrawn=accepting.withdraw(member.project, member.user))
+    return Withdrawn(withdrawn=acceptances.withdraw(member.project, member.user))

@@ -80,6 +80,24 @@ def against_people(project: Project, labels: QuerySet[Annotation], differ: bool)
     return labels.filter(Exists(people.filter(~same if differ else same)))
 
 
+def by_people(project: Project) -> QuerySet[Annotation]:
+    """People's settled verdicts that were made without a judge's in sight."""
+    return annotations.verdicts(project).filter(source=Annotation.Source.HUMAN, suggested=False)
+
+
+def uniform_labels() -> QuerySet[Annotation]:
+    """People's blind labels of solutions that were picked uniformly. Imported labels are taken to be."""
+    blind = Annotation.objects.published().filter(
+        kind=Annotation.Kind.WORK, source=Annotation.Source.HUMAN, suggested=False
+    )
+    return blind.exclude(annotations.MODEL_SELECTED).exclude(lease__task__batch__filtered=True)
+
+
+def audit_labels(project: Project) -> QuerySet[Annotation]:
+    """The truth that judges are measured against: people's verdicts on the uniformly picked solutions."""
+    return by_people(project).filter(Exists(uniform_labels().filter(solution=OuterRef("solution"))))
+
+
 def acceptance(project: Project) -> Acceptance | None:
     return project.acceptances.filter(withdrawn_at=None).first()
 

@@ -10,14 +10,12 @@ from typing import TYPE_CHECKING, Any
 from django.db import transaction
 from django.db.models import Max
 from django.db.models.functions import Coalesce
-from django.utils import timezone
 
 from annotation.domain.core import audit, projects
-from annotation.domain.corpus import annotations, availability, verdicts
-from annotation.domain.judging import comparison
+from annotation.domain.corpus import acceptances, annotations, availability, verdicts
 from annotation.domain.labeling import batches
 from annotation.domain.labeling.batch_settings import MAX_SIZE, BatchPlan
-from annotation.models import Acceptance, Annotation, Membership, Project, Rubric, User, bulk
+from annotation.models import Acceptance, Annotation, Project, Rubric, User, bulk
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Mode
 from rewardmodel.core.settings import Settings, setting
@@ -140,7 +138,7 @@ def evidence(project: Project) -> Evidence:
         raise Refusal("No judge of the panel has given a verdict yet. Run a judge, or import verdicts.")
     cast = verdicts.ballots(theirs)
     settled = set(theirs.filter(verdicts.settled_by_people(project)).values_list("solution", flat=True))
-    labels = comparison.audit_labels(project).filter(solution__in=theirs.values("solution"))
+    labels = verdicts.audit_labels(project).filter(solution__in=theirs.values("solution"))
     ever = set(labels.values_list("solution", flat=True))
     if since := _rubric_changed(project, panel):
         labels = labels.alias(begun=Coalesce("lease__created_at", "created_at")).filter(begun__gte=since)
@@ -185,7 +183,7 @@ def accept(project: Project, bound: Bound, by: User | None) -> dict[str, Any]:
     report = found.report(bound, decision)
     with transaction.atomic():
         projects.lock(project)
-        earlier = withdraw(project, by)
+        earlier = acceptances.withdraw(project, by)
         if decision.accepted:
             sizes = {name: report[name] for name in ("judges", "judged", "audited")}
             made = project.acceptances.create(**bound.model_dump(), **sizes)
@@ -196,25 +194,6 @@ def accept(project: Project, bound: Bound, by: User | None) -> dict[str, Any]:
     if earlier:
         report["message"] += f" That replaces the {earlier:,} that were accepted before."
     return report
-
-
-@transaction.atomic
-def withdraw(project: Project, by: User | None) -> int:
-    """Return the accepted solutions to the pool, and say how many. The verdicts themselves stay."""
-    projects.lock(project)
-    count = verdicts.accepted(project).count()
-    if project.acceptances.filter(withdrawn_at=None).update(withdrawn_at=timezone.now()):
-        audit.record(project, by, audit.Kind.RULING, f"Withdrew the accepted verdicts: {count:,}.")
-    return count
-
-
-def was_audited_by(member: Membership) -> bool:
-    """Whether the bound on the verdicts in force rests on any of the member's labels."""
-    project = member.project
-    if (made := verdicts.acceptance(project)) is None:
-        return False
-    theirs = comparison.audit_labels(project).filter(member=member, created_at__lte=made.created_at)
-    return theirs.filter(solution__in=verdicts.of(project, made.judges).values("solution")).exists()
 
 
 def audit_plan(project: Project, size: int = 1) -> BatchPlan:

@@ -84,7 +84,9 @@ def ask(attempt: Attempt, rubric: Rubric, solutions: QuerySet[Solution], as_labe
     except Refusal:
         _store(attempt, [call for call in calls if not call.refusal], tally, as_labels)
         raise
-    if seen and tally.refused == seen:
+    # One refusal says little of a server that has answered before. Stored, it is not sent again for a batch.
+    is_one_prompt = seen == 1 and rubric.calls.filter(refusal="").exists()
+    if seen and tally.refused == seen and not is_one_prompt:
         raise Refusal(f"{rubric.judge} gave no verdict, as every request was refused. {tally.refusal}")
     _store(attempt, calls, tally, as_labels)
     for chunk in in_chunks(tried.exclude(votes=[]).select_related("solution")) if as_labels else ():

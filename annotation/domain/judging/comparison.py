@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import QuerySet
 
 from annotation.domain.corpus import annotations, verdicts
 from annotation.domain.judging import judges
@@ -13,20 +13,6 @@ from annotation.models import Annotation, Project
 from annotation.models.chunks import in_chunks
 from rewardmodel.core.records import Rating
 from rewardmodel.evaluation.intervals import share_interval
-
-
-def by_people(project: Project) -> QuerySet[Annotation]:
-    """People's settled verdicts that were made without a judge's in sight."""
-    return annotations.verdicts(project).filter(source=Annotation.Source.HUMAN, suggested=False)
-
-
-def audit_labels(project: Project) -> QuerySet[Annotation]:
-    """Those of `by_people` whose solutions were picked uniformly. Imported labels are taken to be."""
-    uniform = Annotation.objects.published().filter(
-        solution=OuterRef("solution"), kind=Annotation.Kind.WORK, source=Annotation.Source.HUMAN
-    )
-    uniform = uniform.exclude(annotations.MODEL_SELECTED).exclude(lease__task__batch__filtered=True)
-    return by_people(project).filter(Exists(uniform.filter(suggested=False)))
 
 
 class _Share:
@@ -47,10 +33,10 @@ class _Share:
 
 
 def compare(project: Project) -> dict[str, Any]:
-    """Each judge, the panel and a baseline against `audit_labels`, on the solutions that both labelled."""
+    """Each judge, the panel and a baseline against the audit, on the solutions that both labelled."""
     everyone = list(project.judges.order_by("name"))
     panel, theirs = verdicts.panel(project), verdicts.of(project, [judge.name for judge in everyone])
-    shared = audit_labels(project).filter(solution__in=theirs.values("solution"))
+    shared = verdicts.audit_labels(project).filter(solution__in=theirs.values("solution"))
     truth = {group[0].solution_id: group[0] for group in annotations.by_solution(shared)}
     theirs = theirs.filter(solution__in=shared.values("solution"))
     cast = verdicts.ballots(theirs)

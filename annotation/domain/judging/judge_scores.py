@@ -60,6 +60,7 @@ def ask_for_missing(attempt: Attempt, source: ModelVersion, solutions: QuerySet[
     originals = Solution.objects.filter(
         Q(pk__in=solutions.values("pk")) | Q(pk__in=solutions.values("duplicate_of"))
     )
+    failures = {}
     for rubric in _rubrics(source):
         if (waiting := asking.waiting(rubric, originals, retry=False)).exists():
             try:
@@ -67,11 +68,18 @@ def ask_for_missing(attempt: Attempt, source: ModelVersion, solutions: QuerySet[
             except Refusal as refusal:
                 if source.base:
                     raise
-                raise Refusal(
-                    f"The judge {rubric.judge} failed. Mend it, or take it out of the panel. {refusal}"
-                ) from refusal
+                name = rubric.judge.name
+                failures[name] = f"The judge {name} failed. Mend it, or take it out of the panel. {refusal}"
+                if name in names_of(source):
+                    raise Refusal(failures[name]) from refusal
+                continue
             for line in (f"New verdicts from {rubric.judge}: {tally.labelled:,}.", *tally.in_words()):
                 attempt.log(line)
+    # A judge counts in the panel only from its first verdict, so until then the others can do without it.
+    for failure in failures.values():
+        if not names_of(source):
+            raise Refusal(failure)
+        attempt.log(f"The panel goes on without a judge that has no verdict yet. {failure}")
 
 
 def refresh(attempt: Attempt, source: ModelVersion, solutions: QuerySet[Solution]) -> int:

@@ -27,7 +27,7 @@ class Trial(BaseModel):
 
 def _sample(project: Project, judge: Judge) -> list[int]:
     """The same solutions for each of a judge's trials, and first those that it has a verdict on."""
-    labelled = comparison.by_people(project).values("solution")
+    labelled = verdicts.by_people(project).values("solution")
     # Test problems only report, so no rubric is fitted to them.
     rows = availability.labelable(project).filter(pk__in=labelled).exclude(problem__split=Split.TEST)
     judged = set(

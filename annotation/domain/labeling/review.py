@@ -8,7 +8,7 @@ from django.db.models import Max, Q, QuerySet
 
 from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import Conflict
-from annotation.domain.corpus import annotations, availability
+from annotation.domain.corpus import acceptances, annotations, availability
 from annotation.domain.labeling import offers, standing, transcripts
 from annotation.models import Annotation, Lease, Membership, Problem, Project, Review, Solution
 from rewardmodel.core.records import FinishReason, Mode
@@ -100,7 +100,6 @@ def overrule(reviewer: Membership, solution: Solution, seen: int, data: Any, not
         reviewer, label, submission, solution=solution, mode=offer.mode, kind=Annotation.Kind.RULING
     )
     ruling.generation = labels[-1].generation if labels else None
-    ruling.save()
     note = " ".join(filter(None, [note, ruling.comment]))
     _rule(reviewer, solution, Review.Decision.OVERRULE, labels, ruling, note)
 
@@ -122,15 +121,11 @@ def _rule(
     upheld: Annotation | None,
     note: str,
 ) -> None:
+    with acceptances.withdrawn_if_undermined(solution, reviewer.user):
+        _set_standing(labels, upheld)
     Review.objects.create(solution=solution, reviewer=reviewer, decision=decision, upheld=upheld, note=note)
     text = f"{decision.label} on solution {solution.pk}. {note}".strip()
     audit.record(reviewer.project, reviewer.user, audit.Kind.RULING, text)
-    Annotation.objects.filter(pk__in=[label.pk for label in labels]).update(
-        standing=Annotation.Standing.SET_ASIDE
-    )
-    if upheld:
-        # A late label counts once a reviewer has chosen it.
-        Annotation.objects.filter(pk=upheld.pk).update(standing=Annotation.Standing.UPHELD, counted=True)
     reports = annotations.current(reviewer.project).filter(REPORTED, solution__problem=solution.problem_id)
     bad = reports.filter(annotations.UPHELD).exists()
     if Problem.objects.filter(pk=solution.problem_id).exclude(retired=bad).update(retired=bad):
@@ -138,3 +133,15 @@ def _rule(
         standing.judge_again(gold_tasks, reviewer.user)
     if bad:
         availability.withdraw_slots(Q(task__problem=solution.problem_id))
+
+
+def _set_standing(labels: list[Annotation], upheld: Annotation | None) -> None:
+    """Set the labels aside, but for `upheld`, which may be the reviewer's own and not yet saved."""
+    Annotation.objects.filter(pk__in=[label.pk for label in labels]).update(
+        standing=Annotation.Standing.SET_ASIDE
+    )
+    if upheld:
+        if upheld.pk is None:
+            upheld.save()
+        # A late label counts once a reviewer has chosen it.
+        Annotation.objects.filter(pk=upheld.pk).update(standing=Annotation.Standing.UPHELD, counted=True)

@@ -5,11 +5,10 @@ from pydantic import BaseModel
 
 from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import Conflict
-from annotation.domain.corpus import verdicts
+from annotation.domain.corpus import acceptances, verdicts
 from annotation.domain.exchange.import_options import LabelSource
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
-from annotation.domain.judging import accepting
 from annotation.domain.mending import label_upkeep
 from annotation.domain.mending.undoing import plan
 from annotation.models import Annotation, Import, Job, Role, User
@@ -84,8 +83,8 @@ def _change(attempt: Attempt, request: ChangeRequest) -> Result:
             attempt.nothing_to_do(f"{origin} has no labels by anyone else than {in_words(new)} to change.")
             return result
         said = f"The labels of {origin} by {in_words(old)} are now by {in_words(new)}: {result['labels']:,}."
-        if label_upkeep.acceptance_rests_on(origin):
-            accepting.withdraw(project, attempt.job.created_by)
+        if acceptances.rests_on_import(origin):
+            acceptances.withdraw(project, attempt.job.created_by)
             attempt.log(label_upkeep.WITHDRAWS_ACCEPTANCE)
         _set_maker(origin, labels, old, new)
         audit.record(project, attempt.job.created_by, audit.Kind.IMPORT, said)

@@ -2,27 +2,16 @@
 
 from collections.abc import Collection
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
-from annotation.domain.corpus import annotations, verdicts
-from annotation.models import Annotation, Import, ModelVersion, Project, Snapshot
+from annotation.domain.corpus import annotations
+from annotation.models import Annotation, ModelVersion, Project, Snapshot
 from rewardmodel.core.records import AutolabelMethod, Kind
 
 WITHDRAWS_ACCEPTANCE = (
     "The judges' accepted verdicts are withdrawn, as their error bound rests on these labels or solutions. "
     "You can accept them again afterwards."
 )
-
-
-def acceptance_rests_on(origin: Import) -> bool:
-    """Whether the verdicts in force were accepted on evidence that the import is part of."""
-    made = verdicts.acceptance(origin.project)
-    if made is None or made.created_at < origin.created_at:
-        return False
-    judged = verdicts.of(origin.project, made.judges)
-    labelled = origin.annotations.values("solution")
-    theirs = Q(solution__origin=origin) | Q(solution__origin=None, solution__problem__origin=origin)
-    return judged.filter(theirs).exists() or judged.filter(solution__in=labelled).exists()
 
 
 def judges_among(labels: QuerySet[Annotation]) -> set[str]:

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import NotFound
-from annotation.domain.judging import accepting
+from annotation.domain.corpus import acceptances
 from annotation.domain.labeling import leasing, standing
 from annotation.domain.people import passwords, tokens
 from annotation.models import Invitation, Membership, Project, Role, User
@@ -133,8 +133,8 @@ def exclude_labels(member: Membership, excluded: bool, by: User | None = None) -
 
     Those that a reviewer accepted stay in, and solutions that nobody else labelled return to the pool.
     """
-    if excluded and accepting.was_audited_by(member):
-        accepting.withdraw(member.project, by)
+    if excluded and acceptances.rests_on_member(member):
+        acceptances.withdraw(member.project, by)
     member.labels_excluded = excluded
     member.save(update_fields=["labels_excluded"])
     _record(member.project, by, f"{'Excluded' if excluded else 'Counted again'} the labels of {member}.")

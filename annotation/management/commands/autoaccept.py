@@ -3,6 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from annotation.domain.core import projects
+from annotation.domain.corpus import acceptances
 from annotation.domain.judging import accepting
 from annotation.domain.loop.batch_selection import OPEN_BATCH
 from annotation.domain.runtime import job_runner
@@ -32,7 +33,7 @@ class Command(ProjectCommand):
             )
         if options["withdraw"]:
             projects.require_not_archived(project)
-            count = accepting.withdraw(project, None)
+            count = acceptances.withdraw(project, None)
             progress.log(f"Verdicts withdrawn: {count:,}." if count else "No verdict was accepted.")
             return {"withdrawn": count}
         if options["max_error"] is None:

@@ -7,7 +7,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
 
-from annotation.domain.corpus import verdicts
+from annotation.domain.corpus import acceptances, verdicts
 from annotation.domain.judging import accepting
 from annotation.domain.judging.accepting import Bound, Evidence
 from annotation.domain.labeling import batches
@@ -98,7 +98,7 @@ def accept(request: HttpRequest, member: Membership) -> HttpResponse:
 
 @requires(Role.ADMIN, POST)
 def withdraw(request: HttpRequest, member: Membership) -> HttpResponse:
-    count = accepting.withdraw(member.project, member.user)
+    count = acceptances.withdraw(member.project, member.user)
     messages.success(request, f"Accepted verdicts that are withdrawn, and back in the pool: {count:,}.")
     return redirect("accept-verdicts", member.project.slug)
 

@@ -1,5 +1,8 @@
 """The review queue and rulings."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from django.contrib import messages
 from django.db.models import Prefetch
 from django.http import Http404, HttpRequest, HttpResponse
@@ -7,11 +10,11 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRedirect
 
-from annotation.domain.corpus import stored_scores
+from annotation.domain.corpus import stored_scores, verdicts
 from annotation.domain.labeling import review
 from annotation.domain.labeling.review import Cause
 from annotation.forms.labeling import RulingForm
-from annotation.models import Membership, Role, Solution
+from annotation.models import Membership, Project, Role, Solution
 from annotation.views.access import FORM, page_of, posted, refusals_on, requires
 from annotation.views.corpus import comparison
 from annotation.views.labeling import gold, workbench
@@ -63,6 +66,20 @@ def _ruled(request: HttpRequest, member: Membership, solution: Solution) -> str:
     return f"{page}?cause={cause}"
 
 
+@contextmanager
+def _warnings(request: HttpRequest, project: Project) -> Iterator[None]:
+    """Say what else a ruling has brought about."""
+    had_accepted = verdicts.acceptance(project)
+    with gold.warning_if_screening_ends(request, project):
+        yield
+    if had_accepted and not verdicts.acceptance(project):
+        messages.warning(
+            request,
+            "The judges' accepted verdicts are withdrawn, as this ruling changes their audit. "
+            "You can accept them again under Judges.",
+        )
+
+
 def _solution(member: Membership, solution_id: int) -> Solution:
     return get_object_or_404(Solution.objects.of(member.project), pk=solution_id, duplicate_of=None)
 
@@ -77,7 +94,7 @@ def ruling(request: HttpRequest, member: Membership, solution_id: int) -> HttpRe
             request.session[_note_key(solution)] = data["note"]
             args = [project.slug, solution.pk, data["seen"]]
             return redirect(reverse("overrule", args=args, query=request.GET))
-        with refusals_on(form), gold.warning_if_screening_ends(request, project):
+        with refusals_on(form), _warnings(request, project):
             if data["accept"]:
                 review.accept(member, solution, data["accept"], data["seen"], data["note"])
             else:
@@ -104,7 +121,7 @@ def overrule(request: HttpRequest, member: Membership, solution_id: int, seen: i
     solution = _solution(member, solution_id)
     note = request.session.get(_note_key(solution), "")
     if request.method == "POST":
-        with gold.warning_if_screening_ends(request, member.project):
+        with _warnings(request, member.project):
             review.overrule(member, solution, seen, workbench.answer(request), note)
         return HttpResponseClientRedirect(_ruled(request, member, solution))
     key = f"ruling:{member.pk}:{solution.pk}"

@@ -3,6 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
+from annotation.domain.corpus import acceptances
 from annotation.domain.mending import label_makers, label_upkeep
 from annotation.domain.mending.undoing import plan, undo
 from annotation.domain.mending.undoing.outlook import Choices, Fate, Outlook
@@ -37,7 +38,7 @@ def show(request: HttpRequest, member: Membership, import_id: int) -> HttpRespon
         },
         "makers": {label_makers.in_words(name): count for name, count in makers.items()},
         "upheld": labels - sum(makers.values()),
-        "withdraws": label_upkeep.acceptance_rests_on(origin) and label_upkeep.WITHDRAWS_ACCEPTANCE,
+        "withdraws": acceptances.rests_on_import(origin) and label_upkeep.WITHDRAWS_ACCEPTANCE,
         "form": form,
     }
     return render(request, "mending/imported.html", context)

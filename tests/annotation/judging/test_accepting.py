@@ -1,11 +1,13 @@
+import json
+
 import pytest
 from django.utils import timezone
 
-from annotation.domain.corpus import verdicts
+from annotation.domain.corpus import acceptances, verdicts
 from annotation.domain.exchange import releases
-from annotation.domain.judging import accepting, comparison
+from annotation.domain.judging import accepting
 from annotation.domain.judging.accepting import Bound
-from annotation.domain.labeling import batches, gold
+from annotation.domain.labeling import batches, gold, review
 from annotation.domain.people import team
 from annotation.models import Gold
 from rewardmodel.core.errors import Refusal
@@ -71,9 +73,10 @@ def test_the_surest_verdicts_are_accepted_once_each_and_stay_a_models(accepted):
 def test_accepted_solutions_leave_the_pool_until_they_are_withdrawn(accepted):
     count = verdicts.accepted(accepted.project).count()
     assert batches.pool(accepted.project).count() == 45 - count
-    assert (accepting.withdraw(accepted.project, None), batches.pool(accepted.project).count()) == (count, 45)
+    assert acceptances.withdraw(accepted.project, None) == count
+    assert batches.pool(accepted.project).count() == 45
     assert (accepted.export(source="model", accepted=True), len(accepted.export(source="model"))) == ([], 120)
-    assert accepting.withdraw(accepted.project, None) == 0
+    assert acceptances.withdraw(accepted.project, None) == 0
 
 
 def test_an_accepted_verdict_gives_way_to_a_persons_label_and_to_gold(accepted):
@@ -89,7 +92,7 @@ def test_labels_on_what_was_left_are_no_audit_and_a_stricter_bound_replaces_the_
     for plan in (accepting.rest_plan(accepted.project, 2).model_dump(), {"size": 2, "strategy": "uniform"}):
         for _ in accepted.batch(**plan).tasks.all():
             accepted.label(accepted.labeler)
-    assert comparison.audit_labels(accepted.project).count() == 15
+    assert verdicts.audit_labels(accepted.project).count() == 15
     accepted.batch(**accepting.audit_plan(accepted.project, 1).model_dump())
     accepted.label(accepted.labeler)
     report = accept(accepted, Bound(max_error=0.01))
@@ -154,7 +157,7 @@ def test_an_archived_project_keeps_what_was_accepted(accepted):
 
 
 def test_excluding_a_labeler_of_the_audit_withdraws_what_was_accepted(accepted):
-    comparison.audit_labels(accepted.project).update(member=accepted.labeler)
+    verdicts.audit_labels(accepted.project).update(member=accepted.labeler)
     team.exclude_labels(accepted.teammate, True)
     assert verdicts.accepted(accepted.project).exists()
     team.exclude_labels(accepted.labeler, True)
@@ -166,3 +169,19 @@ def test_replacing_one_judges_labels_leaves_anothers_that_has_no_labeler_either(
     verdicts.of(world.project, ["a"]).update(labeler="model:judge")  # as in a native export of a local judge
     import_verdicts(world, {"": [FIRST]}, replace_labels=True)
     assert verdicts.panel(world.project) == ["a", "judge"]
+
+
+def test_a_ruling_that_turns_the_audit_against_the_judges_withdraws_what_was_accepted(accepted):
+    def overrule(number, ratings):
+        solution = accepted.solutions()[number]
+        url = accepted.url("overrule", solution.pk, review.latest_label(solution))
+        page = accepted.client(accepted.admin)
+        page.post(url, {"answer": json.dumps({"ratings": ratings})})
+        assert solution.reviews.exists()
+        return "are withdrawn" in page.get(accepted.url("review")).text
+
+    audit(accepted, [1])
+    # As it was; in the judges' favour; of a label that came after the acceptance.
+    assert [overrule(0, CLEAN), overrule(40, FIRST), overrule(1, FIRST)] == [False] * 3
+    assert verdicts.acceptance(accepted.project)
+    assert (overrule(4, FIRST), verdicts.acceptance(accepted.project)) == (True, None)

@@ -93,6 +93,33 @@ def test_the_loop_has_a_judge_pick_its_convincing_wrong_answers(world, chat, cri
     assert run_judge(world)["labelled"] == 0
 
 
+def test_a_flagged_solution_that_comes_alone_is_passed_over(world, chat, critic):
+    world.load(sums(2))
+    add_judge(world, chat)
+    run_judge(world)
+    world.load(sums(1, 2))
+    critic.says = dict.fromkeys(range(2, 5), (403, {"error": {"message": "Flagged"}}, {}))
+    assert picked(world, world.batch(size=1, model="judge:critic")) in ([0], [1])
+    assert "Flagged" in world.project.jobs.latest("pk").log
+    world.load(sums(2, 3))
+    with pytest.raises(Refusal, match="every request was refused"):
+        world.batch(model="judge:critic")
+
+
+def test_the_panel_does_without_a_failing_judge_only_until_its_first_verdict(world, chat, critic):
+    world.load(sums(4))
+    add_judge(world, chat)
+    critic.says = dict.fromkeys(range(4), (404, {"error": {"message": "No such model"}}, {}))
+    with pytest.raises(Refusal, match="No such model"):
+        world.batch(model="judges")
+    import_verdicts(world, PANEL)
+    assert picked(world, world.batch(size=1, strategy="disagreement", model="judges")) == [2]
+    assert "goes on without" in world.project.jobs.latest("pk").log
+    import_verdicts(world, {"critic": [CLEAN]})
+    with pytest.raises(Refusal, match="take it out of the panel"):
+        world.batch(model="judges")
+
+
 @pytest.mark.parametrize(
     ("filters", "expected"),
     [

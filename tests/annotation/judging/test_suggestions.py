@@ -1,6 +1,6 @@
 import pytest
 
-from annotation.domain.corpus import annotations
+from annotation.domain.corpus import annotations, verdicts
 from annotation.domain.judging import comparison
 from annotation.domain.labeling import suggestions
 from annotation.domain.labeling.batch_settings import BatchPlan
@@ -51,7 +51,7 @@ def test_labels_made_with_a_suggestion_say_so_and_measure_nothing(world, tmp_pat
     for format in ("prm800k", "native"):
         copy = World(tmp_path, f"Copy {format}")
         copy.load(world.export(format))
-        assert comparison.audit_labels(copy.project).count() == blind
+        assert verdicts.audit_labels(copy.project).count() == blind
 
 
 def test_validation_picks_stay_blind(world):

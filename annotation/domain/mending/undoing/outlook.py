@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from annotation.domain.core.errors import Conflict
-from annotation.domain.corpus import annotations
+from annotation.domain.corpus import acceptances, annotations
 from annotation.domain.corpus import import_journal as journal
 from annotation.domain.exchange import importing
 from annotation.domain.mending import label_upkeep
@@ -93,7 +93,7 @@ class Outlook:
 
     @cached_property
     def withdraws_acceptance(self) -> bool:
-        return label_upkeep.acceptance_rests_on(self.origin)
+        return acceptances.rests_on_import(self.origin)
 
     def notes(self) -> Iterator[str]:
         """All that is worth knowing besides the counts and the choices."""

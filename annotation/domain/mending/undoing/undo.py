@@ -11,12 +11,11 @@ from pydantic import BaseModel
 
 from annotation.domain.core import audit, projects
 from annotation.domain.core.errors import Conflict
-from annotation.domain.corpus import grading
+from annotation.domain.corpus import acceptances, grading
 from annotation.domain.exchange import unpublished
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
-from annotation.domain.judging import accepting
 from annotation.domain.mending import label_upkeep
 from annotation.domain.mending.undoing import plan, project_settings, removing
 from annotation.domain.mending.undoing.outlook import Choices, Outlook
@@ -60,7 +59,7 @@ def _take_effect(attempt: Attempt, request: UndoRequest) -> Result:
     result, judges = outlook.report(), label_upkeep.judges_among(origin.annotations.all())
 
     if outlook.withdraws_acceptance:
-        accepting.withdraw(project, by)
+        acceptances.withdraw(project, by)
     restorer = Restorer(outlook.plan)
     restorer.restore()
     kept = removing.remove(outlook.plan, by)
