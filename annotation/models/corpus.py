@@ -1,17 +1,15 @@
 """Problems, their solutions, and the imports that brought them."""
 
 from functools import cached_property
-from typing import Self, TypeVar
+from typing import Self
 
 from django.db import models
 
-from annotation.models.fields import JSONTextField, choices, index
+from annotation.models.fields import JSONTextField, Row, choices, index
 from annotation.models.projects import Project
 from rewardmodel.core.records import Grade, Split
 from rewardmodel.text.conversations import Conversation, ModelInput, Turn
 from rewardmodel.text.solutions import Pair
-
-Row = TypeVar("Row", bound=models.Model)
 
 
 class Import(models.Model):

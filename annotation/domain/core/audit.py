@@ -17,3 +17,9 @@ def record(project: Project, by: User | None, kind: Kind, text: str) -> None:
     event = project.events.create(by=by, kind=kind, text=storable(text))
     about = {"project": project.slug, "user": by and by.username, "kind": kind.value}
     transaction.on_commit(lambda: logger.info(event.text, extra=about))
+
+
+def record_about(user: User, by: User | None, text: str) -> None:
+    """Log a change to an account in each project that its user works in."""
+    for member in user.memberships.filter(active=True).select_related("project"):
+        record(member.project, by, Kind.TEAM, text)

@@ -1,6 +1,6 @@
 """A project's stored solutions: those that generators sampled, and the paths that labelers chose."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from django.db.models import QuerySet
 
@@ -23,6 +23,15 @@ def samples(project: Project) -> QuerySet[Solution]:
 
 def set_steps(solution: Solution, steps: Sequence[str]) -> None:
     solution.steps, solution.step_count, solution.steps_digest = list(steps), len(steps), digest(steps)
+
+
+def lock_steps(ids: Iterable[int | None]) -> dict[int, str]:
+    """Lock these solutions, and return each one's `steps_digest`.
+
+    One may have been split again while a model read it, and must not get what was made for its old steps.
+    """
+    rows = Solution.objects.filter(pk__in=list(ids)).select_for_update(no_key=True)
+    return dict(rows.values_list("pk", "steps_digest"))
 
 
 def solution_for_path(project: Project, problem: Problem, steps: Sequence[str]) -> Solution:

@@ -8,7 +8,7 @@ from django.db.models import Count, Exists, IntegerField, OuterRef, Q, QuerySet,
 from django.db.models.functions import Coalesce
 
 from annotation.domain.corpus import annotations
-from annotation.models import Acceptance, Annotation, Gold, Judge, Project
+from annotation.models import Acceptance, Annotation, Gold, Judge, ModelVersion, Project
 from rewardmodel.core.records import AutolabelMethod
 from rewardmodel.formats import prm800k
 from rewardmodel.labels.panel import Consensus, FirstError, consensus
@@ -46,6 +46,11 @@ def panel(project: Project) -> list[str]:
     """The names of the judges that count in the panel, and have given a verdict."""
     names = project.judges.filter(in_panel=True).order_by("name").values_list("name", flat=True)
     return [name for name in names if of(project, [name]).exists()]
+
+
+def judges_behind(source: ModelVersion) -> list[str]:
+    """The names that a source of scores stands for: one judge's, or the panel's."""
+    return [source.base] if source.base else panel(source.project)
 
 
 def ballots(labels: QuerySet[Annotation]) -> dict[int, dict[str, Ballot]]:

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from django.conf import settings as site
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from annotation.domain.core import generators
-from annotation.domain.corpus import annotations, availability
+from annotation.domain.corpus import annotations, availability, corpus
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, Result
 from annotation.domain.judging import asking, judges
@@ -24,7 +24,6 @@ from rewardmodel.labelers import Ratings, Subject, arithmetic, rollouts, teacher
 from rewardmodel.labelers.code import Sandbox
 from rewardmodel.labelers.judge import MAX_VOTES, JudgeSettings
 from rewardmodel.labelers.rollouts import ROLLOUTS
-from rewardmodel.labels.agreement import machine_agreement
 from rewardmodel.labels.labels import label_from_ratings
 
 MAX_ROLLOUTS = 256
@@ -167,9 +166,7 @@ def _autolabel(attempt: Attempt, settings: AutolabelSettings) -> Result:
                     label, mode = label_from_ratings(chunk[index].steps, ratings)
                     labels.append(annotations.build(label, solution=chunk[index], mode=mode, **made_by))
             with attempt.writing():
-                # A solution that was split again meanwhile must not get the label of its old steps.
-                now = Solution.objects.filter(pk__in=[label.solution_id for label in labels])
-                digests = dict(now.select_for_update(no_key=True).values_list("pk", "steps_digest"))
+                digests = corpus.lock_steps(label.solution_id for label in labels)
                 labels = [row for row in labels if digests[row.solution_id] == row.solution.steps_digest]
                 Annotation.objects.filter(method=method, solution__in=digests).update(superseded=True)
                 Annotation.objects.bulk_create(labels)
@@ -245,38 +242,6 @@ def _labeler(
                 project.answer_marker,
                 refusals.append,
             )
-
-
-def against_people(project: Project) -> list[dict[str, Any]]:
-    """For each method but the judges, compare them with people's verdicts on the same solutions.
-
-    A row counts the solutions that were left out to keep it fair: under `trained_on` those to problems that
-    the teacher may have been trained on, and under `model_selected` the others that a model picked.
-    """
-    people = annotations.verdicts(project).filter(source=Annotation.Source.HUMAN)
-    unbiased = annotations.exclude_model_selected(people)
-    seen_in_training = Q(
-        method=AutolabelMethod.TEACHER,
-        model_name__in=[str(model) for model in registry.trained(project)],
-        solution__problem__trained_on=True,
-    )
-    rows = []
-    for method in (method for method in AutolabelMethod if method is not AutolabelMethod.JUDGE):
-        made = annotations.current(project).filter(source=Annotation.Source.MODEL, method=method)
-        if total := made.count():
-            shared = made.filter(solution__in=people.values("solution"))
-            unseen = shared.exclude(seen_in_training)
-            truth = dict(
-                unbiased.filter(solution__in=made.values("solution")).values_list("solution", "first_error")
-            )
-            machines = list(unseen.values_list("solution", "has_verdict", "first_error"))
-            verdicts = [(decided, error, truth[pk]) for pk, decided, error in machines if pk in truth]
-            left_out = {
-                "trained_on": shared.filter(seen_in_training).count(),
-                "model_selected": len(machines) - len(verdicts),
-            }
-            rows.append({"method": method, "labels": total, **left_out, **vars(machine_agreement(verdicts))})
-    return rows
 
 
 AUTOLABEL = JobType(

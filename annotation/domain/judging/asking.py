@@ -7,7 +7,7 @@ from itertools import chain
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from annotation.domain.core import generators
-from annotation.domain.corpus import annotations, availability, verdicts
+from annotation.domain.corpus import annotations, availability, corpus, verdicts
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Acceptance, Annotation, JudgeCall, Rubric, Solution
 from annotation.models.chunks import in_chunks
@@ -108,9 +108,7 @@ def _call(rubric: Rubric, solution: Solution, judgement: judge.Judgement, tally:
 
 def _store(attempt: Attempt, calls: list[JudgeCall], tally: Tally, as_labels: bool) -> None:
     with attempt.writing():
-        # A solution that was split again meanwhile must not get the label of its old steps.
-        now = Solution.objects.filter(pk__in=[call.solution_id for call in calls])
-        digests = dict(now.select_for_update(no_key=True).values_list("pk", "steps_digest"))
+        digests = corpus.lock_steps(call.solution_id for call in calls)
         for call in calls:
             if call.solution_id not in digests:
                 call.solution = None

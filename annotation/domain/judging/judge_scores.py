@@ -41,10 +41,6 @@ def name_of(source: ModelVersion) -> str:
     return PREFIX + source.base if source.base else PANEL
 
 
-def names_of(source: ModelVersion) -> list[str]:
-    return [source.base] if source.base else verdicts.panel(source.project)
-
-
 def _rubrics(source: ModelVersion) -> list[Rubric]:
     members = source.project.judges.filter(Q(name=source.base) if source.base else Q(in_panel=True))
     return list(filter(None, map(judges.rubric, members.order_by("name"))))
@@ -70,21 +66,21 @@ def ask_for_missing(attempt: Attempt, source: ModelVersion, solutions: QuerySet[
                     raise
                 name = rubric.judge.name
                 failures[name] = f"The judge {name} failed. Mend it, or take it out of the panel. {refusal}"
-                if name in names_of(source):
+                if name in verdicts.judges_behind(source):
                     raise Refusal(failures[name]) from refusal
                 continue
             for line in (f"New verdicts from {rubric.judge}: {tally.labelled:,}.", *tally.in_words()):
                 attempt.log(line)
     # A judge counts in the panel only from its first verdict, so until then the others can do without it.
     for failure in failures.values():
-        if not names_of(source):
+        if not verdicts.judges_behind(source):
             raise Refusal(failure)
         attempt.log(f"The panel goes on without a judge that has no verdict yet. {failure}")
 
 
 def refresh(attempt: Attempt, source: ModelVersion, solutions: QuerySet[Solution]) -> int:
     """Bring the scores of these solutions in line with the verdicts, and return how many changed."""
-    names, changed = names_of(source), 0
+    names, changed = verdicts.judges_behind(source), 0
     theirs = verdicts.of(source.project, names)
     judged = theirs.values("solution")
     known = Q(pk__in=judged) | Q(duplicate_of__in=judged) | Q(pk__in=source.scores.values("solution"))

@@ -100,10 +100,18 @@ class Figures:
         return self.gold_agreed / self.gold_answered if self.gold_answered else None
 
 
+_AGREED = Count("pk", filter=Q(gold_agrees=True))
+
+
+def gold_marks(labels: QuerySet[Annotation]) -> QuerySet[Annotation, Any]:
+    """For each `member`, the hidden gold among `labels`, as `gold_answered` and `gold_agreed`."""
+    hidden = labels.filter(standing.FAIR, kind=Annotation.Kind.GOLD)
+    return hidden.values("member").annotate(gold_answered=Count("gold_agrees"), gold_agreed=_AGREED)
+
+
 def _figures(labels: QuerySet[Annotation], gold: QuerySet[Annotation]) -> dict[int, Figures]:
     """Each member's work from `labels`, and their hidden gold from the answers among `gold`."""
     steps = F("positives") + F("neutrals") + F("negatives")
-    agreed = Count("pk", filter=Q(gold_agrees=True))
     parts: list[Any] = [
         labels.values("member").annotate(
             tasks=Count("pk"),
@@ -111,12 +119,10 @@ def _figures(labels: QuerySet[Annotation], gold: QuerySet[Annotation]) -> dict[i
             timed_steps=Sum(steps, filter=Q(seconds__gt=0), default=0),
             time=Sum("seconds"),
         ),
-        gold.filter(standing.FAIR, kind=Annotation.Kind.GOLD)
-        .values("member")
-        .annotate(gold_answered=Count("gold_agrees"), gold_agreed=agreed),
+        gold_marks(gold),
         labels.filter(standing.FAIR, kind=Annotation.Kind.SCREENING)
         .values("member")
-        .annotate(screening_answered=Count("pk"), screening_agreed=agreed),
+        .annotate(screening_answered=Count("pk"), screening_agreed=_AGREED),
     ]
     found: dict[int, dict[str, Any]] = defaultdict(dict)
     for row in chain(*parts):

@@ -31,9 +31,7 @@ def available(batch: Batch) -> QuerySet[Annotation]:
 
 
 def _names(batch: Batch) -> list[str]:
-    if batch.suggester is None:
-        return []
-    return [batch.suggester.base] if batch.suggester.base else verdicts.panel(batch.project)
+    return verdicts.judges_behind(batch.suggester) if batch.suggester else []
 
 
 def freeze(batch: Batch, tasks: Sequence[Task]) -> None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from django.db.models import Exists, OuterRef, QuerySet
 from pydantic import BaseModel
 
-from annotation.domain.corpus import annotations, availability, stored_scores
+from annotation.domain.corpus import annotations, availability, corpus, stored_scores
 from annotation.domain.jobs import shards
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.domain.jobs.job_types import JobType, Link, NoParameters, Result
@@ -107,9 +107,7 @@ def _open_scorer(attempt: Attempt, choice: ModelChoice) -> Iterator[shards.Do]:
                 _row(model, s, found) for s, found in zip(chunk, results, strict=True) if found.probabilities
             ]
             with attempt.writing():
-                # A solution that was split again while the model ran must not get its old steps' scores.
-                now = Solution.objects.filter(pk__in=[solution.pk for solution in chunk])
-                digests = dict(now.select_for_update(no_key=True).values_list("pk", "steps_digest"))
+                digests = corpus.lock_steps(solution.pk for solution in chunk)
                 Score.objects.bulk_create(
                     r for r in rows if digests[r.solution_id] == r.solution.steps_digest
                 )

@@ -8,12 +8,12 @@ from decimal import ROUND_HALF_UP, Decimal
 from enum import StrEnum
 from typing import Annotated, Any, Self
 
-from django.db.models import Count, F, Q
+from django.db.models import F, Q
 from django.utils import timezone
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from annotation.domain.core import audit
-from annotation.domain.labeling import standing, statistics
+from annotation.domain.labeling import statistics
 from annotation.models import Annotation, Membership, Project
 from rewardmodel.formats import cells
 
@@ -125,12 +125,9 @@ def _work(project: Project, terms: Terms) -> dict[int, Work]:
         work.longest_task_seconds = max(work.longest_task_seconds, seconds)
         elapsed = (submitted_at - handed_out_at).total_seconds() + _SLACK_SECONDS
         work.overstated_tasks += before <= elapsed < seconds
-    gold = statistics.made_here(project).filter(standing.FAIR, within, kind=Annotation.Kind.GOLD)
-    marks = gold.values_list("member").annotate(
-        answered=Count("gold_agrees"), agreed=Count("pk", filter=Q(gold_agrees=True))
-    )
-    for member, answered, agreed in marks:
-        found[member].gold_answered, found[member].gold_agreed = answered, agreed
+    for marks in statistics.gold_marks(statistics.made_here(project).filter(within)):
+        work = found[marks["member"]]
+        work.gold_answered, work.gold_agreed = marks["gold_answered"], marks["gold_agreed"]
     return found
 
 

@@ -49,5 +49,4 @@ def after_reset(user: User, by: User | None) -> None:
     tokens.of(user).delete()
     Identity.objects.filter(user=user).delete()
     text = f"The password of {user} was reset, which ended their sessions and API tokens."
-    for member in user.memberships.filter(active=True).select_related("project"):
-        audit.record(member.project, by, audit.Kind.TEAM, text)
+    audit.record_about(user, by, text)

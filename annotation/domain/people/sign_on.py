@@ -102,18 +102,13 @@ def _join(user: User, name: str) -> None:
         audit.record(project, user, audit.Kind.TEAM, text)
 
 
-def _record(user: User, text: str) -> None:
-    for member in user.memberships.filter(active=True).select_related("project"):
-        audit.record(member.project, user, audit.Kind.TEAM, text)
-
-
 @transaction.atomic
 def link(user: User, person: Person) -> None:
     """Let the person sign in as this user from now on. The caller has checked the user's password."""
     Identity.objects.filter(user=user).delete()
     Identity.objects.filter(issuer=person.issuer, subject=person.subject).delete()
     _attach(user, person)
-    _record(user, "Linked their account to single sign-on.")
+    audit.record_about(user, user, "Linked their account to single sign-on.")
 
 
 @transaction.atomic
@@ -121,4 +116,4 @@ def unlink(user: User) -> None:
     if not user.has_usable_password():
         raise Conflict("You have no password, so this is your only way to sign in.")
     if Identity.objects.filter(user=user).delete()[0]:
-        _record(user, "Unlinked their account from single sign-on.")
+        audit.record_about(user, user, "Unlinked their account from single sign-on.")

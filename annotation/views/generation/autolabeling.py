@@ -3,7 +3,7 @@
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 
-from annotation.domain.generation import autolabeling
+from annotation.domain.generation import autolabeling, method_agreement
 from annotation.domain.jobs import job_queue
 from annotation.forms.generation import AutolabelForm
 from annotation.models import Membership, Role
@@ -22,6 +22,6 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
     context = {
         "form": form,
         "running": job_queue.running(project).filter(kind=autolabeling.AUTOLABEL.name),
-        "rows": autolabeling.against_people(project),
+        "rows": method_agreement.against_people(project),
     }
     return render(request, "generation/autolabel.html", context)

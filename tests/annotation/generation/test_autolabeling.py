@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from annotation.domain.generation import autolabeling
+from annotation.domain.generation import autolabeling, method_agreement
 from rewardmodel.core.errors import Refusal
 from rewardmodel.generators.settings import GeneratorSettings
 from tests.chat import reply
@@ -94,7 +94,7 @@ def test_each_way_is_held_against_peoples_labels(world):
         [SLIP | {"ratings": [1, -1]}, *sums(1, 2, ratings=[-1]), *sums(2, 3, ratings=[1, 1, 1]), *sums(1, 7)]
     )
     autolabel(world, "arithmetic", labelled_only=True)
-    [row] = autolabeling.against_people(world.project)
+    [row] = method_agreement.against_people(world.project)
     assert row == {
         "method": "arithmetic",
         "labels": 4,

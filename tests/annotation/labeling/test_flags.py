@@ -6,7 +6,7 @@ import pytest
 from django.apps import apps
 
 from annotation.domain.corpus import annotations
-from annotation.domain.generation import autolabeling
+from annotation.domain.generation import method_agreement
 from annotation.domain.labeling import standing
 from annotation.domain.loop import studying
 from annotation.models import Annotation
@@ -73,7 +73,7 @@ def test_neither_a_study_nor_a_machines_agreement_takes_a_flag_for_clean(world):
     made = [world.label(world.labeler, steps=steps) for steps in (UNSURE, [GOOD, BAD | FLAG], [GOOD, BAD])]
     assert studying._truths(annotations.settled(world.project)) == {made[2].solution_id: [1, -1]}
     world.run("autolabel", method="teacher", teacher="imported")
-    [row] = autolabeling.against_people(world.project)
+    [row] = method_agreement.against_people(world.project)
     assert (row["compared"], row["same"]) == (2, 0)
 
 

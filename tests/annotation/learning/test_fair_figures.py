@@ -6,7 +6,7 @@ import pytest
 from django.apps import apps
 
 from annotation.domain.corpus import annotations, splits
-from annotation.domain.generation import autolabeling
+from annotation.domain.generation import method_agreement
 from annotation.domain.jobs import job_queue
 from annotation.domain.learning import evaluating, registry
 from annotation.domain.loop import batch_history, studying
@@ -152,6 +152,6 @@ def test_a_teacher_is_compared_with_people_only_where_no_model_trained_or_picked
     world.batch(within={})
     world.label(world.labeler)
     world.run("autolabel", method="teacher", teacher=scored_model(world, [0.99] * 3).pk)
-    [row] = autolabeling.against_people(world.project)
+    [row] = method_agreement.against_people(world.project)
     assert [row[key] for key in ("compared", "same", "trained_on", "model_selected")] == [1, 0, 3, 1]
     assert "on 3 solutions to problems that" in world.client(world.researcher).get(world.url("machines")).text

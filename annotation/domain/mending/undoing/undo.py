@@ -1,7 +1,7 @@
 """The job that undoes an import.
 
 One transaction does all that anyone can see. The rows are then out of sight, like those of an import that
-never finished, and are deleted the same way, in short pieces that the scheduler resumes after a crash.
+never finished, and are deleted the same way, in small chunks that the scheduler resumes after a crash.
 """
 
 from collections.abc import Iterator
