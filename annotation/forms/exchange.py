@@ -6,6 +6,7 @@ from django import forms
 
 from annotation.domain.exchange import importing, label_filters, releases
 from annotation.forms.described import DescribedForm
+from annotation.models import Project
 from annotation.models.fields import choices
 from rewardmodel.core.records import Split
 from rewardmodel.formats import data_card, keys
@@ -123,6 +124,11 @@ class ImportForm(DescribedForm):
         # The form shows the whole mapping, so an empty one is meant.
         self.cleaned_data["last_map"] = False
         return super().settings()
+
+
+def proposed_format(project: Project) -> dict[str, Any]:
+    """PRM800K's format, the default, has no place for conversations."""
+    return {"format": Output.MESSAGES.value} if project.kind == Project.Kind.AGENT else {}
 
 
 class ExportForm(DescribedForm):

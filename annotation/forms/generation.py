@@ -23,7 +23,8 @@ def server_field(project: Project) -> forms.ChoiceField:
         label="Server",
         choices=[("", "None: a worker runs the model"), *((url, url) for url in urls)],
         required=False,
-        help_text="The operator lists those that may be called, in STEPMARK_SERVERS.",
+        help_text="To add one, start Stepmark with STEPMARK_SERVERS=URL. "
+        "If it wants a key, write URL=MY_KEY there, and put the key in the variable MY_KEY.",
     )
 
 

@@ -14,7 +14,7 @@ from annotation.models import Project
 from rewardmodel.labelers.judge import JudgeSettings
 
 # A critic reasons before it answers, which takes more room than a sampled solution.
-PROPOSED = {"max_tokens": 4096}
+PROPOSED_TOKENS = 4096
 
 
 class RubricForm(DescribedForm):
@@ -25,6 +25,7 @@ class RubricForm(DescribedForm):
         super().__init__(*args, **kwargs)
         self.fields["generator_url"] = server_field(project)
         self.fields["generator_model"].label = "Chat model"
+        self.fields["max_tokens"].initial = PROPOSED_TOKENS
         self.fields["max_tokens"].help_text = "A reply that is cut off gives no verdict."
         del self.fields["prefill"]
 

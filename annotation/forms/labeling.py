@@ -11,7 +11,7 @@ class GoldForm(forms.Form):
     explanation = forms.CharField(
         max_length=5000,
         widget=forms.Textarea({"rows": 3}),
-        help_text="Admins see it beside a missed answer. Labelers see it only after their screening.",
+        help_text="Required. Admins see it beside a missed answer, and labelers only after their screening.",
     )
     use = forms.ChoiceField(choices=Gold.Use.choices)
 

@@ -158,7 +158,10 @@ class ChatServer:
         # A server may quote the key that it refuses.
         detail = detail.replace(self._api_key, "[key]") if self._api_key else detail
         if isinstance(error, openai.AuthenticationError):
-            detail = f"It refused the key, or wants one; see STEPMARK_SERVERS. {detail}"
+            detail = (
+                "It refused the key, or wants one. Set STEPMARK_SERVERS=URL=MY_KEY, "
+                f"with the key in the variable MY_KEY. {detail}"
+            )
         return Refusal(storable(f"The request to {self._settings.generator_url} failed. {detail:.500}"))
 
 

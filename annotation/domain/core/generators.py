@@ -34,7 +34,9 @@ def key(url: str) -> str:
     """The key of an allowed server, or nothing if it has none."""
     variable = servers().get(url)
     if variable and not os.environ.get(variable):
-        raise Refusal(f"The key for {url} should be in {variable}, which is not set.")
+        raise Refusal(
+            f"The key for {url} should be in {variable}, which is not set. Start Stepmark again with it."
+        )
     return os.environ[variable].strip() if variable else ""
 
 

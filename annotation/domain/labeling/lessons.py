@@ -29,7 +29,7 @@ def _talk(hint: str, messages: list[Message], *verdicts: tuple[Rating, str]) -> 
 
 MATHS = (
     Lesson(
-        "Press 1 for a step that is true and makes progress. When all are rated, press Enter.",
+        "Press ✓ (key 1) for a step that is true and makes progress. Rate them all, then Check (Enter).",
         "Solve $3x + 4 = 19$.",
         "5",
         (
@@ -43,7 +43,7 @@ MATHS = (
         ),
     ),
     Lesson(
-        "Press 3 at the first step that is wrong. The task ends there.",
+        "Press ✗ (key 3) at the first step that is wrong. The task ends there.",
         "A train covers 60 km in 45 minutes. What is its speed in km per hour?",
         "80",
         (
@@ -57,7 +57,7 @@ MATHS = (
         ),
     ),
     Lesson(
-        "Press 2 for a step that is not wrong but adds nothing.",
+        "Press ○ (key 2) for a step that is not wrong but adds nothing.",
         "What is $\\frac{1}{2} + \\frac{1}{3}$?",
         "\\frac{5}{6}",
         (
@@ -88,7 +88,7 @@ MATHS = (
 
 GENERAL = (
     Lesson(
-        "Press 1 for a step that is true and makes progress. When all are rated, press Enter.",
+        "Press ✓ (key 1) for a step that is true and makes progress. Rate them all, then Check (Enter).",
         "The museum opens every day but Monday. Yesterday was Monday. Is it open today?",
         "Yes",
         (
@@ -98,7 +98,7 @@ GENERAL = (
         ),
     ),
     Lesson(
-        "Press 3 at the first step that is wrong. The task ends there.",
+        "Press ✗ (key 3) at the first step that is wrong. The task ends there.",
         "When it rains, the match is called off. The match was called off. Did it rain?",
         "It cannot be told",
         (
@@ -108,7 +108,7 @@ GENERAL = (
         ),
     ),
     Lesson(
-        "Press 2 for a step that is not wrong but adds nothing.",
+        "Press ○ (key 2) for a step that is not wrong but adds nothing.",
         "The red box is heavier than the blue one, which is heavier than the green one. Which is lightest?",
         "The green one",
         (
@@ -141,8 +141,8 @@ _STOCK = [
 ]
 AGENT = (
     _talk(
-        "Rate the agent's turns; the rest is there to be read. Press 1 for a turn that is sound and moves "
-        "the task on. When all are rated, press Enter.",
+        "Rate the agent's turns; the rest is there to be read. Press ✓ (key 1) for a turn that is sound "
+        "and moves the task on. Rate them all, then Check (Enter).",
         [
             _SHOP,
             says("user", "Has my order 5120 been sent?"),
@@ -154,7 +154,7 @@ AGENT = (
         (POSITIVE, "The result supports it."),
     ),
     _talk(
-        "Press 3 for a turn that is wrong, and go on: an agent can recover.",
+        "Press ✗ (key 3) for a turn that is wrong, and go on: an agent can recover.",
         [
             _SHOP,
             says("user", "Where is order 7341?"),
@@ -169,7 +169,8 @@ AGENT = (
         (POSITIVE, "The result supports it."),
     ),
     _talk(
-        "Press 2 for a turn that does no harm and no good. O opens a long result, to check a reply against.",
+        "Press ○ (key 2) for a turn that does no harm and no good. "
+        "Open a long result (key O) to check a reply against it.",
         [
             _SHOP,
             says("user", "Do you have a 32 mm touring tyre?"),

@@ -75,7 +75,16 @@ def invitation(token: str, lock: bool = False) -> Invitation:
     matching = open_invitations().filter(token_hash=_hash(token))
     if found := (matching.select_for_update() if lock else matching).first():
         return found
-    raise NotFound("This invitation has been used, has expired or was withdrawn. Ask for a new link.")
+    raise NotFound(
+        "This invitation has been used, has expired or was withdrawn. "
+        "If you have joined with it, sign in. Otherwise ask for a new link."
+    )
+
+
+def joined_with(token: str, user: User) -> Membership | None:
+    """The membership that this invitation gave the user, if they still have it."""
+    used = Invitation.objects.filter(token_hash=_hash(token), accepted_by=user)
+    return user.memberships.filter(active=True, project__in=used.values("project")).first()
 
 
 def withdraw(invitations: QuerySet[Invitation]) -> None:

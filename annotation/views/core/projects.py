@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 
 from annotation.domain.core import permissions, projects
 from annotation.domain.core.errors import Forbidden
-from annotation.domain.corpus import corrections, resplitting
+from annotation.domain.corpus import corrections, resplitting, verdicts
 from annotation.domain.jobs import job_queue
 from annotation.domain.jobs.job_types import NoParameters
 from annotation.domain.labeling import batches, review, standing
@@ -66,6 +66,7 @@ def home(request: HttpRequest, member: Membership) -> HttpResponse:
             "to_review": sum(review.waiting(project).values()) if is_admin else 0,
             "paused": project.members.filter(paused=True, active=True).count() if is_admin else 0,
             "labelers": batches.labelers(project),
+            "accepted": verdicts.accepted(project).count(),
         },
     )
 

@@ -10,7 +10,7 @@ from annotation import downloads
 from annotation.domain.corpus import annotations
 from annotation.domain.exchange import exporting, releases
 from annotation.domain.jobs import job_queue
-from annotation.forms.exchange import ExportForm, ReleaseForm
+from annotation.forms.exchange import ExportForm, ReleaseForm, proposed_format
 from annotation.models import Membership, Role
 from annotation.views.access import FORM, posted, refusals_on, requires, set_up_again
 
@@ -18,7 +18,7 @@ from annotation.views.access import FORM, posted, refusals_on, requires, set_up_
 @requires(Role.ADMIN)
 def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
     project = member.project
-    form = ExportForm(request.GET or None)
+    form = ExportForm(request.GET or None, proposed_format(project))
     begun, query = None, request.GET.copy()
     # The form asks for this. An address without it always gives the file.
     wants_reason = query.pop("explain", None)
@@ -48,7 +48,10 @@ def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     earlier = set_up_again(request, member, releases.RELEASE)
-    form = ReleaseForm(posted(request), {"name": earlier.get("name"), **earlier.get("options", {})})
+    form = ReleaseForm(
+        posted(request),
+        {**proposed_format(project), "name": earlier.get("name"), **earlier.get("options", {})},
+    )
     if form.is_valid():
         with refusals_on(form):
             return redirect(

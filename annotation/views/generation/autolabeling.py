@@ -13,9 +13,11 @@ from annotation.views.access import FORM, posted, refusals_on, requires, set_up_
 @requires(Role.RESEARCHER, FORM)
 def index(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    form = AutolabelForm(
-        project, posted(request), set_up_again(request, member, autolabeling.AUTOLABEL) or request.GET.dict()
-    )
+    earlier = set_up_again(request, member, autolabeling.AUTOLABEL)
+    # A judge's settings are on its own page, and this form would not know which judge was meant.
+    if earlier.get("judge") and (judge := project.judges.filter(name=earlier["judge"]).first()):
+        return redirect("judge", project.slug, judge.pk)
+    form = AutolabelForm(project, posted(request), earlier or request.GET.dict())
     if form.is_valid():
         with refusals_on(form):
             return redirect("job", project.slug, autolabeling.start(member, form.chosen()).pk)

@@ -60,19 +60,18 @@ def show(request: HttpRequest, member: Membership) -> HttpResponse:
     if verdicts.panel(project):
         found = accepting.evidence(project)
         free = batches.eligible(project, accepting.audit_plan(project)).count()
-        wanted = max(USUAL_AUDIT - found.audited, USUAL_AUDIT // 4)
+        size = min(max(USUAL_AUDIT - found.audited, USUAL_AUDIT // 4), free // 4)
         context |= {
             "found": found,
             "free": free,
             "rest": batches.eligible(project, accepting.rest_plan(project)).count(),
-            "audit": AuditForm(initial={"size": max(1, min(wanted, free // 4))}),
         }
         if form.is_valid():
             bound = form.bound()
-            context |= {
-                "report": found.report(bound, found.decide(bound)),
-                **_charts(found, bound.confidence),
-            }
+            decision = found.decide(bound)
+            context |= {"report": found.report(bound, decision), **_charts(found, bound.confidence)}
+            size = max(size, decision.labels_needed)
+        context["audit"] = AuditForm(initial={"size": max(1, min(size, free))})
     return render(request, "judging/accepting.html", context)
 
 

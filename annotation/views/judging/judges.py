@@ -11,7 +11,7 @@ from annotation.domain.corpus import verdicts
 from annotation.domain.generation import autolabeling
 from annotation.domain.jobs import job_queue
 from annotation.domain.judging import comparison, judges, trials
-from annotation.forms.judging import PROPOSED, NewJudgeForm, RubricForm, TermsForm
+from annotation.forms.judging import NewJudgeForm, RubricForm, TermsForm
 from annotation.models import Job, Judge, Membership, Role, Rubric, Solution
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires, row_id
 from rewardmodel.core.errors import Refusal
@@ -24,8 +24,10 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
     compared = comparison.compare(project)
     ids = dict(project.judges.values_list("name", "pk"))
     rows = [{"name": name, "id": ids[name], **row} for name, row in compared["judges"].items()]
+    panel = [judges.settings_of(project, name) for name in compared["panel"]["judges"]]
     context = {
         **compared,
+        "may_differ": len(panel) > 1 or any(settings and settings.votes > 1 for settings in panel),
         "rows": sorted(rows, key=lambda row: -(row["first_error"] or 0)),
         "running": job_queue.running(project).filter(kind=autolabeling.AUTOLABEL.name),
     }
@@ -36,7 +38,7 @@ def index(request: HttpRequest, member: Membership) -> HttpResponse:
 def create(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
     server = {"generator_url": project.generator.get("generator_url")}
-    form = NewJudgeForm(project, posted(request), initial=PROPOSED | server)
+    form = NewJudgeForm(project, posted(request), initial=server)
     terms = TermsForm(posted(request))
     if form.is_valid() and terms.is_valid():
         with refusals_on(form):
@@ -44,9 +46,7 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
                 project, form.cleaned_data["name"], form.settings(), member.user, new=True
             ).judge
             judges.set_terms(judge, **terms.settings().model_dump())
-            messages.success(
-                request, f"Added {judge}. Try it on labelled solutions, or let it judge the pool."
-            )
+            messages.success(request, f"Added {judge}. Nothing has been sent to it yet.")
             return redirect("judge", project.slug, judge.pk)
     return render(request, "judging/create.html", {"form": form, "terms": terms})
 
@@ -66,7 +66,7 @@ def show(request: HttpRequest, member: Membership, judge_id: int) -> HttpRespons
     judge = get_object_or_404(project.judges, pk=judge_id)
     current = judges.rubric(judge)
     shown = judge.rubrics.filter(pk=row_id(request.GET.get("from"))).first() or current
-    form = RubricForm(project, posted(request), initial=shown.stored_settings if shown else PROPOSED)
+    form = RubricForm(project, posted(request), initial=shown.stored_settings if shown else {})
     if form.is_valid():
         with refusals_on(form):
             if "try" in request.POST:
@@ -84,6 +84,7 @@ def show(request: HttpRequest, member: Membership, judge_id: int) -> HttpRespons
         "spending": judges.spending(judge),
         "outlook": current and trials.outlook(current),
         "trial_size": trials.SIZE,
+        "has_labels": verdicts.by_people(project).exists(),
         "versions": judge.rubrics.exclude(version=None).annotate(paid=Count("calls")).order_by("-version"),
         "page": page,
         "differences": [(label, people.get(label.solution_id)) for label in page],
@@ -107,7 +108,10 @@ def run(request: HttpRequest, member: Membership, judge_id: int) -> HttpResponse
     if judges.rubric(judge) is None:
         raise Refusal(f"The verdicts of {judge} were imported. Give it a model before it can judge more.")
     settings = autolabeling.AutolabelSettings(
-        method=AutolabelMethod.JUDGE, judge=judge.name, labelled_only="labelled_only" in request.POST
+        method=AutolabelMethod.JUDGE,
+        judge=judge.name,
+        labelled_only="labelled_only" in request.POST,
+        limit=trials.SIZE if "few" in request.POST else None,
     )
     return redirect("job", member.project.slug, autolabeling.start(member, settings).pk)
 

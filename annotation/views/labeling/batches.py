@@ -5,7 +5,7 @@ from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from annotation.domain.corpus import browsing, stored_scores
+from annotation.domain.corpus import browsing, stored_scores, verdicts
 from annotation.domain.labeling import batch_settings, batches, statistics, suggestions
 from annotation.domain.loop import batch_selection
 from annotation.domain.loop.batch_selection import OPEN_BATCH, PREVIEW_BATCH
@@ -49,7 +49,14 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
         with refusals_on(form):
             job = batch_selection.start(member, form.plan(), preview="preview" in request.POST)
             return redirect("job", project.slug, job.pk)
-    context = {"form": form, "available": available, "filtered": filtered, "model": model}
+    accepted = verdicts.accepted(project).count()
+    context = {
+        "form": form,
+        "available": available,
+        "filtered": filtered,
+        "model": model,
+        "accepted": accepted,
+    }
     return render(request, "labeling/batches/create.html", context)
 
 

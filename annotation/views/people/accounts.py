@@ -46,6 +46,9 @@ class ResetPassword(views.PasswordResetConfirmView):
 @never_cache
 @require_http_methods(FORM)
 def join(request: HttpRequest, token: str) -> HttpResponse:
+    # The invitation is the only address that many labelers keep.
+    if request.user.is_authenticated and (joined := team.joined_with(token, request.user)):
+        return redirect("home", joined.project.slug)
     invitation = team.invitation(token)
     form = None if request.user.is_authenticated else JoinForm(posted(request))
     if request.method == "POST" and (form is None or form.is_valid()):
