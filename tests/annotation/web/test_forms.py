@@ -48,6 +48,8 @@ TYPED_ON = {
     "releases": {"name": "v1"},
     "sign-in": {"username": "sums-labeler", "password": PASSWORD},
 }
+# By page: one of two fields of which either will do, so that neither is marked as required.
+EITHER = {"add-model": ["name"], "try": ["completion"]}
 GOES_WITH = {
     ("new-batch", "blind_share"): {"suggest": ["judges"]},
     ("machines", "teacher"): {"method": ["teacher"]},
@@ -142,7 +144,8 @@ def send(client, form, values):
         return run(sql, parameters, *more)
 
     typed = TYPED | TYPED_ON.get(target_of(form), {})
-    values = form.values | {name: [typed.get(name, "Typed")] for name in form.to_type} | values
+    to_type = form.to_type + EITHER.get(target_of(form), [])
+    values = form.values | {name: [typed.get(name, "Typed")] for name in to_type} | values
     if "file" in form.to_type:
         values["file"] = ContentFile(json.dumps(sums(1, 50)), "more.json")
     with connection.execute_wrapper(watch):
