@@ -47,7 +47,8 @@ class TerminalProgress(Progress):
             for finished in self._bars.task_ids:
                 self._bars.remove_task(finished)
             self._bars.add_task(stage, total=total or None)
-        self._bars.update(self._bars.task_ids[0], completed=done, total=total or None)
+        if not self._bars.disable:
+            self._bars.update(self._bars.task_ids[0], completed=done, total=total or None)
 
     def log(self, message: str) -> None:
         self.lines.append(message)

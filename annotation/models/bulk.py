@@ -6,16 +6,16 @@ raises TypeError before it writes anything.
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
-from django.db import connections, models
+from django.db import connections, models, transaction
 from django.db.models.base import ModelState
 
 from annotation.models.fields import Row
 
-# With the widest table, this stays under SQLite's limit of 32,766 values in a statement.
-ROWS = 500
+ROWS = 50
 # Both drivers take these fields' values as they are. A subclass may convert its own, so only these count.
 _UNCONVERTED = {
     models.BigAutoField,
@@ -51,14 +51,18 @@ def unsaved(table: type[Row], **values: Any) -> Row:
     """As `table(**values)`, without its signals and most of its checks, which take ten times as long."""
     row, (defaults, factories) = table.__new__(table), _defaults(table)
     row._state = ModelState()
-    vars(row).update(defaults)
+    state = vars(row)
+    state.update(defaults)
     for name, factory in factories:
-        vars(row)[name] = factory()
-    for name, value in values.items():
-        if name in defaults:
-            vars(row)[name] = value
-        else:
-            setattr(row, _column(table, name).name, value)
+        if name not in values:
+            state[name] = factory()
+    for name in values.keys() - defaults.keys():
+        field, other = _column(table, name), values.pop(name)
+        if other is not None and not isinstance(other, field.related_model):
+            raise TypeError(f"{field} cannot point at {other!r}.")
+        state[field.attname] = other and other.pk
+        field.set_cached_value(row, other)
+    state.update(values)
     return row
 
 
@@ -115,17 +119,39 @@ def insert(rows: Sequence[models.Model], *related: str) -> None:
         if getattr(field, "auto_now", False) or getattr(field, "auto_now_add", False):
             for row in rows:
                 field.pre_save(row, add=True)
-    columns = ", ".join(connection.ops.quote_name(field.column) for field in fields)
-    placeholders = f"({', '.join(['%s'] * len(fields))})"
-    with connection.cursor() as cursor:
-        for start in range(0, len(rows), ROWS):
-            chunk = rows[start : start + ROWS]
-            statement = (
-                f"INSERT INTO {meta.db_table} ({columns}) VALUES {', '.join([placeholders] * len(chunk))}"
-            )
-            cursor.execute(f"{statement} RETURNING id", [value for row in chunk for value in values(row)])
-            for row, (pk,) in zip(chunk, sorted(cursor.fetchall()), strict=True):
-                row.pk, row._state.adding = pk, False
+    columns = [connection.ops.quote_name(field.column) for field in fields]
+    write = _copy if connection.vendor == "postgresql" else _insert_each
+    with transaction.atomic(savepoint=False), connection.cursor() as cursor:
+        ids = write(cursor, meta.db_table, columns, list(map(values, rows)))
+    for row, pk in zip(rows, ids, strict=True):
+        setattr(row, meta.pk.attname, pk)
+        row._state.adding = False
+
+
+def _insert_each(cursor: Any, table: str, columns: list[str], rows: list[list[Any]]) -> Sequence[int]:
+    """Insert rows on SQLite, which has one writer at a time and so numbers them without a gap."""
+    placeholders = ", ".join(["%s"] * len(columns))
+    start = f"INSERT INTO {table} ({', '.join(columns)}) VALUES "
+    whole = len(rows) - len(rows) % ROWS
+    statements = (list(chain.from_iterable(rows[at : at + ROWS])) for at in range(0, whole, ROWS))
+    if whole:
+        cursor.executemany(start + ", ".join([f"({placeholders})"] * ROWS), statements)
+    if rows[whole:]:
+        cursor.executemany(f"{start}({placeholders})", rows[whole:])
+    [last] = cursor.execute("SELECT last_insert_rowid()").fetchone()
+    return range(last - len(rows) + 1, last + 1)
+
+
+def _copy(cursor: Any, table: str, columns: list[str], rows: list[list[Any]]) -> Sequence[int]:
+    """Insert rows on PostgreSQL. COPY returns no ids, so they are drawn first."""
+    draw = "SELECT nextval((SELECT pg_get_serial_sequence(%s, 'id')::regclass)) FROM generate_series(1, %s)"
+    cursor.execute(draw, [table, len(rows)])
+    ids = sorted(pk for [pk] in cursor.fetchall())
+    statement = f"COPY {table} (id, {', '.join(columns)}) FROM STDIN"
+    with cursor.db.wrap_database_errors, cursor.copy(statement) as copy:
+        for pk, row in zip(ids, rows, strict=True):
+            copy.write_row((pk, *row))
+    return ids
 
 
 def update(rows: Sequence[models.Model], *names: str) -> None:

@@ -31,5 +31,7 @@ class JSONTextField(models.Field):
     def get_prep_value(self, value: Any) -> str | None:
         if value is None:
             return None
+        if value == {}:
+            return "{}"
         # Unescaped, so that it can be searched; only lone surrogates have to stay escapes.
         return _ENCODER.encode(value).encode(errors="backslashreplace").decode()

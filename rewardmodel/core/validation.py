@@ -29,8 +29,10 @@ Text = Annotated[str, BeforeValidator(storable)]
 
 def validated(shape: type[Shape], data: Any) -> Shape:
     """Validate `data` as a `shape`, or raise a refusal that names the first bad field."""
-    with in_plain_words():
+    try:
         return shape.model_validate(data)
+    except ValidationError as error:
+        raise _refusal(error) from None
 
 
 @contextmanager
@@ -39,9 +41,13 @@ def in_plain_words() -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        faults = error.errors()
-        causes = [(str(fault["loc"][0]) if fault["loc"] else "", _cause(fault)) for fault in faults]
-        raise InvalidFields(_message(faults[0]), causes) from None
+        raise _refusal(error) from None
+
+
+def _refusal(error: ValidationError) -> InvalidFields:
+    faults = error.errors()
+    causes = [(str(fault["loc"][0]) if fault["loc"] else "", _cause(fault)) for fault in faults]
+    return InvalidFields(_message(faults[0]), causes)
 
 
 def _cause(fault: Mapping[str, Any]) -> str:

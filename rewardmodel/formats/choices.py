@@ -39,7 +39,7 @@ def merge(fields: Fields, notes: Notes) -> bool:
     keys, labelled = _in_one_key(fields) or _in_columns(fields) or ([], {})
     if not keys:
         if not values.get("choices"):
-            _note_if_missing(values, notes)
+            note_if_missing(values, notes)
             return False
         # It is refused below, with the cause.
         keys = ["choices"]
@@ -157,7 +157,7 @@ def _shows_choices(values: dict[str, Any]) -> bool:
     return all(re.search(rf"\b{letter}\b", str(values["problem"]), re.IGNORECASE) for letter in "AB")
 
 
-def _note_if_missing(values: dict[str, Any], notes: Notes) -> None:
+def note_if_missing(values: dict[str, Any], notes: Notes) -> None:
     answer = values.get("answer")
     if answer in tuple("ABCDE") and not re.search(rf"\b{answer}\b", str(values["problem"])):
         notes.add(MISSING, answer)

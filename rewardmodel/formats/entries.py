@@ -3,6 +3,8 @@
 import json
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import cache
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from rewardmodel.core.records import Mode, Rating, Split, StepProbabilities, Trajectory
@@ -34,8 +36,22 @@ class Record:
         return Label.model_validate(json.loads(self.document))
 
 
-@dataclass
-class Sample:
+class _PickledByFields:
+    """Pickled as its fields' values, which an import reads back in half the time of a dictionary."""
+
+    __slots__ = ()
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        return type(self), _values_of(type(self))(self)
+
+
+@cache
+def _values_of(kind: Any) -> "attrgetter[Any]":
+    return attrgetter(*kind.__slots__)
+
+
+@dataclass(slots=True)
+class Sample(_PickledByFields):
     """A solution: `steps` if it came split, else a `completion` that the project's splitter will split."""
 
     steps: list[str] | None = None
@@ -73,8 +89,8 @@ class Sample:
         return self.conversation.digest if self.conversation else digest(self.steps or [])
 
 
-@dataclass
-class Entry:
+@dataclass(slots=True)
+class Entry(_PickledByFields):
     problem: str
     answer: str | None = None
     reference_solution: str | None = None

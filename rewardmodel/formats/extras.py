@@ -34,10 +34,15 @@ class Extras(BaseModel):
     made_with_suggestion: bool | None = None
 
 
+NONE = Extras()
+
+
 def take(fields: Fields, is_conversation: bool, notes: Notes) -> Extras:
     """Take these keys out of the row. A reward stays as metadata too, since only its verdict is stored."""
     values, mapped = fields.values, set(fields.mapping.values())
     keys = [key for key in (*EXTRA_KEYS, SUGGESTED) if key in values and (is_conversation or key in mapped)]
+    if not keys:
+        return NONE
     # Traces often have tags of their own, such as "production".
     if "tags" in keys and "tags" not in mapped and not _tags_steps(values):
         keys.remove("tags")
@@ -64,6 +69,8 @@ def _tags_steps(values: dict[str, Any]) -> bool:
 
 
 def attach(extras: Extras, entry: Entry) -> None:
+    if extras is NONE:
+        return
     entry.group = extras.group
     for sample in entry.samples:
         tags = [clean_tags(names or ()) for names in extras.tags or ()]

@@ -59,7 +59,8 @@ def layout_of(fields: Fields) -> Layout | None:
     """The harness that wrote the row, unless the row has a problem and a solution under plainer names."""
     row = fields.row.value
     for layout in LAYOUTS:
-        if all(isinstance(parsed(row.get(key)), kind) for key, kind in layout.marks.items()):
+        marks = layout.marks
+        if marks.keys() <= row.keys() and all(isinstance(parsed(row[key]), marks[key]) for key in marks):
             own = [fields.names[key] for key in SOLUTION_KEYS if key in fields.names]
             unmapped = any(row.get(name) and key_of(name) not in fields.mapping for name in own)
             return None if unmapped and not fields.lacks("problem") else layout

@@ -22,6 +22,8 @@ _AS_STORED = {*plain.KEYS, "label", "labels"} - {
     *SOLUTION_KEYS,
 }
 
+_SINGLE_SOLUTION_KEYS = {*plain.KEYS} - {"completions"}
+
 _SCALAR = (str, int, float)
 # Usual names, which count only where a row lacks ours and the value is of a fitting type.
 ALIASES: dict[str, tuple[tuple[str, ...], tuple[type, ...]]] = {
@@ -81,12 +83,14 @@ class Fields:
         self.names: dict[str, str] = {}
         self.set_aside: dict[str, Any] = {}
         self.used: dict[str, str] = {}
-        found = {path: v for path, v in nested(row.value, mapping).items() if mapping[path] != METADATA}
-        self._paths = {path: mapping[path] for path in found}
-        given = row.value | found
-        mapped = {mapping[key] for key in map(key_of, given) if key in mapping}
-        # With `choices[0].text` mapped, `choices` is not multiple choice.
-        mapped |= {paths.steps(path)[0] for path in found} & {*plain.KEYS, "choices"}
+        self._paths: dict[str, str] = {}
+        given, mapped = row.value, set()
+        if mapping:
+            found = {path: v for path, v in nested(given, mapping).items() if mapping[path] != METADATA}
+            self._paths, given = {path: mapping[path] for path in found}, given | found
+            mapped = {mapping[key] for key in map(key_of, given) if key in mapping}
+            # With `choices[0].text` mapped, `choices` is not multiple choice.
+            mapped |= {paths.steps(path)[0] for path in found} & {*plain.KEYS, "choices"}
         for name, value in given.items():
             theirs = key_of(name)
             ours = mapping.get(theirs, theirs)
@@ -107,8 +111,19 @@ class Fields:
                 self.names[ours] = name
 
     def lacks(self, ours: str) -> bool:
-        return all(
-            self.values.get(key) is None for key in (SOLUTION_KEYS if ours in SOLUTION_KEYS else [ours])
+        if ours in SOLUTION_KEYS:
+            return all(self.values.get(key) is None for key in SOLUTION_KEYS)
+        return self.values.get(ours) is None
+
+    def is_plain(self) -> bool:
+        """Whether the row is JSON with only our keys, and has a problem and a solution that need no unwrapping."""
+        values = self.values
+        return (
+            not (self.mapping or self.row.columns)
+            and values.keys() <= _SINGLE_SOLUTION_KEYS
+            and isinstance(values.get("problem"), str)
+            and isinstance(values.get("completion", ""), str)
+            and ("completion" in values or values.get("steps") is not None)
         )
 
     def rename(self, theirs: str, ours: str, value: Any) -> None:
@@ -134,6 +149,8 @@ class Fields:
 
     def adopt_usual_names(self) -> None:
         for ours, (usual, types) in ALIASES.items():
+            if self.values.keys().isdisjoint(usual):
+                continue
             theirs = next((key for key in usual if isinstance(self.values.get(key), types)), None)
             if theirs and self.lacks(ours):
                 self.rename(theirs, ours, self.values[theirs])
@@ -143,7 +160,7 @@ class Fields:
 
     def metadata(self) -> dict[str, Any]:
         """What has no place in the plain format, as the file had it."""
-        names = (self.names[key] for key in self.values if key not in plain.KEYS and key in self.names)
+        names = [self.names[key] for key in self.values if key not in plain.KEYS and key in self.names]
         kept = self.set_aside | {name: self.row.value[name] for name in names if name in self.row.value}
         # Each solution gets a copy of the metadata, which must not hold all the others.
         for path in (path for path, ours in self._paths.items() if ours in SOLUTION_KEYS):

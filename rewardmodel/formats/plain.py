@@ -20,13 +20,15 @@ _SPLIT_NAMES = {"training": "train", "val": "validation", "valid": "validation",
 
 
 def _scalar_text(value: Any) -> Any:
+    if isinstance(value, str):
+        return storable(value)
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, int | float | Decimal):
         return format(Decimal(str(value).removesuffix(".0")), "f")
     if isinstance(value, date):
         raise ValueError("A spreadsheet has made a date of it. Format the column as text, and type it again")
-    return storable(value)
+    return value
 
 
 def _decimal_point(value: Any) -> Any:
@@ -90,8 +92,8 @@ class PlainRow(BaseModel):
         single = self.steps is not None or self.completion is not None
         if single and self.completions is not None:
             raise ValueError("give `completions`, or one solution in `steps` or `completion`, not both")
-        for name in ("ratings", "step_scores", "step_probabilities", "score", "correct"):
-            if not single and getattr(self, name) is not None:
+        for name in () if single else ("ratings", "step_scores", "step_probabilities", "score", "correct"):
+            if getattr(self, name) is not None:
                 raise ValueError(f"`{name}` needs one solution in `steps` or `completion`")
         return self
 
@@ -104,7 +106,7 @@ MEANINGFUL_IN_A_CONVERSATION = {"tools", "system", "step_labels", "failures", "g
 
 def read(known: dict[str, Any], others: dict[str, Any]) -> Entry:
     lists = _parallel_lists(known)
-    row = validated(PlainRow, {key: value for key, value in known.items() if key not in lists})
+    row = validated(PlainRow, {key: known[key] for key in known if key not in lists} if lists else known)
     entry = Entry((row.problem or "").strip(), (row.answer or "").strip() or None, None, row.split, others)
     if row.completions is not None and lists:
         for key, values in lists.items():

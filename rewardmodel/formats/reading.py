@@ -140,11 +140,14 @@ class Reader:
             )
 
     def _assign_split(self, entry: Entry, of_its_file: Split | None, splits: dict[int, Split]) -> None:
+        if self.split:
+            entry.split = self.split
+            return
         places = {"problem": hash(entry.problem)}
         if entry.group is not None:
             places["group"] = hash(("group", str(entry.group)))
         earlier = {name: splits[key] for name, key in places.items() if key in splits}
-        entry.split = self.split or entry.split or (of_its_file and next(iter(earlier.values()), of_its_file))
+        entry.split = entry.split or (of_its_file and next(iter(earlier.values()), of_its_file))
         if entry.split:
             for name, first in earlier.items():
                 if first != entry.split:
@@ -196,7 +199,8 @@ class Reader:
             entry = EXACT[format].read(values)
         else:
             format, entry = self._plain(row)
-        check_nesting(entry.metadata)
+        if entry.metadata:
+            check_nesting(entry.metadata)
         for sample in entry.samples:
             cutting.cut(sample, self.splitter, self.splitter_chosen, self.notes)
         return format, entry
@@ -204,7 +208,10 @@ class Reader:
     def _told(self, formats: Mapping[Format, Any], values: dict[str, Any]) -> Format | None:
         if self.format:
             return self.format if self.format in formats else None
-        return next((format for format, module in formats.items() if module.recognises(values)), None)
+        for format, module in formats.items():
+            if module.recognises(values):
+                return format
+        return None
 
     def _plain(self, row: Row) -> tuple[Format, Entry]:
         self.survey.look_at(row.value)
@@ -212,7 +219,9 @@ class Reader:
         given = set(fields.values)
         if format := self._told(TRANSLATED, fields.values):
             fields.values = TRANSLATED[format].to_plain(fields.values)
-        read = (*plain.KEYS, "solution", "choices", *(given - set(fields.values)))
+        elif fields.is_plain():
+            return Format.PLAIN, self._already_plain(fields)
+        read = {*plain.KEYS, "solution", "choices", *(given - set(fields.values))}
         try:
             conversation = self._fill(fields)
             more = extras.take(fields, conversation is not None, self.notes)
@@ -220,19 +229,31 @@ class Reader:
             self.survey.record(
                 {name: ours for ours, name in fields.names.items() if ours in read} | fields.used
             )
-        values = fields.values
-        entry = plain.read({key: values[key] for key in plain.KEYS if key in values}, fields.metadata())
-        if isinstance(reference := values.get("solution"), str):
-            entry.reference_solution = storable(reference)
+        entry = self._read_plain(fields, conversation)
         extras.attach(more, entry)
-        if conversation:
-            entry.samples[0].conversation = conversation
-        else:
-            slips.check_backslashes(entry, fields, self.notes)
         for name, shown in row.shown.items():
             if shown.note and name not in entry.metadata and not keys.is_read_as_stored(name, self.mapping):
                 self.notes.add(shown.note, shown.value)
         return format or Format.PLAIN, entry
+
+    def _already_plain(self, fields: Fields) -> Entry:
+        """Read the commonest kind of row, without the search for other layouts that takes most of the time."""
+        self.survey.record({name: ours for ours, name in fields.names.items()})
+        reference_answers.settle(fields, self.notes, self.decimal_comma)
+        choices.note_if_missing(fields.values, self.notes)
+        reference_answers.from_worked_solution(fields.values)
+        return self._read_plain(fields)
+
+    def _read_plain(self, fields: Fields, conversation: Conversation | None = None) -> Entry:
+        values = fields.values
+        entry = plain.read({key: values[key] for key in values if key in plain.KEYS}, fields.metadata())
+        if isinstance(reference := values.get("solution"), str):
+            entry.reference_solution = storable(reference)
+        if conversation:
+            entry.samples[0].conversation = conversation
+        else:
+            slips.check_backslashes(entry, fields, self.notes)
+        return entry
 
     def _fill(self, fields: Fields) -> Conversation | None:
         """Bring what the row has under other names and in other shapes under our keys."""

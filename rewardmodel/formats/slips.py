@@ -71,7 +71,7 @@ def check_backslashes(entry: Entry, fields: Fields, notes: Notes) -> None:
     for sample in entry.samples:
         texts += sample.steps or [sample.completion]
     text = "\0".join(texts)
-    found = _ESCAPED.search(text) if any(mark in text for mark in "\b\f\t\r") else None
+    found = _ESCAPED.search(text) if any(map(text.__contains__, "\b\f\t\r")) else None
     # A row that doubles its other backslashes was written by a program, which was given this text.
     by_hand = "\\" not in text
     if not found and by_hand and "$" in text:

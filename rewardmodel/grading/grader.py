@@ -27,6 +27,7 @@ _HAS_CPU_TIMER = hasattr(signal, "setitimer")
 _PAIRS_PER_WORKER = 4
 # Matching two lists takes the product of their lengths. Past this, it too gets the time limit.
 _MAX_MATCHES = 2000
+_MAX_KNOWN = 50_000
 
 
 class _NeedsAlgebra(Exception):
@@ -47,6 +48,8 @@ class Grader:
         # A pool starts all its processes at once, so each worker has a pool of its own.
         self._workers: list[ProcessPool] = []
         self._lock = threading.Lock()
+        # Samples repeat their answers, and a pair that runs out of time should do so only once.
+        self._known: dict[Pair, Grade] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -61,8 +64,8 @@ class Grader:
 
     def grade(self, pairs: Sequence[Pair]) -> list[Grade]:
         """A grade for each pair of a given answer and its reference."""
-        grades = dict.fromkeys(pairs, Grade.UNDECIDED)
-        hard = {}
+        known, hard = self._known, {}
+        grades = {pair: Grade.UNDECIDED for pair in pairs if pair not in known}
         for pair in grades:
             given, reference = map(read_answer, pair)
             if given and reference:
@@ -75,7 +78,9 @@ class Grader:
                 grades[pair] = future.result()
             except (TimeoutError, ProcessExpired):
                 continue
-        return [grades[pair] for pair in pairs]
+        if len(known) < _MAX_KNOWN:
+            known.update(grades)
+        return [grades[pair] if pair in grades else known[pair] for pair in pairs]
 
     def _schedule(self, hard: Mapping[Pair, tuple[Answer, Answer]]) -> list[tuple[Pair, Future[Grade]]]:
         """Give each pair to the first worker that is free."""

@@ -82,7 +82,11 @@ def _differ_at_a_point(value: Any, expected: Any) -> bool:
     symbols = value.free_symbols | expected.free_symbols
     names = sorted({str(symbol) for symbol in symbols})
     point = {symbol: sympy.Rational(37 + 13 * names.index(str(symbol)), 101) for symbol in symbols}
-    first, second = (side.evalf(30, subs=point) for side in pair)
+    # A sum or a product of n terms has a value only where n is whole.
+    limits = [limit for side in pair for series in side.atoms(sympy.Sum, sympy.Product) for limit in series.limits]
+    counts = {str(symbol) for limit in limits for symbol in limit.free_symbols}
+    whole = {symbol: 5 + 2 * names.index(str(symbol)) for symbol in symbols if str(symbol) in counts}
+    first, second = (side.subs(whole).evalf(30, subs=point) for side in pair)
     gap = abs(first - second).evalf()
     return bool(gap.is_Float and gap > 1e-9 * (1 + abs(second)))
 

@@ -47,6 +47,7 @@ _WORDS = {
     "故选": r"",
     "답": r"[*_]*은",
 }
+_ASCII_WORDS = [word for word in _WORDS if word.isascii()]
 # These mean an answer only after an adjective that says so.
 _GENERAL = ("option", "choice", "result")
 _ADJECTIVE = re.compile(
@@ -71,8 +72,8 @@ def announcements(text: str, position: int, most: int) -> Iterator[Announcement]
     """For each word, the last `most` places from `position` on where it announces an answer."""
     lowered = text[position:].lower()
     # Looking for the bare word first is far quicker than any pattern.
-    for word in filter(lowered.__contains__, _WORDS):
-        for match in list(_pattern(word).finditer(text, position))[-most:]:
+    for word in filter(lowered.__contains__, _ASCII_WORDS if lowered.isascii() else _WORDS):
+        for match in list(_matches(word, text, position, lowered))[-most:]:
             line = text[max(0, match.start() - 60) : match.start()].rpartition("\n")[2]
             adjective = _ADJECTIVE.search(line)
             line = line[: adjective.start()] if adjective else line
@@ -90,6 +91,19 @@ def announcements(text: str, position: int, most: int) -> Iterator[Announcement]
                 continue
             skipped = len(adjective[0] if adjective else "") + len(determiner[0] if determiner else "")
             yield Announcement(match.start() - skipped, match.end(), is_label, bool(adjective))
+
+
+def _matches(word: str, text: str, position: int, lowered: str) -> Iterator[re.Match[str]]:
+    pattern = _pattern(word)
+    # A few letters are longer in lower case, and then a place in `lowered` is not that in the text.
+    if len(lowered) != len(text) - position:
+        yield from pattern.finditer(text, position)
+        return
+    at = lowered.find(word)
+    while at >= 0:
+        if match := pattern.match(text, position + at):
+            yield match
+        at = lowered.find(word, match.end() - position if match else at + 1)
 
 
 @cache

@@ -45,6 +45,7 @@ _ANSWER_FIRST = re.compile(
     r"(?:(?i:option|choice) |(?:^|\n|[.,] |[Ss]o ))[*($]*([A-J]|-?\d[\d./]*)[*)$]*"
     r" is (?:the (?:correct |right |final )?(?:answer|option|choice)|(?<=[A-J*)] is )correct)\W*\Z"
 )
+_LAST_NUMBER = re.compile(r"\s{0,9}(-?[0-9]{1,30})\Z")
 _ENDINGS = ("answer", "option", "choice", "correct")
 _LAST_WORD = re.compile(r"(?i)\\boxed|####|answer is|final answer")
 _CLAUSE_START = re.compile(r"[.!?。]\s|\n")
@@ -140,7 +141,11 @@ def _answer(text: str) -> str | None:
         and (named := _ANSWER_FIRST.search(text[-200:]))
     ):
         best = _Candidate(0, named[1], _Force.REMARK)
-    for candidate in sorted(_candidates(text, after)):
+    markers = _markers(text, after)
+    # The usual ending: one marker and a bare number, which no other answer competes with.
+    if len(markers) == 1 and not (box or best) and (number := _LAST_NUMBER.match(text, markers[0].end)):
+        return number[1]
+    for candidate in sorted(_candidates(text, after, markers)):
         if candidate.force >= (_Force.CONCLUSION if box else _Force.STATEMENT) or not (box or best):
             best = candidate
     if box and best:
@@ -157,11 +162,15 @@ def _inside_tags(text: str) -> str | None:
     return (starts_with_words(answer) and value_in_prose(text)) or answer
 
 
-def _candidates(text: str, position: int) -> Iterator[_Candidate]:
+def _markers(text: str, position: int) -> list[Announcement]:
     found = list(announcements(text, position, _MAX_MARKERS))
     for needed, pattern in (("####", HASH_ANSWER), ("A:", _A_ANSWER)):
         matches = list(pattern.finditer(text, position))[-_MAX_MARKERS:] if needed in text else []
         found += [Announcement(*match.span(), is_label=True, is_final=True) for match in matches]
+    return found
+
+
+def _candidates(text: str, position: int, found: list[Announcement]) -> Iterator[_Candidate]:
     ends = [marker.end for marker in found]
     for marker in found:
         rest = _rest(text, marker.end)

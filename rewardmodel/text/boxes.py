@@ -31,7 +31,7 @@ class Box(NamedTuple):
 
 def boxed_answer(text: str) -> Box | None:
     """Boxes that are joined by no more than "and" or "or" give one list, so that a hedge is not right."""
-    boxes = _boxes(text)
+    boxes = _boxes(text) if "box" in text else []
     while len(boxes) > 1 and _is_aside(text[boxes[-2].end : boxes[-1].start][-200:]):
         boxes.pop()
     if not boxes:

@@ -31,7 +31,8 @@ _FAMILIES = (
     _tags(r"\Aanalysis(?=[A-Z])", "assistantfinal", r"\Aanalysis", "assistantanalysis"),
 )
 # Every tag holds one of these. Most completions have none, and looking for them is far quicker.
-_HINTS = ("think", "thought", "<|channel|>", "analysis", "assistantfinal")
+_HINT = re.compile(r"th(?:ink(?:ing)?|oughts?)[]>|▷]")
+_OTHER_HINTS = ("<|channel|>", "analysis", "assistantfinal")
 
 
 def split_thinking(completion: str) -> tuple[str, str]:
@@ -61,7 +62,7 @@ def blank_tags(completion: str) -> str:
 def _family(completion: str) -> _Tags | None:
     """The tags that a completion opens with, or else the first that it has. Any others in it are text."""
     lowered, opening = completion.lower(), completion.lstrip()
-    if not any(hint in lowered for hint in _HINTS):
+    if not (_HINT.search(lowered) or any(map(lowered.__contains__, _OTHER_HINTS))):
         return None
     opened = next((tags for tags in _FAMILIES if tags.opener.match(opening)), None)
     used = (tags for tags in _FAMILIES if tags.closer.search(completion) or tags.opener.search(completion))

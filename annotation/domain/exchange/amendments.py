@@ -51,10 +51,10 @@ class Amendments:
     ) -> None:
         """Write down what a staged chunk says about stored problems and solutions, for an undo."""
         groups = {key: entry.group for key, entry in reversed(entries) if entry.group is not None}
-        stored = {(p.pk, key in groups): p for key, p in problems.items() if p.origin_id != self.origin.pk}
+        ours = self.origin.pk
+        stored = {(p.pk, key in groups): p for key, p in problems.items() if p.origin_id != ours}
         met = [problem for mark, problem in stored.items() if mark not in self._journaled]
         self._journaled.update(stored)
-        answers = {problem.pk: stated[key].answer for key, problem in problems.items()}
         of_samples = (entry.group for _, entry in entries for _ in entry.samples)
         matches = [
             (sample, solution, group)
@@ -62,7 +62,9 @@ class Amendments:
             if not is_new
         ]
         bulk.insert(journal.repeated_problems(self.origin, met, stated, groups))
-        bulk.insert(journal.repeated_solutions(self.origin, matches, answers))
+        if matches:
+            answers = {problem.pk: stated[key].answer for key, problem in problems.items()}
+            bulk.insert(journal.repeated_solutions(self.origin, matches, answers))
 
     def apply(self) -> int:
         """Store the changes, and return how many rows they changed. The caller holds the project's lock."""

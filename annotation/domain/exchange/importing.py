@@ -49,7 +49,7 @@ from rewardmodel.formats.reading import Reader
 from rewardmodel.formats.rejects import Rejects
 from rewardmodel.grading import Grader
 
-CHUNK = 400
+CHUNK = 1000
 # From this many rows on, an import can make the query planner's statistics badly wrong.
 LARGE_IMPORT = 200
 # The counts of a report that stand for a change to the project.

@@ -2,12 +2,12 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from hashlib import blake2b
 from typing import Any
 
 from annotation.domain.corpus import import_journal as journal
 from annotation.models import Annotation, Import, bulk
 from rewardmodel.core.records import AutolabelMethod
-from rewardmodel.core.validation import digest
 from rewardmodel.formats import prm800k
 
 Standing = Annotation.Standing
@@ -20,13 +20,14 @@ class CopyCounter:
     """Counts how often each thing has come up in a file, in far less memory than the things would take."""
 
     def __init__(self) -> None:
-        self._copies: Counter[int] = Counter()
+        self._copies: dict[bytes, int] = {}
 
     def earlier(self, thing: tuple[Any, ...]) -> int:
         """Count this copy, and return how many came before it."""
-        key = int(digest(*thing), 16)
-        self._copies[key] += 1
-        return self._copies[key] - 1
+        key = blake2b(ascii(thing).encode(), digest_size=16).digest()
+        earlier = self._copies.get(key, 0)
+        self._copies[key] = earlier + 1
+        return earlier
 
 
 class LabelMatcher:

@@ -67,6 +67,7 @@ class Stager:
         self._rulings: list[Review] = []
         self._recent: dict[str, Problem] = {}
         self._met: set[str] = set()
+        self._is_first = not Problem.objects.filter(project=self.project).exists()
         self._copies = CopyCounter()
         self._last_solution_before = Solution.objects.aggregate(last=Max("pk", default=0))["last"]
 
@@ -141,10 +142,9 @@ class Stager:
             self._recent.clear()
         problems = self._recent
         unknown = {key for key, _ in entries if key not in problems}
-        stored = {
-            p.digest: p
-            for p in Problem.objects.filter(project=self.project, digest__in=unknown).defer("text")
-        }
+        # Only imports add problems, so in a project's first import none is stored that it has not met.
+        rows = Problem.objects.filter(digest__in=unknown & self._met if self._is_first else unknown)
+        stored = {p.digest: p for p in rows.filter(project=self.project).defer("text")}
         for key, entry in entries:
             if key in problems:
                 continue
@@ -175,12 +175,12 @@ class Stager:
 
     def _stored_like(self, solutions: Sequence[Solution]) -> list[tuple[str, Solution]]:
         """Stored solutions with the same steps or text as these, each with its problem's digest."""
-        keys = {solution.problem.pk: solution.problem.digest for solution in solutions}
-        old = [solution for solution in solutions if solution.problem.pk]
+        old = [solution for solution in solutions if solution.problem_id]
+        keys = {solution.problem_id: solution.problem.digest for solution in old}
         alike = Q(steps_digest__in={s.steps_digest for s in old})
         alike |= Q(completion_digest__in={s.completion_digest for s in old} - {""})
         # A problem may have thousands of solutions, so an expression keeps the database off that index.
-        rows = Solution.objects.alias(of=F("problem") + Value(0)).filter(alike, of__in=keys.keys() - {None})
+        rows = Solution.objects.alias(of=F("problem") + Value(0)).filter(alike, of__in=keys)
         columns = (*duplicates.COLUMNS, "completion_digest", "generator", "external_id", "group")
         found = sorted(rows.only(*columns, "grade", "grade_source"), key=lambda solution: solution.pk)
         return [(keys[solution.problem_id], solution) for solution in found]
