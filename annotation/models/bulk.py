@@ -6,7 +6,7 @@ raises TypeError before it writes anything.
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby
 from operator import attrgetter
 from typing import Any
 
@@ -15,6 +15,7 @@ from django.db.models.base import ModelState
 
 from annotation.models.fields import Row
 
+# SQLite inserts this many rows in one statement for little more than the cost of their values.
 ROWS = 50
 # Both drivers take these fields' values as they are. A subclass may convert its own, so only these count.
 _UNCONVERTED = {
@@ -130,14 +131,11 @@ def insert(rows: Sequence[models.Model], *related: str) -> None:
 
 def _insert_each(cursor: Any, table: str, columns: list[str], rows: list[list[Any]]) -> Sequence[int]:
     """Insert rows on SQLite, which has one writer at a time and so numbers them without a gap."""
-    placeholders = ", ".join(["%s"] * len(columns))
-    start = f"INSERT INTO {table} ({', '.join(columns)}) VALUES "
-    whole = len(rows) - len(rows) % ROWS
-    statements = (list(chain.from_iterable(rows[at : at + ROWS])) for at in range(0, whole, ROWS))
-    if whole:
-        cursor.executemany(start + ", ".join([f"({placeholders})"] * ROWS), statements)
-    if rows[whole:]:
-        cursor.executemany(f"{start}({placeholders})", rows[whole:])
+    row = f"({', '.join(['%s'] * len(columns))})"
+    groups = (rows[start : start + ROWS] for start in range(0, len(rows), ROWS))
+    for size, alike in groupby(groups, len):
+        statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join([row] * size)}"
+        cursor.executemany(statement, [list(chain.from_iterable(group)) for group in alike])
     [last] = cursor.execute("SELECT last_insert_rowid()").fetchone()
     return range(last - len(rows) + 1, last + 1)
 

@@ -14,3 +14,8 @@ def _wait_and_exit() -> None:
     if parent := multiprocessing.parent_process():
         wait([parent.sentinel])
         os._exit(0)
+
+
+def cores() -> int:
+    """How many processors this process may run on."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -116,7 +116,7 @@ class Fields:
         return self.values.get(ours) is None
 
     def is_plain(self) -> bool:
-        """Whether the row is JSON with only our keys, and has a problem and a solution that need no unwrapping."""
+        """Whether the row is JSON with only our keys, and a problem and a solution with no wrapping."""
         values = self.values
         return (
             not (self.mapping or self.row.columns)

@@ -237,7 +237,7 @@ class Reader:
         return format or Format.PLAIN, entry
 
     def _already_plain(self, fields: Fields) -> Entry:
-        """Read the commonest kind of row, without the search for other layouts that takes most of the time."""
+        """Read the commonest kind of row, without the slow search for other layouts."""
         self.survey.record({name: ours for ours, name in fields.names.items()})
         reference_answers.settle(fields, self.notes, self.decimal_comma)
         choices.note_if_missing(fields.values, self.notes)

@@ -13,7 +13,7 @@ from typing import Self
 from pebble import ProcessExpired, ProcessPool
 
 from rewardmodel.core.records import Grade
-from rewardmodel.core.subprocesses import end_with_parent
+from rewardmodel.core.subprocesses import cores, end_with_parent
 from rewardmodel.grading.comparing import compare
 from rewardmodel.grading.reading import Answer, read_answer
 
@@ -44,7 +44,7 @@ class Grader:
 
     def __init__(self, time_limit: float = 5.0, processes: int | None = None) -> None:
         self._time_limit = time_limit
-        self._processes = processes or _cores()
+        self._processes = processes or cores()
         # A pool starts all its processes at once, so each worker has a pool of its own.
         self._workers: list[ProcessPool] = []
         self._lock = threading.Lock()
@@ -104,10 +104,6 @@ class Grader:
             while len(self._workers) < min(wanted, self._processes):
                 self._workers.append(ProcessPool(1, initializer=_start_worker, context=context))
             return list(self._workers)
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _compare_at_once(given: Answer, reference: Answer) -> Grade:

@@ -83,7 +83,9 @@ def _differ_at_a_point(value: Any, expected: Any) -> bool:
     names = sorted({str(symbol) for symbol in symbols})
     point = {symbol: sympy.Rational(37 + 13 * names.index(str(symbol)), 101) for symbol in symbols}
     # A sum or a product of n terms has a value only where n is whole.
-    limits = [limit for side in pair for series in side.atoms(sympy.Sum, sympy.Product) for limit in series.limits]
+    limits = [
+        limit for side in pair for series in side.atoms(sympy.Sum, sympy.Product) for limit in series.limits
+    ]
     counts = {str(symbol) for limit in limits for symbol in limit.free_symbols}
     whole = {symbol: 5 + 2 * names.index(str(symbol)) for symbol in symbols if str(symbol) in counts}
     first, second = (side.subs(whole).evalf(30, subs=point) for side in pair)

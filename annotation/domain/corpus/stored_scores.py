@@ -1,6 +1,7 @@
 """The scores that are stored for solutions, and how far they dispute each label."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from django.db.models import QuerySet
 
@@ -42,11 +43,19 @@ def build(
 
 
 def step_scores(project: Project, solution_ids: Sequence[int]) -> dict[int, list[float]]:
-    model = default_model(project)
+    # The promoted model's id is at hand, and its row is large.
+    model = project.promoted_model_id or getattr(default_model(project), "pk", None)
     if model is None:
         return {}
-    scores = model.scores.filter(solution__in=solution_ids).values_list("solution", "step_scores")
+    if len(solution_ids) == 1:
+        scores = prepared.every(lambda pk, one: _step_scores(pk).filter(solution=one), model, *solution_ids)
+    else:
+        scores = list(_step_scores(model).filter(solution__in=solution_ids))
     return {solution: steps for solution, steps in scores if steps}
+
+
+def _step_scores(model: int) -> QuerySet[Score, tuple[int, Any]]:
+    return Score.objects.filter(model=model).values_list("solution", "step_scores")
 
 
 def set_disputes(project: Project, labels: Sequence[Annotation]) -> None:

@@ -4,13 +4,12 @@ The whole file is checked, and what it comes to is set aside on disk. Only then 
 transactions, since one long one would hold SQLite's only write lock against the labelers.
 """
 
-import pickle
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 from uuid import uuid4
 
 from django.conf import settings
@@ -47,6 +46,7 @@ from rewardmodel.formats.entries import Entry
 from rewardmodel.formats.keys import parse_mapping
 from rewardmodel.formats.reading import Reader
 from rewardmodel.formats.rejects import Rejects
+from rewardmodel.formats.spool import Spool
 from rewardmodel.grading import Grader
 
 CHUNK = 1000
@@ -141,7 +141,7 @@ def import_entries(
     project, name = attempt.job.project, storable(name)[:255]
     if earlier := project.imports.filter(job=attempt.job, name=name, published=True).first():
         return report(earlier)
-    with TemporaryFile(dir=settings.HOME) as spool:
+    with Spool(settings.HOME, project.answer_marker) as spool:
         checked = _Checked(spool)
         checked.read(attempt, entries)
         if rejects and rejects.first and not checked.rows:
@@ -189,7 +189,7 @@ def rejects_name(origin: Import) -> str:
 class _Checked:
     """Sound entries, and what they say about each problem, wherever in the file they say it."""
 
-    spool: IO[bytes]
+    spool: Spool
     stated: dict[str, StatedProblem] = field(default_factory=dict)
     differing: Counter[str] = field(default_factory=Counter)
     rows: int = 0
@@ -213,15 +213,9 @@ class _Checked:
             chunk.append((key, entry))
             size += max(1, len(entry.samples))
             if size >= CHUNK:
-                pickle.dump(chunk, self.spool)
+                self.spool.add(chunk)
                 chunk, size = [], 0
-        pickle.dump(chunk, self.spool)
-
-    def chunks(self) -> Iterator[list[tuple[str, Entry]]]:
-        end = self.spool.tell()
-        self.spool.seek(0)
-        while self.spool.tell() < end:
-            yield pickle.load(self.spool)
+        self.spool.add(chunk)
 
 
 def _store(
@@ -234,9 +228,9 @@ def _store(
 ) -> None:
     with Grader() as grader:
         stager, done = Stager(origin, checked.stated, grader, labels_by, replace), 0
-        for chunk in checked.chunks():
+        for chunk, summaries in checked.spool.chunks():
             attempt.advance("Grading and storing", done, checked.rows)
-            stager.stage(chunk, attempt)
+            stager.stage(chunk, summaries, attempt)
             done += len(chunk)
     skipped, reader = rejects.count if rejects else 0, checked.reader
     if rejects and skipped:

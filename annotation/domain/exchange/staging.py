@@ -17,10 +17,9 @@ from annotation.domain.exchange.label_matching import CopyCounter, LabelMatcher
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Solution, bulk
 from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
-from rewardmodel.core.validation import digest
 from rewardmodel.formats import messages, prm800k
 from rewardmodel.formats.entries import Entry, Sample
-from rewardmodel.formats.reading import given_answer
+from rewardmodel.formats.spool import Summary
 from rewardmodel.grading import Grader
 from rewardmodel.labels.labels import label_from_ratings
 from rewardmodel.labels.tags import clean_tags
@@ -100,10 +99,12 @@ class Stager:
         duplicates.relink(self.project, set(shared.values_list("problem", flat=True)))
         grading.withdraw_right_answers(self.project)
 
-    def stage(self, entries: Sequence[tuple[str, Entry]], attempt: Attempt) -> None:
+    def stage(
+        self, entries: Sequence[tuple[str, Entry]], summaries: Sequence[Summary], attempt: Attempt
+    ) -> None:
         """Write the rows that these entries add. Each entry comes with its problem's digest."""
         problems = self._problems(entries)
-        placed = self._solutions([(problems[key], entry) for key, entry in entries])
+        placed = self._solutions([(problems[key], entry) for key, entry in entries], summaries)
         new = [(sample, solution) for sample, solution, is_new in placed if is_new]
         solutions = [solution for _, solution in new]
         # Conversations wait until it is known whether the project grades answers at all.
@@ -185,9 +186,15 @@ class Stager:
         found = sorted(rows.only(*columns, "grade", "grade_source"), key=lambda solution: solution.pk)
         return [(keys[solution.problem_id], solution) for solution in found]
 
-    def _solutions(self, entries: Sequence[tuple[Problem, Entry]]) -> list[tuple[Sample, Solution, bool]]:
+    def _solutions(
+        self, entries: Sequence[tuple[Problem, Entry]], summaries: Sequence[Summary]
+    ) -> list[tuple[Sample, Solution, bool]]:
         """Each sample with its solution, and whether that is new."""
-        given = [(s, self._solution(entry, s, problem)) for problem, entry in entries for s in entry.samples]
+        samples = ((problem, entry, sample) for problem, entry in entries for sample in entry.samples)
+        given = [
+            (sample, self._solution(entry, sample, summary, problem))
+            for (problem, entry, sample), summary in zip(samples, summaries, strict=True)
+        ]
         known: dict[Hashable, list[Solution]] = defaultdict(list)
         alike = self._stored_like([solution for _, solution in given])
         originals = duplicates.Originals(stored for _, stored in alike)
@@ -207,8 +214,6 @@ class Stager:
                 self._grouping.add_stored_solution(match, solution.group)
             self.cut_otherwise += bool(match and match.steps_digest != solution.steps_digest)
             if match is None:
-                solution.given_answer = given_answer(sample, self.project.answer_marker) or ""
-                solution.answer_found = not sample.given_answer
                 solution.duplicate_of = originals.add(solution)
                 known[identity].append(solution)
             elif sample.ratings and match.steps_digest != solution.steps_digest:
@@ -244,7 +249,7 @@ class Stager:
             stored.grade, stored.grade_source = given.grade, given.grade_source
             self._amendments.outcomes.append(stored)
 
-    def _solution(self, entry: Entry, sample: Sample, problem: Problem) -> Solution:
+    def _solution(self, entry: Entry, sample: Sample, summary: Summary, problem: Problem) -> Solution:
         phase_1 = sample.record and sample.record.mode is Mode.PHASE_1
         solution = bulk.unsaved(
             Solution,
@@ -252,7 +257,12 @@ class Stager:
             problem=problem,
             origin_id=self.origin.pk,
             completion=sample.completion,
-            completion_digest=digest(sample.completion) if sample.completion else "",
+            completion_digest=summary.completion_digest,
+            steps=sample.steps or [],
+            step_count=len(sample.steps or ()),
+            steps_digest=summary.steps_digest,
+            given_answer=summary.answer,
+            answer_found=not sample.given_answer,
             thinking=sample.thinking,
             truncated=sample.truncated,
             generator=corpus.PHASE_1_GENERATOR if phase_1 else sample.generator,
@@ -261,9 +271,6 @@ class Stager:
             messages=sample.conversation and sample.conversation.record(),
             group=entry.group,
         )
-        corpus.set_steps(solution, sample.steps or [])
-        if sample.conversation:
-            solution.steps_digest = sample.conversation.digest
         if sample.correct is not None:
             solution.grade = Grade.CORRECT if sample.correct else Grade.WRONG
             solution.grade_source = Solution.GradeSource.IMPORTED

@@ -106,4 +106,4 @@ def ask_again_soon(member: Membership) -> None:
 def _set_countdown(member: Membership, tasks: int | None) -> None:
     if tasks != member.gold_countdown:
         member.gold_countdown = tasks
-        member.save(update_fields=["gold_countdown"])
+        prepared.save(member, "gold_countdown")

@@ -118,7 +118,8 @@ def take(member: Membership, keep_lost: bool = False) -> Lease | NoTask:
             return NoTask(Why.PAUSED)
         is_conversation = task.solution.messages is not None
         task = gold_tasks.hidden_task(member, task.batch, task.shows_suggestion, is_conversation) or task
-    Slot.objects.filter(pk=slot.pk).update(holder=member, held_until=now + _duration(member))
+    slot.holder, slot.held_until = member, now + _duration(member)
+    prepared.save(slot, "holder", "held_until")
     return _lease(member, task, slot)
 
 
@@ -145,8 +146,12 @@ def _duration(member: Membership) -> timedelta:
 
 def _renew(lease: Lease) -> bool:
     """Extend the hold, expired or not, unless the slot has gone to someone else."""
-    ours = Slot.objects.filter(pk=lease.slot_id or 0, holder=lease.member, state=Slot.State.OPEN)
-    return lease.slot_id is None or bool(ours.update(held_until=timezone.now() + _duration(lease.member)))
+    until = timezone.now() + _duration(lease.member)
+    return lease.slot_id is None or bool(prepared.update(_hold, lease.slot_id, lease.member_id, until))
+
+
+def _hold(slot: int, member: int, until: datetime) -> tuple[QuerySet[Slot], dict[str, datetime]]:
+    return Slot.objects.filter(pk=slot, holder=member, state=Slot.State.OPEN), {"held_until": until}
 
 
 def _resume(member: Membership, keep_lost: bool) -> Lease | None:
@@ -175,14 +180,17 @@ def _lease(member: Membership, task: Task, slot: Slot | None) -> Lease:
     lease = earlier or Lease()
     for name, value in fields.items():
         setattr(lease, name, value)
-    lease.save(force_insert=lease._state.adding)
+    if earlier:
+        lease.save()
+    else:
+        prepared.insert(lease)
     return lease
 
 
 def end(lease: Lease, state: Lease.State) -> None:
     """Take the task out of the labeler's hands, and free any slot that they still hold."""
     was_in_hand, lease.state = lease.state == Lease.State.ACTIVE, state
-    lease.save(update_fields=["state", "draft", "fingerprint"])
+    prepared.save(lease, "state", "draft", "fingerprint")
     submitted, is_gold = state == Lease.State.SUBMITTED, lease.task.gold_id is not None
     if was_in_hand and lease.slot_id and (is_gold or not submitted):
         held = Slot.objects.filter(pk=lease.slot_id, holder=lease.member_id, state=Slot.State.OPEN)
@@ -205,7 +213,7 @@ def save_draft(lease: Lease, data: Any) -> None:
     # Saves can overtake each other on the way.
     if draft.saved_at >= (lease.draft or {}).get("saved_at", 0):
         lease.draft = draft.model_dump(mode="json")
-        lease.save(update_fields=["draft"])
+        prepared.save(lease, "draft")
     _renew(lease)
 
 

@@ -38,7 +38,8 @@ def submit(lease: Lease, data: Any) -> Receipt:
     annotation.counted = slot is not None or lease.slot_id is None
     if slot and not lease.task.gold_id:
         annotation.slot = slot
-        Slot.objects.filter(pk=slot.pk).update(state=Slot.State.FILLED, holder=lease.member, held_until=None)
+        slot.state, slot.holder, slot.held_until = Slot.State.FILLED, lease.member, None
+        prepared.save(slot, "state", "holder", "held_until")
     return _store(lease, annotation, submission)
 
 
@@ -122,7 +123,7 @@ def _annotation(lease: Lease, submission: Submission) -> Annotation:
 
 
 def _store(lease: Lease, annotation: Annotation, submission: Submission) -> Receipt:
-    annotation.save()
+    prepared.insert(annotation)
     lease.draft, lease.fingerprint = submission.model_dump(mode="json"), submission.fingerprint()
     leasing.end(lease, Lease.State.SUBMITTED)
     if annotation.kind == Annotation.Kind.SCREENING and standing.must_screen(lease.member):

@@ -1,6 +1,7 @@
 """Every kind of job that the domain declares, and what a member may do with a job."""
 
 import pkgutil
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
 from typing import Any
@@ -13,16 +14,29 @@ from annotation.domain.jobs.job_types import JobType
 from annotation.models import Job, Membership
 
 
-@cache
-def job_types() -> dict[str, JobType[Any]]:
+def _declarations() -> Iterator[JobType[Any]]:
     """Find the declarations by their names, so that there is no list to keep up."""
     modules = pkgutil.walk_packages(domain.__path__, f"{domain.__name__}.")
     constants = (value for module in modules for value in vars(import_module(module.name)).values())
-    return {value.name: value for value in constants if isinstance(value, JobType)}
+    return (value for value in constants if isinstance(value, JobType))
+
+
+@cache
+def job_types() -> dict[str, JobType[Any]]:
+    return {job_type.name: job_type for job_type in _declarations()}
+
+
+@cache
+def _named(kind: str) -> JobType[Any]:
+    # A job's process starts sooner if it loads the modules only as far as its own.
+    for job_type in _declarations():
+        if job_type.name == kind:
+            return job_type
+    raise KeyError(kind)
 
 
 def type_of(job: Job) -> JobType[Any]:
-    return job_types()[job.kind]
+    return _named(job.kind)
 
 
 def may_control(member: Membership, job: Job) -> bool:
