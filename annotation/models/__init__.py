@@ -1,5 +1,6 @@
 """The tables, one file a subject. They hold data and constraints; the rules are in `domain`."""
 
+from annotation.models import planner
 from annotation.models.audit import Event, ProjectDeletion
 from annotation.models.corpus import Import, Problem, Sampling, Solution
 from annotation.models.files import Release, Upload
@@ -64,4 +65,5 @@ __all__ = [
     "User",
     "Webhook",
     "Worker",
+    "planner",
 ]

@@ -164,15 +164,3 @@ def update(rows: Sequence[models.Model], *names: str) -> None:
         cursor.executemany(
             f"UPDATE {table._meta.db_table} SET {changes} WHERE id = %s", list(map(values, rows))
         )
-
-
-def update_statistics(*tables: type[models.Model]) -> None:
-    """Have PostgreSQL measure tables that have just grown, which by itself it does only a minute later.
-
-    Until then it takes them to be nearly empty, and plans nested loops that can run for many minutes.
-    """
-    connection = connections["default"]
-    if connection.vendor == "postgresql":
-        names = ", ".join(connection.ops.quote_name(table._meta.db_table) for table in tables)
-        with connection.cursor() as cursor:
-            cursor.execute(f"ANALYZE (SKIP_LOCKED) {names}")

@@ -119,5 +119,9 @@ def refusals_on(form: BaseForm) -> Iterator[None]:
         form.add_error(None, str(refusal))
 
 
-def page_of(request: HttpRequest, rows: QuerySet[Any]) -> Page:
-    return Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page"))
+def page_of(request: HttpRequest, rows: QuerySet[Any], count: int | None = None) -> Page:
+    """The page that the request names. `count` spares a query, if the rows were counted already."""
+    paginator = Paginator(rows, PAGE_SIZE)
+    if count is not None:
+        vars(paginator)["count"] = count
+    return paginator.get_page(request.GET.get("page"))

@@ -13,7 +13,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind, Rating, StepProbabilities
-from rewardmodel.network import surprise
+from rewardmodel.network import linear, surprise
 from rewardmodel.network.encoding import Branch, Layout, PrefixTree
 from rewardmodel.network.layers import captured, layer_count, truncate_config
 from rewardmodel.network.packing import Pack, batches, pack
@@ -109,6 +109,8 @@ class RewardModel:
                 "not an encoder such as BERT."
             )
         self.head = heads[0].float()
+        if self.device.type == "cpu" and precision is Precision.FLOAT32 and linear.onednn_is_faster():
+            linear.use_onednn(self.trunk)
         self._last_block: LastBlock | None = None
         self.shares_prefixes = self._packs_match_plain()
         self._prune_last_block()

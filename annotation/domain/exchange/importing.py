@@ -37,7 +37,7 @@ from annotation.models import (
     Score,
     Solution,
     Upload,
-    bulk,
+    planner,
 )
 from rewardmodel.core.errors import BadRow, Refusal
 from rewardmodel.core.validation import digest, storable
@@ -156,7 +156,7 @@ def import_entries(
             unpublished.discard(attempt)
             raise
     if checked.rows >= LARGE_IMPORT:
-        bulk.update_statistics(Problem, Solution, Annotation, Score)
+        planner.update_statistics(Problem, Solution, Annotation, Score)
 
     if any(origin.report[key] for key in CHANGES):
         for line in (summary(origin.report), *origin.report["notes"]):

@@ -44,9 +44,8 @@ def queue(request: HttpRequest, member: Membership) -> HttpResponse:
     )
     rows = review.queue(project, cause).prefetch_related(Prefetch("annotations", labels, to_attr="labels"))
     tabs = [(kind, TITLES[kind], count) for kind, count in waiting.items()]
-    return render(
-        request, "labeling/review/queue.html", {"tabs": tabs, "cause": cause, "page": page_of(request, rows)}
-    )
+    page = page_of(request, rows, waiting[cause])
+    return render(request, "labeling/review/queue.html", {"tabs": tabs, "cause": cause, "page": page})
 
 
 def _note_key(solution: Solution) -> str:

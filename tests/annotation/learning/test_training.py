@@ -161,7 +161,8 @@ def test_every_setting_reaches_the_job_from_the_page_the_api_and_the_command(wor
     wanted |= {name: i + 2 for i, name in enumerate(sorted(set(training.Recipe.model_fields) - set(wanted)))}
     given = {name: value for name, value in wanted.items() if value}
     world.client(world.researcher).post(world.url("train"), {**given, "only": ""})
-    assert world.api(world.researcher).post("models", **given).status_code == 202
+    answer = world.api(world.researcher).post("models", **given)
+    assert answer.status_code == 202, answer.json()
     assert [job.parameters["training"] for job in Job.objects.filter(kind="train")] == [wanted] * 2
 
     flags = [

@@ -80,6 +80,7 @@ def test_every_prepared_query_of_the_product_gives_the_orms_rows(world, elsewher
             while (task := api.next()).status_code == 200:
                 assert api.next().json() == task.json()
                 assert api.submit(task.json()["lease"], [1, -1]).status_code == 201
+        assert place.client(place.labeler).get(place.url("my-work")).status_code == 200
 
     # With two sets of values each, a query that kept its first ones would have been caught.
     tried = {query for query, values in compared.items() if len(values) > 1}
@@ -108,6 +109,28 @@ def test_values_are_converted_as_the_orm_converts_them(world, compared):
     for zone in (UTC, timezone(timedelta(hours=-9))):
         assert prepared.every(between, moment.astimezone(zone), moment) == [lease]
         assert prepared.every(between, moment.astimezone(zone) - tick, moment - 2 * tick) == []
+
+
+def test_writes_store_what_the_orm_stores(world):
+    world.load(sums(2))
+    world.batch()
+    ours, orms = (world.take(member) for member in (world.labeler, world.teammate))
+    for lease, save in ((ours, prepared.save), (orms, lambda row, *names: row.save(update_fields=names))):
+        lease.draft, lease.slot, lease.state, lease.fingerprint = {"50%s": "é\0"}, None, "lapsed", "unsaved"
+        save(lease, "draft", "slot", "state")
+    stored = Lease.objects.values_list("draft", "slot", "state", "fingerprint")
+    assert list(stored) == [({"50%s": "é\0"}, None, "lapsed", "")] * 2
+
+    def skip(member):
+        return Lease.objects.filter(member=member).exclude(fingerprint="100%"), {"state": "skipped"}
+
+    assert [prepared.update(skip, pk) for pk in (world.labeler.pk, world.admin.pk)] == [1, 0]
+    assert [Lease.objects.get(pk=lease.pk).state for lease in (ours, orms)] == ["skipped", "lapsed"]
+
+    new = Lease(member=world.admin, task=ours.task, instructions_version=3, requests={"a": [1]})
+    prepared.insert(new)
+    columns = [field.attname for field in Lease._meta.concrete_fields]
+    assert Lease.objects.values(*columns).get(pk=new.pk) == {name: getattr(new, name) for name in columns}
 
 
 def test_a_second_run_sees_later_writes_and_shares_no_object(world):
