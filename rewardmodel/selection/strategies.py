@@ -21,6 +21,8 @@ from rewardmodel.selection.picks import (
     order,
 )
 
+HALF = 0.5
+
 
 class Signal(Enum):
     """What a strategy needs from a model, and `Pool.best_first` is ordered by."""
@@ -65,7 +67,7 @@ def _convincing_wrong(pool: Pool, batch: Selection) -> None:
 
 
 def _half_uniform(pool: Pool, batch: Selection) -> None:
-    _wrong_answers_then(pool, batch, 0.5, pool.shuffled, Reason.UNIFORM)
+    _wrong_answers_then(pool, batch, HALF, pool.shuffled, Reason.UNIFORM)
     _interleave(batch, {Reason.CONVINCING_WRONG: 1, Reason.UNIFORM: 1})
 
 
@@ -129,6 +131,10 @@ class Strategy(StrEnum):
         member._value_ = value
         member.label, member.signal, member.pick = about
         return member
+
+    def wrong_answers(self, size: int, share: float) -> int:
+        """How many wrong answers a strategy that ranks by score wants in a batch."""
+        return round(size * (HALF if self is Strategy.HALF_UNIFORM else share))
 
 
 # In the studies the paper's rule won where 7% of answers were wrong, and `informative` where half were.
