@@ -5,17 +5,12 @@ import os
 import statistics
 import subprocess
 import sys
-import tarfile
 from collections import Counter
-from io import BytesIO
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks import DATA, argument_parser
+from benchmarks import DATA, argument_parser, release
 
-ROOT = Path(__file__).resolve().parents[1]
-RELEASE = "7e9460a0943197ecd844dea091bd0d9778dd76fc"
 SAMPLES = ("gsm8k_4_each", "math500_scored", "math500_48_each")
 # Run in a fresh process inside either tree. The time is that of the process and its workers.
 SCRIPT = """
@@ -65,14 +60,14 @@ def report_grades(rows: list[dict[str, Any]], run: dict[str, Any], listed: bool)
             print(f"      {given}: {answer} against {reference}")
 
 
-def report(rows: list[dict[str, Any]], release: Path, repeats: int, starts: list[bool]) -> None:
+def report(rows: list[dict[str, Any]], trees: dict[str, Path], repeats: int, starts: list[bool]) -> None:
     solutions = [
         (text, row["answer"])
         for row in rows
         for text in row.get("completions") or [row.get("completion") or "\n\n".join(row["steps"])]
     ]
     for warm in starts:
-        runs = [[grade(tree, solutions, warm) for tree in (release, ROOT)] for _ in range(repeats)]
+        runs = [[grade(tree, solutions, warm) for tree in trees.values()] for _ in range(repeats)]
         # Processor time is counted in hundredths of a second.
         old, new = (
             max(statistics.median(run["seconds"] for run in side), 0.01) for side in zip(*runs, strict=True)
@@ -81,7 +76,7 @@ def report(rows: list[dict[str, Any]], release: Path, repeats: int, starts: list
             f"  {'sympy loaded' if warm else 'cold start'}: {len(solutions) / new:,.0f} a second, "
             f"against the release's {len(solutions) / old:,.0f}: {old / new:.1f} times"
         )
-    for name, run in zip(("release", "today"), runs[0], strict=True):
+    for name, run in zip(trees, runs[0], strict=True):
         print(f"  {name}: ", end="")
         report_grades(rows, run, listed=name == "today")
 
@@ -95,15 +90,12 @@ def main() -> None:
         parser.error(f"{options.data} does not hold the public data. Give its folder as the argument.")
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    with TemporaryDirectory() as release:
-        archive = subprocess.check_output(["git", "archive", RELEASE, "rewardmodel"], cwd=ROOT)
-        with tarfile.open(fileobj=BytesIO(archive)) as files:
-            files.extractall(release, filter="data")
+    with release.trees() as trees:
         for name in SAMPLES[:1] if options.tiny else SAMPLES:
             lines = (options.data / f"samples/{name}.jsonl").read_text(encoding="utf-8").split("\n")
             rows = [json.loads(line) for line in lines[: 20 if options.tiny else None] if line]
             print(name)
-            report(rows, Path(release), *((1, [False]) if options.tiny else (options.repeats, [False, True])))
+            report(rows, trees, *((1, [False]) if options.tiny else (options.repeats, [False, True])))
 
 
 if __name__ == "__main__":

@@ -16,14 +16,14 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks import DATA, argument_parser
+from benchmarks import DATA, argument_parser, release
 from benchmarks.commands import measured
 from benchmarks.sites import new_database
 
@@ -103,12 +103,14 @@ def client() -> Any:
 
     django.setup()
     from django.test import Client
+    from knox.models import AuthToken
 
-    from annotation.domain.people import tokens
     from annotation.models import User
 
     user = User.objects.get()
-    made = Client(headers={"Authorization": f"Token {tokens.new(user)}", "Host": "localhost"})
+    made = Client(
+        headers={"Authorization": f"Token {AuthToken.objects.create(user)[1]}", "Host": "localhost"}
+    )
     made.force_login(user)
     return made
 
@@ -180,11 +182,15 @@ if __name__ == "__main__":
     parser.add_argument("--solutions", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--formats", nargs="+", default=[], help="to export, beside prm800k")
     parser.add_argument("--keep", metavar="FOLDER", help="an empty one, in which SQLite's installation stays")
+    parser.add_argument("--release", action="store_true", help="measure the release as well")
     parser.add_argument("--part", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.part:
         {"pages": time_pages, "labeler": label_meanwhile}[options.part]()
     else:
-        for size in [16] if options.tiny else options.solutions:
-            with installation(options.keep) as place:
-                run(place, size, options.formats, 300 if options.tiny else 1000)
+        with release.trees() as trees:
+            sides = trees if options.release else ["today"]
+            for size, side in product([16] if options.tiny else options.solutions, sides):
+                print(side)
+                with release.running(trees[side]), installation(options.keep) as place:
+                    run(place, size, options.formats, 300 if options.tiny else 1000)

@@ -27,12 +27,12 @@ _BROKERS = itertools.count(1)
 ADD_LABELERS = """
 import json
 from django.test import Client
-from annotation.domain.people import tokens
+from knox.models import AuthToken
 for _ in range({count}):
     user = User.objects.create_user(f"labeler-{{User.objects.count()}}")
     Project.objects.get(slug="p").members.create(user=user, role="labeler")
     (browser := Client()).force_login(user)
-    print(json.dumps([tokens.new(user), browser.cookies["sessionid"].value]))
+    print(json.dumps([AuthToken.objects.create(user)[1], browser.cookies["sessionid"].value]))
 """
 TEMPLATE = """<View><Text name="problem" value="$problem"/><Repeater on="$steps" indexFlag="{{i}}">
 <Text name="step_{{i}}" value="$steps[{{i}}]"/><Choices name="rating_{{i}}" toName="step_{{i}}">

@@ -5,7 +5,7 @@ import hashlib
 import json
 import sqlite3
 from array import array
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.network.encoding import PrefixTree
 from rewardmodel.network.layers import truncate_config
 from rewardmodel.network.model import RewardModel
+from rewardmodel.network.packing import Pack
 from rewardmodel.training.settings import Pooling
 
 MAX_CACHE_BYTES = 5_000_000_000
@@ -23,6 +24,9 @@ MAX_CACHE_BYTES = 5_000_000_000
 _NOT_THE_TRUNK = {
     "_name_or_path", "architectures", "dtype", "id2label", "label2id", "stepmark", "transformers_version"
 }  # fmt: skip
+
+# Lays out the nodes that have to be read.
+Packer = Callable[[set[int]], list[Pack]]
 
 
 class FeatureCache:
@@ -42,12 +46,16 @@ class FeatureCache:
             else []
         )
 
-    def features(self, tree: PrefixTree, nodes: Collection[int]) -> Iterator[dict[int, Tensor]]:
+    def features(
+        self, tree: PrefixTree, nodes: Collection[int], pack: Packer | None = None
+    ) -> Iterator[dict[int, Tensor]]:
         """Yield the features of `nodes` at the last of the depths, a batch at a time."""
-        for batch in self.layer_features(tree, nodes):
+        for batch in self.layer_features(tree, nodes, pack):
             yield {node: rows[-1] for node, rows in batch.items()}
 
-    def layer_features(self, tree: PrefixTree, nodes: Collection[int]) -> Iterator[dict[int, Tensor]]:
+    def layer_features(
+        self, tree: PrefixTree, nodes: Collection[int], pack: Packer | None = None
+    ) -> Iterator[dict[int, Tensor]]:
         """Yield a matrix for each of `nodes`, with a row for each depth, a batch at a time.
 
         The first batch is all that the cache held. Each later one is stored at once, so that a run that is
@@ -64,7 +72,7 @@ class FeatureCache:
             self.hits += len(found)
             missing = set(nodes) - set(found)
             yield found
-            packs = self._model.pack(tree, map(tree.branch, missing))
+            packs = pack(missing) if pack else self._model.pack(tree, map(tree.branch, missing))
             for batch in self._model.layer_features(packs, self.depths):
                 new = {node: rows for node, rows in batch.items() if node in missing}
                 for index, store in enumerate(stores):

@@ -1,11 +1,12 @@
 """Float32 linear layers through oneDNN, since torch's usual library leaves AMD's AVX-512 unused."""
 
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from rewardmodel.training.hardware import processor_features
 
 # For a smaller matrix, setting up the product takes longer than it saves.
 LARGE_MATRIX = 100_000
@@ -14,9 +15,8 @@ LARGE_MATRIX = 100_000
 @cache
 def onednn_is_faster() -> bool:
     """Decided by the processor and not by a timing, so that a machine always rounds in the same way."""
-    processors = Path("/proc/cpuinfo")
     wide = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability() == "AVX512"
-    return wide and processors.exists() and "AuthenticAMD" in processors.read_text()
+    return wide and "AuthenticAMD" in processor_features()
 
 
 def use_onednn(trunk: nn.Module) -> None:

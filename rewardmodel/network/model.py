@@ -199,6 +199,8 @@ class RewardModel:
         if self._last_block:
             self._last_block.places = only
         tokens = self.padded(item.tokens for item in batch)
+        if attend := batch[0].attend:
+            return self._run(input_ids=tokens, position_ids=self.padded([batch[0].positions]), attend=attend)
         if not any(item.forks for item in batch):
             # Padding comes last, where causal attention cannot see it.
             return self._run(input_ids=tokens, attention_mask=torch.ones_like(tokens))
@@ -312,7 +314,7 @@ class RewardModel:
         columns = [[float(ours is rating) for rating in Rating] for ours in self.classes]
         return logits.softmax(-1) @ torch.tensor(columns, device=logits.device)
 
-    def _run(self, **inputs: Tensor) -> Tensor:
+    def _run(self, **inputs: Any) -> Tensor:
         with self._autocast():
             return self.trunk(**inputs)[0].float()
 
@@ -338,10 +340,10 @@ class RewardModel:
             isinstance(window, int) and 0 < window < self.tokenizer.model_max_length for window in windows
         ):
             return False
-        tree, branches = self._probe()
+        tree, branches = self.probe()
         last = len(tree.tokens[branches[1][-1]])
         plain = self.states(pack(tree, branches[1:], 0))[0, -last:]
-        return self._gives(plain, lambda: self.states(pack(tree, branches, 512))[0, -last:])
+        return self.gives(plain, lambda: self.states(pack(tree, branches, 512))[0, -last:])
 
     @torch.no_grad()
     def _prune_last_block(self) -> None:
@@ -349,10 +351,10 @@ class RewardModel:
         self.network.eval()
         stack = self._stack()
         if stack is not None and (block := getattr(stack[-1], "mlp", None)):
-            packs = pack(*self._probe(), 0)
+            packs = pack(*self.probe(), 0)
             whole = self.ends(packs)[1]
             self._last_block = LastBlock(block)
-            if not self._gives(whole, lambda: self.ends(packs)[1]):
+            if not self.gives(whole, lambda: self.ends(packs)[1]):
                 self._last_block.remove()
                 self._last_block = None
 
@@ -364,20 +366,22 @@ class RewardModel:
         if (stack := self._stack()) is None:
             return None
         with captured({0: stack[-1]}) as outputs:
-            expected = self.states(pack(*self._probe(), 0))
+            expected = self.states(pack(*self.probe(), 0))
         inside = set(stack.modules())
         norms = (m for m in self.trunk.modules() if "Norm" in type(m).__name__ and m not in inside)
-        return next((m for m in norms if self._gives(expected, partial(self._apply, m, outputs[0]))), None)
+        return next((m for m in norms if self.gives(expected, partial(self._apply, m, outputs[0]))), None)
 
     def _stack(self) -> nn.ModuleList | None:
         lists = (module for module in self.trunk.modules() if isinstance(module, nn.ModuleList))
         return next((stack for stack in lists if len(stack) == self.layers), None)
 
-    def _probe(self) -> tuple[PrefixTree, list[Branch]]:
+    def probe(self) -> tuple[PrefixTree, list[Branch]]:
+        """Two short solutions to one problem, on which to try a shortcut."""
         tree = self.new_tree()
         return tree, [tree.add("What is 6 times 7?", [step]) for step in ("Six sevens make 42.", "It is 48.")]
 
-    def _gives(self, expected: Tensor, shortcut: Callable[[], Tensor]) -> bool:
+    def gives(self, expected: Tensor, shortcut: Callable[[], Tensor]) -> bool:
+        """Whether a shortcut works on this architecture, and gives the expected states."""
         try:
             return self._close(expected, shortcut())
         except (RuntimeError, TypeError, ValueError, IndexError, AttributeError):

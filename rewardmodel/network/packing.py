@@ -1,10 +1,11 @@
 """Branches of a prefix tree laid out as sequences, and sequences as batches."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from random import Random
+from typing import Any
 
 from rewardmodel.network.encoding import Branch, PrefixTree
 
@@ -24,6 +25,8 @@ class Pack:
     # Where the nodes lie, without their context. A prefix that an earlier pack holds too is left out, so that
     # it counts once.
     spans: dict[int, range] = field(default_factory=dict)
+    # For a pack that goes on from tokens which were read earlier: the attention that still has those.
+    attend: Callable[..., Any] | None = None
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -17,7 +17,7 @@ from rewardmodel.selection.strategies import Strategy
 # So many times the batch is kept, since the exact scores and a cap on each problem may reorder the last ones.
 MARGIN = 1.1
 # An unread step is taken to score no more than this quantile of the leaders' steps.
-OPTIMISM = 0.75
+OPTIMISM = 0.65
 ENOUGH_STEPS = 50
 
 

@@ -82,6 +82,17 @@ def hardware() -> Hardware:
     return Hardware(tuple(gpus), torch_cuda(), hidden)
 
 
+def processor_features() -> set[str]:
+    """The words in which Linux describes the CPU, such as its maker and its instruction sets."""
+    described = Path("/proc/cpuinfo")
+    return set(described.read_text().split()) if described.exists() else set()
+
+
+def cpu_has_bf16() -> bool:
+    """Without these instructions bf16 is emulated, and slower than float32."""
+    return not processor_features().isdisjoint({"avx512_bf16", "amx_bf16"})
+
+
 def torch_cuda() -> str | None:
     """`torch.version.cuda`, from a file that imports nothing of torch."""
     spec = find_spec("torch")

@@ -13,10 +13,10 @@ from tests.needs import ROOT, missing, shared_data
 
 FOLDER = ROOT / "benchmarks"
 # Modules that benchmarks use. Every other one is a benchmark.
-HELPERS = {"commands", "sites", "trl_epoch"}
+HELPERS = {"commands", "release", "sites", "trl_epoch"}
 BENCHMARKS = sorted({module.name for module in pkgutil.iter_modules([FOLDER])} - HELPERS)
-# Its team of labelers is measured only on PostgreSQL, so CI runs it in that pass alone.
-ON_POSTGRESQL = {"load"}
+# It is meant for PostgreSQL, so CI runs it in that pass alone.
+ON_POSTGRESQL = {"team"}
 DOWNLOADS = {
     "agents": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "real_data": "HuggingFaceTB/SmolLM2-135M-Instruct",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol, TypeVar
 
 from django.conf import settings
 
@@ -13,6 +13,12 @@ from annotation.domain.learning.model_servers import RemoteModel
 from annotation.models import Job, ModelVersion, Project
 from rewardmodel.core.errors import Refusal
 from rewardmodel.scoring.scorers import SolutionScorer
+from rewardmodel.training.hardware import cpu_has_bf16
+
+if TYPE_CHECKING:
+    from rewardmodel.network.screening import Screener
+
+Loaded = TypeVar("Loaded")
 
 
 class ScoreSource(Protocol):
@@ -34,14 +40,27 @@ class LocalModel:
     def load(self) -> SolutionScorer:
         from rewardmodel.network.scoring import Scorer  # torch stays out of the web process
 
+        return self._opened(Scorer, settings.SCORING_PRECISION)
+
+    def load_to_screen(self) -> "Screener | None":
+        """Get ready to score in part. None on a GPU, which gains too little, or if the base cannot."""
+        from rewardmodel.network.model import default_device
+        from rewardmodel.network.screening import Screener
+
+        if default_device().type != "cpu":
+            return None
+        screener = self._opened(Screener, settings.SCORING_PRECISION or ("bf16" if cpu_has_bf16() else ""))
+        return screener if screener.works() else None
+
+    def _opened(self, kind: Callable[..., Loaded], precision: str) -> Loaded:
         model = self.model
-        return Scorer(
+        return kind(
             fetched(model),
             step_marker=model.step_marker or None,
             trust_remote_code=model.location in settings.TRUST_REMOTE_CODE,
             # A trained model knows how its steps were cut, and by which version of the rules.
             splitter=None if model.origin == ModelVersion.Origin.TRAINED else model.project.splitter,
-            precision=settings.SCORING_PRECISION or None,
+            precision=precision or None,
             workspace=workspace(model.project),
         )
 

@@ -16,7 +16,7 @@ from annotation.domain.labeling import batches, gold_tasks, suggestions
 from annotation.domain.labeling.batch_settings import BatchPlan, BatchSettings
 from annotation.domain.labeling.batches import NothingToPick
 from annotation.domain.learning import registry, score_sources, scoring
-from annotation.domain.loop import ranking
+from annotation.domain.loop import ranking, screening
 from annotation.domain.loop.pool_contents import PoolContents
 from annotation.models import Batch, Gold, Job, Membership, ModelVersion, Project, Solution
 from rewardmodel.core.errors import Refusal
@@ -120,7 +120,8 @@ def _preview(attempt: Attempt, plan: BatchPlan) -> Result:
     """Return what would be picked. The result's `plan` opens that batch, unless the pool changes."""
     project = attempt.job.project
     plan = _settled(attempt, plan)
-    batch, picks = _select(attempt, plan)
+    # Its charts set the picks against the scores of the whole pool.
+    batch, picks = _select(attempt, plan, score_all=True)
     reasons = Counter(pick.reason.value for pick in picks)
     attempt.log("It would pick " + ", ".join(f"{n:,} as {reason}" for reason, n in reasons.items()) + ".")
     if batch.note:
@@ -231,7 +232,7 @@ def _column(plan: BatchPlan) -> str:
     return "uncertainty" if by_doubt else plan.reduce or "score"
 
 
-def _score_pool(attempt: Attempt, plan: BatchPlan, model: ModelVersion) -> int:
+def _score_pool(attempt: Attempt, plan: BatchPlan, model: ModelVersion, score_all: bool) -> int:
     """Score what the strategy will read. Returns how many solutions it must pass over for want of a score."""
     project, shortlist = attempt.job.project, None
     if _reads_only_stored_verdicts(plan):
@@ -243,6 +244,8 @@ def _score_pool(attempt: Attempt, plan: BatchPlan, model: ModelVersion) -> int:
         # The uniform share is drawn from the front of the same order.
         drawn = islice(_at_random(project, plan)(None), shortlist_size(plan.size) + plan.size)
         shortlist = {candidate.solution for candidate in drawn}
+    elif not score_all:
+        shortlist = screening.contenders(attempt, plan, model, batches.eligible(project, plan))
     return scoring.score(
         attempt, model, batches.eligible(project, plan), "Scoring the pool", shortlist
     ).without
@@ -255,7 +258,7 @@ def _best_first(project: Project, plan: BatchPlan, model: ModelVersion | None) -
     return _at_random(project, plan, scored_by=model if model and model.runs else None)
 
 
-def _select(attempt: Attempt, plan: BatchPlan) -> tuple[Batch, list[Pick]]:
+def _select(attempt: Attempt, plan: BatchPlan, score_all: bool = False) -> tuple[Batch, list[Pick]]:
     project, seed, notes = attempt.job.project, plan.seed or 0, []
     eligible = batches.eligible(project, plan)
     if not eligible.exists():
@@ -267,7 +270,7 @@ def _select(attempt: Attempt, plan: BatchPlan) -> tuple[Batch, list[Pick]]:
         notes.append("No model exists yet, so the picks are uniform.")
     elif model is None and strategy.signal is Signal.STEP_SCORES:
         notes.append("No model exists yet, so the picks go by the steps' wording and the grades alone.")
-    if model and not plan.top_up and (without := _score_pool(attempt, plan, model)):
+    if model and not plan.top_up and (without := _score_pool(attempt, plan, model, score_all)):
         notes.append(f"Solutions that have no score from {model}, and so could not be picked: {without:,}.")
 
     attempt.advance("Picking the batch")
