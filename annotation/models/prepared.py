@@ -6,7 +6,7 @@ read the clock. A value cannot be None, for which the ORM would write other SQL.
 """
 
 import re
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, TypeVar
@@ -32,8 +32,8 @@ class _Placeholder(models.Expression):
 class _Statement:
     """SQL with its constants written in, so that the database can keep one plan that uses partial indexes."""
 
-    def __init__(self, sql: str, parameters: Sequence[Any], connection: Any) -> None:
-        self._connection = connection
+    def __init__(self, compiled: tuple[str, Sequence[Any]], connection: Any) -> None:
+        (sql, parameters), self._connection = compiled, connection
         self._order = [given.index for given in parameters if isinstance(given, _Placeholder)]
         quote = connection.schema_editor().quote_value
         texts = (
@@ -57,7 +57,7 @@ class _Statement:
 class _Select:
     def __init__(self, rows: models.QuerySet[Any], connection: Any) -> None:
         self._compiler: Any = rows.query.get_compiler(connection=connection)
-        self._statement = _Statement(*self._compiler.as_sql(), connection)
+        self._statement = _Statement(self._compiler.as_sql(), connection)
         self._converters = self._compiler.get_converters([column for column, *_ in self._compiler.select])
         self._shape = _shape(rows, self._compiler)
 
@@ -100,8 +100,8 @@ def _instance(about: dict[str, Any], select: Sequence[Any]) -> Callable[[Sequenc
     return instance
 
 
-def _once(connection: Any, key: Hashable, make: Callable[[], Kept]) -> Kept:
-    kept: dict[Hashable, Kept] = vars(connection).setdefault("prepared_queries", {})
+def _once(connection: Any, key: object, make: Callable[[], Kept]) -> Kept:
+    kept: dict[object, Kept] = vars(connection).setdefault("prepared_queries", {})
     if key not in kept:
         kept[key] = make()
     return kept[key]
@@ -147,7 +147,7 @@ def first(build: Callable[..., models.QuerySet[Any, Found]], *values: Any) -> Fo
 def _update(rows: models.QuerySet[Any], changes: dict[str, Any], connection: Any) -> _Statement:
     query: Any = rows.query.chain(UpdateQuery)
     query.add_update_values(changes)
-    return _Statement(*query.get_compiler(connection=connection).as_sql(), connection)
+    return _Statement(query.get_compiler(connection=connection).as_sql(), connection)
 
 
 def update(build: Callable[..., tuple[models.QuerySet[Any], dict[str, Any]]], *values: Any) -> int:
@@ -187,7 +187,7 @@ def insert(row: models.Model) -> None:
         sql = (
             f"INSERT INTO {meta.db_table} ({columns}) VALUES ({', '.join(['%s'] * len(fields))}) RETURNING id"
         )
-        return fields, _Statement(sql, _placeholders(len(fields)), connection)
+        return fields, _Statement((sql, _placeholders(len(fields))), connection)
 
     fields, statement = _once(connection, meta.label, prepare)
     with statement.executed(_columns(row, fields, connection)) as cursor:

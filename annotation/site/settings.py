@@ -137,6 +137,7 @@ TEMPLATES = [
 FORM_RENDERER = "annotation.forms.rendering.Renderer"
 
 EMBEDDED_DATABASE = not os.environ.get("DATABASE_URL")
+_database: dict[str, Any]
 if EMBEDDED_DATABASE:
     _database = {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "stepmark.sqlite3"}
 else:

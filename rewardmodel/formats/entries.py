@@ -42,12 +42,12 @@ class _PickledByFields:
     __slots__ = ()
 
     def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
-        return type(self), _values_of(type(self))(self)
+        return type(self), _getter(self.__slots__)(self)
 
 
 @cache
-def _values_of(kind: Any) -> "attrgetter[Any]":
-    return attrgetter(*kind.__slots__)
+def _getter(names: tuple[str, ...]) -> "attrgetter[Any]":
+    return attrgetter(*names)
 
 
 @dataclass(slots=True)

@@ -75,9 +75,9 @@ def lock_lease(lease: Lease) -> None:
     # While this waited, undoing an import may have deleted the task, or moved it to a duplicate solution.
     if now is None:
         raise NotFound("This task is gone, as an admin has undone the import that it came from.")
-    if now.pop("task__solution") != lease.task.solution_id:
-        lease.task = Task.objects.get(pk=lease.task_id)
     vars(lease).update(now)
+    if vars(lease).pop("task__solution") != lease.task.solution_id:
+        lease.task = Task.objects.get(pk=lease.task_id)
 
 
 @transaction.atomic

@@ -112,7 +112,8 @@ class Supervision:
 
     def require_some(self) -> None:
         if not self.problems().filter(split=Split.TRAIN).exists():
-            wanted = "graded solutions" if self.kind is Kind.ORM and not self.methods else "usable labels"
+            by_grades = self.kind is Kind.ORM and not (self.methods or self.accepted)
+            wanted = "graded solutions" if by_grades else "usable labels"
             reasons = f" Left out: {_listed(counts)}." if (counts := self.left_out()) else ""
             raise Refusal(f"There are no {wanted} on train problems, so there is nothing to learn.{reasons}")
 

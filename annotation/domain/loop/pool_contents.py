@@ -39,7 +39,7 @@ class PoolContents:
             columns = ("pk", "problem", "grade", "steps", *groups.COLUMNS)
             found = {row[0]: row for row in rows.values_list(*columns)}
             scored = Score.objects.filter(model=self.model, solution__in=chunk)
-            scores = {pk: both for pk, *both in scored.values_list("solution", "step_scores", "score")}
+            scores = {row[0]: row[1:] for row in scored.values_list("solution", "step_scores", "score")}
             for pk, problem, grade, steps, *group in (found[pk] for pk in chunk if pk in found):
                 step_scores, score = scores.get(pk, (None, None))
                 yield PoolSolution(pk, problem, grade, steps, step_scores, score, groups.name(*group))

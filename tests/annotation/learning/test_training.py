@@ -138,10 +138,12 @@ def test_validation_leaves_out_what_a_model_chose_to_have_labelled(world):
     assert [t.problem for t in world.training_data(Split.VALIDATION)] == ["What is 2 + 2 + 3?"]
 
 
-def test_every_setting_reaches_the_job_from_the_page_the_api_and_the_command(world):
+# An ORM with `accepted` would learn from accepted verdicts alone, and there are none.
+@pytest.mark.parametrize(("kind", "accepted"), [("orm", False), ("prm", True)])
+def test_every_setting_reaches_the_job_from_the_page_the_api_and_the_command(world, kind, accepted):
     world.load(sums(1, ratings=[-1]))
     wanted = {
-        "kind": "orm",
+        "kind": kind,
         "base_model": "some/base",
         "preset": "lora",
         "learning_rate": 0.5,
@@ -153,7 +155,7 @@ def test_every_setting_reaches_the_job_from_the_page_the_api_and_the_command(wor
         "machine_labels": [],
         "warm_start": None,
         "agreed": True,
-        "accepted": True,
+        "accepted": accepted,
         "surprise": None,
         "report_to": [],
         "reference_solutions": True,
