@@ -47,6 +47,8 @@ def _overview() -> str:
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "annotation.site.settings")
+    # torch's threads otherwise spin while they wait for one whose core the site has taken.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     # Imports and exports make millions of short-lived objects, and hardly any cycles.
     gc.set_threshold(50_000)
     try:
