@@ -139,7 +139,9 @@ class Stepmark(Site):
             self.running(sys.executable, "-m", *worker),
             self.running(sys.executable, "-m", *web, ready="/healthz"),
         ):
+            deadline = time.monotonic() + 90
             while not self.python("print(Worker.objects.count())").strip("0\n"):
+                assert time.monotonic() < deadline, (self.folder / "log").read_text()
                 time.sleep(1)
             yield
 
