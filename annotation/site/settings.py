@@ -167,7 +167,7 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
-AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "annotation.models.sessions.Backend"]
 SESSION_ENGINE = "annotation.models.sessions"
 # By name and address together, so that nobody can lock out someone else, nor one typist a whole office.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]

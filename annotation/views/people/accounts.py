@@ -16,9 +16,8 @@ from annotation.domain.core import disk
 from annotation.domain.people import passwords, team
 from annotation.forms.people import JoinForm
 from annotation.models import User
+from annotation.models.sessions import BACKEND
 from annotation.views.access import FORM, posted
-
-BACKEND = "django.contrib.auth.backends.ModelBackend"
 
 sign_in = views.LoginView.as_view(template_name="people/accounts/sign_in.html")
 sign_out = views.LogoutView.as_view()

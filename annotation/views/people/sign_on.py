@@ -24,8 +24,8 @@ from requests import RequestException
 from annotation.domain.people import sign_on
 from annotation.forms.people import LinkForm
 from annotation.models import Identity, User
+from annotation.models.sessions import BACKEND
 from annotation.views.access import FORM, posted, signed_in
-from annotation.views.people.accounts import BACKEND
 from rewardmodel.core.errors import Refusal
 
 TIMEOUT_SECONDS = 10

@@ -10,7 +10,7 @@ import pytest
 from django.db import connection, models
 from django.test.utils import CaptureQueriesContext
 
-from annotation.models import Lease, Problem, prepared
+from annotation.models import Lease, Problem, User, prepared
 from tests.needs import ROOT
 from tests.world import sums
 
@@ -131,6 +131,13 @@ def test_writes_store_what_the_orm_stores(world):
     prepared.insert(new)
     columns = [field.attname for field in Lease._meta.concrete_fields]
     assert Lease.objects.values(*columns).get(pk=new.pk) == {name: getattr(new, name) for name in columns}
+
+
+def test_a_sign_in_from_the_first_release_holds_until_its_user_is_deactivated(world, client):
+    client.force_login(world.labeler.user, "django.contrib.auth.backends.ModelBackend")
+    assert client.get(world.url("my-work")).status_code == 200
+    User.objects.update(is_active=False)
+    assert client.get(world.url("my-work")).status_code == 302
 
 
 def test_a_second_run_sees_later_writes_and_shares_no_object(world):
