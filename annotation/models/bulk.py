@@ -14,6 +14,7 @@ from django.db import connections, models, transaction
 from django.db.models.base import ModelState
 
 from annotation.models.fields import Row
+from rewardmodel.core.iterables import batched
 
 # SQLite inserts this many rows in one statement for little more than the cost of their values.
 ROWS = 50
@@ -132,8 +133,7 @@ def insert(rows: Sequence[models.Model], *related: str) -> None:
 def _insert_each(cursor: Any, table: str, columns: list[str], rows: list[list[Any]]) -> Sequence[int]:
     """Insert rows on SQLite, which has one writer at a time and so numbers them without a gap."""
     row = f"({', '.join(['%s'] * len(columns))})"
-    groups = (rows[start : start + ROWS] for start in range(0, len(rows), ROWS))
-    for size, alike in groupby(groups, len):
+    for size, alike in groupby(batched(rows, ROWS), len):
         statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES {', '.join([row] * size)}"
         cursor.executemany(statement, [list(chain.from_iterable(group)) for group in alike])
     [last] = cursor.execute("SELECT last_insert_rowid()").fetchone()

@@ -1,13 +1,13 @@
 """Scores from a trained model."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from transformers import AutoConfig, PreTrainedConfig
 
 from rewardmodel.core.errors import Refusal
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Kind, StepProbabilities
 from rewardmodel.network import foreign, loading
 from rewardmodel.network.features import FeatureCache
@@ -97,8 +97,7 @@ class Scorer:
 
         Keep a problem's solutions together, so that the problem is read once.
         """
-        rest = iter(solutions)
-        while chunk := list(islice(rest, CHUNK)):
+        for chunk in batched(solutions, CHUNK):
             with memory_advice(self._advice):
                 results = self._score(chunk)
             yield from results

@@ -16,12 +16,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, islice
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Grade
 from rewardmodel.selection.informative_features import CHARACTERS_PER_STEP, ngram_features
 from rewardmodel.selection.picks import PoolSolution, RatedStep, shortlist_size
@@ -42,7 +43,6 @@ LEAST_DOUBT = 0.01
 # The chance of each grade for a solution that has a wrong step, and for one that has none.
 GRADE_LIKELIHOODS: dict[str, tuple[float, float]] = {Grade.WRONG: (0.8, 0.01), Grade.CORRECT: (0.2, 0.99)}
 
-T = TypeVar("T")
 Floats = NDArray[np.float64]
 
 
@@ -174,7 +174,7 @@ class _Shortlist:
                     return
 
         widths, hashes = [np.zeros(1, np.intp)], [np.zeros(0, np.uint32)]
-        for chunk in _chunks(texts()):
+        for chunk in batched(texts(), CHUNK):
             indices, features = ngram_features(chunk)
             widths.append(np.bincount(indices))
             hashes.append(features)
@@ -190,7 +190,7 @@ class _Shortlist:
     def count(self, steps: Iterable[tuple[str, float]]) -> Floats:
         """For each n-gram, the summed weight of the first `RATED_LIMIT` of `steps` that have it."""
         counts = np.zeros(len(self.vocabulary))
-        for chunk in _chunks(islice(steps, RATED_LIMIT)):
+        for chunk in batched(islice(steps, RATED_LIMIT), CHUNK):
             texts, weights = zip(*chunk, strict=True)
             indices, features = ngram_features(texts)
             columns = np.searchsorted(self.vocabulary, features) % len(counts)
@@ -262,9 +262,3 @@ def _why(solution: _Summary, step: int, unrated: float) -> str:
     if solution.grade == Grade.WRONG:
         return f"The answer is wrong, so there is an error to find, and {novelty}."
     return f"{novelty.capitalize()}."
-
-
-def _chunks(items: Iterable[T]) -> Iterator[list[T]]:
-    rest = iter(items)
-    while chunk := list(islice(rest, CHUNK)):
-        yield chunk

@@ -2,11 +2,14 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.needs import shared_data
 from tests.pages import press, submit
 from tests.world import write_rows
+
+pytestmark = pytest.mark.slow
 
 
 def test_import_label_train_pick_and_export_conversations(world, visit, tmp_path):

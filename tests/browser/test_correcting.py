@@ -7,6 +7,8 @@ from annotation.models import Annotation
 from tests.pages import press, shown_ratings, stored, submit
 from tests.world import sums
 
+pytestmark = pytest.mark.slow
+
 
 def open_correction(page, world):
     page.goto(world.url("my-work"))

@@ -25,6 +25,8 @@ from tests.mending import furnish_for_mending
 from tests.pages import PHONE, cut_off, press, submit
 from tests.world import sums
 
+pytestmark = pytest.mark.slow
+
 
 def test_maths_prices_and_markup(world, visit):
     steps = [
@@ -187,7 +189,6 @@ def faults(page):
     return serious + sideways + [(page.url, "cut off", start) for start in cut_off(page)]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("context", [{}, {**PHONE, "color_scheme": "dark"}], ids=["wide-light", "phone-dark"])
 def test_no_page_has_a_serious_axe_finding_or_scrolls_sideways(world, visit, chat, context):
     urls = every_page(world, chat)

@@ -15,6 +15,8 @@ from tests.needs import missing
 from tests.pages import CUT_OFF, stored
 from tests.world import PASSWORD, sums
 
+pytestmark = pytest.mark.slow
+
 # No name can be looked up, so Firefox's own services stay off the network.
 OFFLINE = {"network.dns.disabled": True, "network.proxy.type": 0}
 

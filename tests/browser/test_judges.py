@@ -1,7 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.judges import Critic
 from tests.world import sums
+
+pytestmark = pytest.mark.slow
 
 
 def test_from_adding_a_judge_to_a_release_with_accepted_labels(world, visit, chat):

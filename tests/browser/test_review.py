@@ -1,9 +1,12 @@
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.pages import press, submit
 from tests.world import sums
+
+pytestmark = pytest.mark.slow
 
 
 def download(page, world, resolved, empty=False):

@@ -9,6 +9,8 @@ from annotation.models import Annotation, Lease
 from tests.pages import press, set_visibility, shown_ratings, submit, type_sign_in
 from tests.world import PASSWORD, sums
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(world, visit):

@@ -6,6 +6,8 @@ from playwright.sync_api import expect
 from tests.pages import PHONE, press, shown_ratings, stored, submit
 from tests.world import sums
 
+pytestmark = pytest.mark.slow
+
 ONE_STEP = [{"problem": "p", "steps": [text]} for text in ("Left", "Right")]
 
 

@@ -4,6 +4,7 @@ import http.client
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -109,14 +110,20 @@ def alive(process):
 
 
 @contextmanager
-def installation(folder, worker_id):
+def installation(folder, worker_id, template=None):
+    """With a `template`, it starts from a copy of that installation's database."""
     environment = {**os.environ, "STEPMARK_HOME": str(folder / "home")}
     environment.pop("DJANGO_SETTINGS_MODULE", None)
     database, name = os.environ.get("DATABASE_URL"), f"test_stepmark_{uuid.uuid4().hex}"
     if database:
         with psycopg.connect(database, autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            source = urlsplit(template.environment["DATABASE_URL"]).path[1:] if template else "template1"
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {source}")
         environment["DATABASE_URL"] = urlsplit(database)._replace(path=f"/{name}").geturl()
+    elif template:
+        shutil.copytree(
+            template.folder / "home", folder / "home", ignore=shutil.ignore_patterns("secret-key")
+        )
     if broker := os.environ.get("REDIS_URL"):
         # A Redis database for each test process, or their workers would take each other's messages.
         number = 15 - int(worker_id.removeprefix("gw").replace("master", "0")) % 8
@@ -130,8 +137,23 @@ def installation(folder, worker_id):
             connection.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory, worker_id):
+    """Making the tables takes several seconds, so it is done once."""
+    with installation(tmp_path_factory.mktemp("migrated"), worker_id) as stack:
+        assert stack.run("migrate").returncode == 0
+        yield stack
+
+
 @pytest.fixture
-def stack(tmp_path, worker_id):
+def stack(tmp_path, worker_id, migrated):
+    with installation(tmp_path, worker_id, migrated) as stack:
+        yield stack
+
+
+@pytest.fixture
+def empty_stack(tmp_path, worker_id):
+    """An installation with no tables yet."""
     with installation(tmp_path, worker_id) as stack:
         yield stack
 

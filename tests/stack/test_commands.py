@@ -10,7 +10,8 @@ from tests.world import sums, write_rows
 
 @pytest.mark.slow
 @pytest.mark.one_stack
-def test_the_loop_by_commands_on_an_empty_folder(stack, chat):
+def test_the_loop_by_commands_on_an_empty_folder(empty_stack, chat):
+    stack = empty_stack
     assert (
         stack.load(sums(3, ratings=[1, -1]) + sums(3, 3, ratings=[1, 1, 1]) + sums(5, 6))["solutions"] == 11
     )

@@ -92,7 +92,8 @@ def test_import_label_retrain_receive_the_new_models_pick_and_export(stack, chro
 
 @pytest.mark.slow
 @pytest.mark.one_stack
-def test_installed_from_a_git_url_it_serves_its_pages_and_static_files(stack):
+def test_installed_from_a_git_url_it_serves_its_pages_and_static_files(empty_stack):
+    stack = empty_stack
     stack.install(f"git+{ROOT.as_uri()}")
     stack.serve()
     for path, text in {"/sign-in/": "Sign in", "/static/workbench/main.js": "import"}.items():

@@ -100,8 +100,9 @@ def training(stack):
     return training_process(stack)
 
 
+@pytest.mark.slow
 @pytest.mark.one_stack
-@pytest.mark.parametrize("how", [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_the_server_leaves_no_process_behind(stack, training, how):
     assert len(stack.processes()) >= 3
     assert stack.stop(how) == (0 if how == signal.SIGINT else -how)

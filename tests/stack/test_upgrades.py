@@ -150,7 +150,8 @@ def turn_the_loop(site, before):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("commit", RELEASES, ids=lambda commit: commit[:7])
-def test_a_releases_project_opens_whole_and_carries_on(stack, second_stack, chat, commit):
+def test_a_releases_project_opens_whole_and_carries_on(empty_stack, second_stack, chat, commit):
+    stack = empty_stack
     release = check_out(commit, stack.folder / "release")
     stack.environment["STEPMARK_SERVERS"] = chat.url
     chat.answer = lambda body: reply("First wrong step: 2") if "First wrong" in str(body) else add_up(body)

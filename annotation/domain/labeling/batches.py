@@ -66,9 +66,12 @@ def eligible(project: Project, plan: BatchPlan) -> QuerySet[Solution]:
     return wanted.filter(~Exists(waiting)).exclude(gold__active=True)
 
 
-def nothing_left(plan: BatchPlan) -> NothingToPick:
+def nothing_left(project: Project, plan: BatchPlan) -> NothingToPick:
     where = "on train problems" if plan.within is None else "that match"
-    return NothingToPick(f"There are no solutions {where} left to label. Import or sample more.")
+    spared = (
+        ", or withdraw the accepted verdicts" if plan.within is None and verdicts.acceptance(project) else ""
+    )
+    return NothingToPick(f"There are no solutions {where} left to label. Import or sample more{spared}.")
 
 
 def labelers(project: Project) -> int:

@@ -15,6 +15,7 @@ from annotation.domain.judging import judge_scores
 from annotation.domain.learning import registry, score_sources
 from annotation.models import Annotation, Job, Membership, ModelVersion, Project, Score, Solution, User
 from annotation.models.chunks import in_chunks
+from rewardmodel.core.iterables import batched
 from rewardmodel.labels.agreement import STRONG_DISPUTE
 from rewardmodel.scoring.scores import ScoredSolution, uncertainty
 
@@ -83,7 +84,7 @@ def score(
     if not ids:
         return Scored(0, 0)
     before = model.scores.count()
-    parts = [ids[start : start + SHARD] for start in range(0, len(ids), SHARD)]
+    parts = list(batched(ids, SHARD))
     SCORE_SHARDS.share(attempt, ModelChoice(model=model.pk), parts, stage, len(ids))
     stored = model.scores.count() - before
     attempt.log(f"Solutions scored by {model}: {stored:,}.")

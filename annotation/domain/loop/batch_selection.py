@@ -20,6 +20,7 @@ from annotation.domain.loop import ranking, screening
 from annotation.domain.loop.pool_contents import PoolContents
 from annotation.models import Batch, Gold, Job, Membership, ModelVersion, Project, Solution
 from rewardmodel.core.errors import Refusal
+from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Mode, Split
 from rewardmodel.selection import strategies
 from rewardmodel.selection.picks import Pick, Pool, Ranking, Reason, Selection, shortlist_size
@@ -53,7 +54,7 @@ def start(member: Membership, plan: BatchPlan, preview: bool = False) -> Job:
     project, plan = member.project, plan.or_mode(member.project.default_mode)
     check(project, plan)
     if not batches.eligible(project, plan).exists():
-        raise batches.nothing_left(plan)
+        raise batches.nothing_left(project, plan)
     return (PREVIEW_BATCH if preview else OPEN_BATCH).enqueue(project, plan, member.user)
 
 
@@ -107,9 +108,8 @@ def _prepare_suggestions(attempt: Attempt, batch: Batch, source: ModelVersion, p
     """Get verdicts on the picks, and on the hidden gold questions, which must look like them."""
     gold = batch.project.gold.filter(gold_tasks.ASKABLE, use=Gold.Use.HIDDEN)
     ids = [*(pick.candidate.solution for pick in picks), *gold.values_list("solution", flat=True)]
-    for start in range(0, len(ids), batches.CHUNK):
-        chunk = Solution.objects.filter(pk__in=ids[start : start + batches.CHUNK])
-        judge_scores.ask_for_missing(attempt, source, chunk)
+    for chunk in batched(ids, batches.CHUNK):
+        judge_scores.ask_for_missing(attempt, source, Solution.objects.filter(pk__in=chunk))
     if without := gold.exclude(solution__in=suggestions.available(batch).values("solution")).count():
         batch.note += (
             f" Gold questions with no verdict from {source}, which come only as blind tasks: {without:,}."
@@ -262,7 +262,7 @@ def _select(attempt: Attempt, plan: BatchPlan, score_all: bool = False) -> tuple
     project, seed, notes = attempt.job.project, plan.seed or 0, []
     eligible = batches.eligible(project, plan)
     if not eligible.exists():
-        raise batches.nothing_left(plan)
+        raise batches.nothing_left(project, plan)
     model = _selector(project, plan)
     strategy = plan.strategy
     if model is None and strategy.signal.needs_model:
@@ -280,7 +280,7 @@ def _select(attempt: Attempt, plan: BatchPlan, score_all: bool = False) -> tuple
     picks, notes = selection.picks, notes + selection.notes
     if not picks:
         if not eligible.exists():
-            raise batches.nothing_left(plan)
+            raise batches.nothing_left(project, plan)
         if strategy.signal is Signal.DISAGREEMENT:
             raise NothingToPick(
                 "The judges differ on no solution in the pool. It takes two judges, "

@@ -69,6 +69,7 @@ RECORD = {
 NAMES = count()
 
 
+@pytest.mark.slow
 @settings(
     max_examples=30,
     derandomize=True,

@@ -11,6 +11,8 @@ from annotation.domain.labeling.batches import NothingToPick
 from annotation.models import Annotation, Gold, Lease, Solution
 from rewardmodel.core.records import Grade
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(6)
 SOMETIMES = {
     "correct": [True, False],

@@ -428,6 +428,7 @@ FORMATS = {
 }
 
 
+@pytest.mark.slow
 def test_any_mix_of_moves_follows_the_rules(db, tmp_path):
     seeded = settings(
         max_examples=int(os.environ.get("STATE_MACHINE_RUNS", 2)),

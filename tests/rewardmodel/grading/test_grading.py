@@ -231,3 +231,14 @@ def test_grades_agree_with_the_publisher_of_gsm8k(grader):
     grades = grader.grade([(final_answer(row["completion"]), row["answer"]) for row in rows])
     agreed = [(g is Grade.CORRECT) == row["published_correct"] for g, row in zip(grades, rows, strict=True)]
     assert sum(agreed) / len(rows) >= 0.995
+
+
+def test_a_product_of_n_terms_is_graded_and_a_repeated_pair_only_once(monkeypatch):
+    pairs = [
+        (r"\frac{\prod_{k=1}^n (4k^2 + 4k + 1)}{\prod_{k=1}^n (2k^2 + 2k + 1)}", "8n^2 + 1"),
+        ("|x| + |x|", "2|x|"),
+    ]
+    with Grader() as grader:
+        assert grader.grade(pairs) == [Grade.WRONG, Grade.CORRECT]
+        monkeypatch.setattr("rewardmodel.grading.grader.read_answer", None)
+        assert grader.grade(pairs[::-1]) == [Grade.CORRECT, Grade.WRONG]

@@ -113,6 +113,7 @@ def report_of(study):
         return study.report(performer)
 
 
+@pytest.mark.slow
 def test_a_prm_that_has_learnt_beats_a_vote_that_the_wrong_answer_ties(study):
     report = report_of(study("transfer", passes=100))
     at_4 = {arm: points[-1]["mean"] for arm, points in report["panels"][0]["arms"].items()}
@@ -123,6 +124,7 @@ def test_a_prm_that_has_learnt_beats_a_vote_that_the_wrong_answer_ties(study):
     assert {row["seeds"] for row in rows} == {"2"}
 
 
+@pytest.mark.slow
 def test_a_study_goes_on_after_an_interruption_and_counts_what_the_teacher_catches(study, monkeypatch):
     trained, seen = trials.trained, []
 
@@ -149,6 +151,7 @@ def test_a_study_goes_on_after_an_interruption_and_counts_what_the_teacher_catch
     assert "Outcomes from the answer check" not in report["panels"][1]["arms"]
 
 
+@pytest.mark.slow
 def test_each_strategy_spends_the_same_budget(study):
     report = report_of(study("active-learning"))
     assert [[point["x"] for point in points] for points in report["panels"][0]["arms"].values()] == [
