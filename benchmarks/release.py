@@ -4,7 +4,7 @@ import os
 import subprocess
 import tarfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,10 +27,7 @@ def trees() -> Iterator[dict[str, Path]]:
 @contextmanager
 def running(tree: Path) -> Iterator[None]:
     """Have the processes that start in this block import Stepmark from `tree`, and keep what they compile."""
-    variables = {
-        "PYTHONPATH": f"{tree}{os.pathsep}{ROOT}",
-        "PYTHONSAFEPATH": "1",
-        "PYTHONDONTWRITEBYTECODE": "",
-    }
-    with patch.dict(os.environ, variables):
+    variables = {"PYTHONPATH": f"{tree}{os.pathsep}{ROOT}", "PYTHONDONTWRITEBYTECODE": ""}
+    # Python and Celery both put the working directory first on the path.
+    with patch.dict(os.environ, variables), chdir(tree):
         yield

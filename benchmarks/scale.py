@@ -80,7 +80,7 @@ def write_corpus(path: Path, solutions: int) -> None:
 @contextmanager
 def installation(folder: str | None) -> Iterator[Path]:
     with TemporaryDirectory() as home, new_database() as url, patch.dict(os.environ, DATABASE_URL=url):
-        yield Path(folder or home)
+        yield Path(folder or home).resolve()
 
 
 @contextmanager
@@ -192,5 +192,5 @@ if __name__ == "__main__":
             sides = trees if options.release else ["today"]
             for size, side in product([16] if options.tiny else options.solutions, sides):
                 print(side)
-                with release.running(trees[side]), installation(options.keep) as place:
+                with installation(options.keep) as place, release.running(trees[side]):
                     run(place, size, options.formats, 300 if options.tiny else 1000)

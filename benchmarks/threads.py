@@ -20,7 +20,7 @@ while True:
     time.sleep(0.05 - busy)
 """
 JOB = """
-import os, subprocess, sys, time, torch
+import os, sys, time, torch
 from transformers import LlamaConfig, LlamaModel
 shape = dict(hidden_size=576, intermediate_size=1536, num_attention_heads=9, num_key_value_heads=3)
 model = LlamaModel(LlamaConfig(**shape, num_hidden_layers=3, vocab_size=10)).requires_grad_(False)
