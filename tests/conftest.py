@@ -13,6 +13,12 @@ from tests.needs import missing
 from tests.world import World
 
 
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """Start with the longest tests, so that no core waits for one of them at the end."""
+    items.sort(key=lambda item: "tests/stack/" not in item.nodeid)
+
+
 @pytest.fixture(autouse=True)
 def _fresh_rate_limits():
     """They are counted by the user's id, which the next test's user has too."""

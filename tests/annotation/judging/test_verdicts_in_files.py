@@ -1,6 +1,7 @@
 """Judges' verdicts through exports, releases and imports, and what is said of them."""
 
 import json
+import re
 from zipfile import ZipFile
 
 import pytest
@@ -69,5 +70,7 @@ def test_a_panel_says_which_of_its_judges_failed(world, chat):
     import_verdicts(world, {"critic": [FIRST]})
     add_judge(world, chat, "typo")
     chat.answer = lambda body: (401, {"error": {"message": "No such key"}}, {})
-    with pytest.raises(Refusal, match=r"The judge typo failed.*No such key"):
-        world.run("score", model=judge_scores.find(world.project, "judges").pk)
+    world.run("score", model=judge_scores.find(world.project, "judges").pk)
+    assert re.search(
+        r"goes on without.*The judge typo failed.*No such key", world.project.jobs.latest("pk").log
+    )
