@@ -16,18 +16,27 @@ def _settings(project: Any) -> dict[str, dict[str, Any]]:
     return found
 
 
+def _name(labeler: str) -> str:
+    return "judge" if labeler.strip().partition(":")[0] in NO_NAMES else labeler.strip()[:200]
+
+
 def name_judges(apps: Apps, schema_editor: object) -> None:
     """A judge's labels that were made here go by its model, and imported ones by their labeler."""
     labels = apps.get_model("annotation", "Annotation").objects
     for project in apps.get_model("annotation", "Project").objects.all():
         theirs, settings = labels.filter(project=project, method="judge"), _settings(project)
         for labeler in set(theirs.filter(model_name="").values_list("labeler", flat=True)):
-            name = "judge" if labeler.strip().partition(":")[0] in NO_NAMES else labeler.strip()[:200]
-            theirs.filter(model_name="", labeler=labeler).update(model_name=name)
+            theirs.filter(model_name="", labeler=labeler).update(model_name=_name(labeler))
         for name in sorted(set(theirs.values_list("model_name", flat=True))):
             judge, _ = project.judges.get_or_create(name=name)
             if name in settings:
                 judge.rubrics.get_or_create(version=1, defaults={"stored_settings": settings[name]})
+
+
+def unname_judges(apps: Apps, schema_editor: object) -> None:
+    imported = apps.get_model("annotation", "Annotation").objects.filter(method="judge").exclude(origin=None)
+    for labeler in set(imported.values_list("labeler", flat=True)):
+        imported.filter(labeler=labeler, model_name=_name(labeler)).update(model_name="")
 
 
 def mark_filtered_batches(apps: Apps, schema_editor: object) -> None:
@@ -41,6 +50,6 @@ class Migration(migrations.Migration):
     dependencies = [("annotation", "0011_judges")]
 
     operations = [
-        migrations.RunPython(name_judges, migrations.RunPython.noop),
+        migrations.RunPython(name_judges, unname_judges),
         migrations.RunPython(mark_filtered_batches, migrations.RunPython.noop),
     ]
