@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from django.db import connection, models
-from django.test.utils import CaptureQueriesContext
 
 from annotation.models import Lease, Problem, User, prepared
 from tests.needs import ROOT
@@ -44,11 +43,12 @@ def compared(monkeypatch):
     every, seen = prepared.every, defaultdict(set)
 
     def both(build, *values):
-        with CaptureQueriesContext(connection) as queries:
+        queries = []
+        with connection.execute_wrapper(lambda run, sql, *more: queries.append(sql) or run(sql, *more)):
             found, expected = every(build, *values), list(build(*values))
         assert plain(found) == plain(expected)
         # A lost lock would change no result here, so the statements are compared for it.
-        ours, orms = (query["sql"].partition(" FOR ")[2] for query in queries)
+        ours, orms = (sql.partition(" FOR ")[2] for sql in queries)
         assert ours == orms
         if found:
             seen[Path(build.__code__.co_filename).resolve(), build.__code__.co_firstlineno].add(values)
