@@ -107,7 +107,7 @@ def client() -> Any:
 
     from annotation.models import User
 
-    user = User.objects.get()
+    user = User.objects.get(username="admin")
     made = Client(
         headers={"Authorization": f"Token {AuthToken.objects.create(user)[1]}", "Host": "localhost"}
     )

@@ -15,7 +15,10 @@ def choices(kind: type[StrEnum]) -> list[tuple[str, str]]:
 
 
 def index(name: str, fields: str, condition: models.Q | None = None) -> models.Index:
-    """Return a covering index. Rows of text are some kilobytes each, so pages count from the index alone."""
+    """Return a covering index. Rows of text are some kilobytes each, so pages count from the index alone.
+
+    They must use `Count("*")`, since PostgreSQL would read each row for its id.
+    """
     return models.Index(fields=fields.split(), name=name, condition=condition)
 
 

@@ -118,7 +118,7 @@ def reported_problems(project_id: int, member_id: int) -> QuerySet[Annotation, A
 
 def labelled_twice(project: Project) -> QuerySet[Annotation, Any]:
     """Ids of the solutions that have more than one label."""
-    counted = Annotation.objects.filter(project=project).values("solution").annotate(labels=Count("pk"))
+    counted = Annotation.objects.filter(project=project).values("solution").annotate(labels=Count("*"))
     return counted.filter(labels__gt=1).values("solution")
 
 

@@ -195,9 +195,9 @@ def set_assignees(batch: Batch, names: Collection[str], by: User | None) -> None
 
 def _beyond(batch: Batch, members: list[Membership]) -> int:
     """How many tasks want more labels than these members have yet to give them."""
-    wanted = batch.slots.filter(state=Slot.State.OPEN).values_list("task").annotate(Count("pk"))
+    wanted = batch.slots.filter(state=Slot.State.OPEN).values_list("task").annotate(rows=Count("*"))
     done = Lease.objects.filter(task__batch=batch, member__in=members, state=Lease.State.SUBMITTED)
-    given = dict(done.values_list("task").annotate(Count("pk")))
+    given = dict(done.values_list("task").annotate(rows=Count("*")))
     return sum(count > len(members) - given.get(task, 0) for task, count in wanted)
 
 
@@ -246,7 +246,7 @@ def like_the_last(project: Project) -> BatchPlan:
 
 def proposed_strategy(project: Project) -> Strategy:
     """What the pages start from, by how often answers are wrong. Commands keep their defaults."""
-    grades = dict(Solution.objects.of(project).values_list("grade").annotate(Count("pk")))
+    grades = dict(Solution.objects.of(project).values_list("grade").annotate(rows=Count("*")))
     wrong, correct = grades.get(Grade.WRONG, 0), grades.get(Grade.CORRECT, 0)
     return best_for(wrong / (wrong + correct) if wrong else None)
 

@@ -51,9 +51,9 @@ def open_tasks(project: Project) -> int:
 
 
 def status(project: Project) -> Status:
-    splits = dict(Problem.objects.of(project).values_list("split").annotate(Count("pk")))
-    grades = dict(Solution.objects.of(project).values_list("grade").annotate(Count("pk")))
-    sources = dict(annotations.current(project).values_list("source").annotate(Count("pk")))
+    splits = dict(Problem.objects.of(project).values_list("split").annotate(rows=Count("*")))
+    grades = dict(Solution.objects.of(project).values_list("grade").annotate(rows=Count("*")))
+    sources = dict(annotations.current(project).values_list("source").annotate(rows=Count("*")))
     waiting, pool = open_tasks(project), batches.pool(project).count()
     new_labels = training.new_labels(project)[:MANY].count()
 

@@ -28,7 +28,7 @@ def export(request: HttpRequest, member: Membership) -> HttpResponseBase:
             if not (wants_reason and begun.notice):
                 return downloads.export(member, form.settings(), begun)
     labels = annotations.current(project)
-    sources = Counter(dict(labels.values_list("source").annotate(Count("pk"))))
+    sources = Counter(dict(labels.values_list("source").annotate(rows=Count("*"))))
     left_out = project.members.filter(labels_excluded=True)
     excluded = labels.filter(annotations.BY_EXCLUDED).count() if left_out.exists() else 0
     context = {
