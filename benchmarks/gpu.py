@@ -18,8 +18,8 @@ from transformers import LlamaConfig, LlamaModel
 
 from benchmarks import argument_parser
 from rewardmodel import Progress, Rating, Scorer, TrainingSettings, Trajectory, train
+from rewardmodel.network.devices import default_device
 from rewardmodel.network.loading import quiet
-from rewardmodel.network.model import default_device
 from rewardmodel.network.tiny import new_tiny
 from rewardmodel.training.settings import Precision, Preset
 

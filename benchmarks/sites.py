@@ -13,7 +13,7 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -122,21 +122,15 @@ class Stepmark(Site):
     def python(self, code: str) -> str:
         return self.command("shell", "--verbosity", 0, "--command", code)
 
+    def worker(self, queue: str) -> AbstractContextManager[None]:
+        celery = [sys.executable, "-m", "celery", "--app", "annotation.site.celery"]
+        return self.running(*celery, "worker", "--queues", queue, "--pool", "threads")
+
     @contextmanager
     def serving(self) -> Iterator[None]:
         web = ["gunicorn", "--config", "python:annotation.site.gunicorn", "--bind", self.address, *GUNICORN]
-        worker = [
-            "celery",
-            "--app",
-            "annotation.site.celery",
-            "worker",
-            "--queues",
-            "data",
-            "--pool",
-            "threads",
-        ]
         with (
-            self.running(sys.executable, "-m", *worker),
+            self.worker("data"),
             self.running(sys.executable, "-m", *web, ready="/healthz"),
         ):
             deadline = time.monotonic() + 90

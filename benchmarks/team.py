@@ -6,7 +6,6 @@ It is meant for PostgreSQL, which DATABASE_URL names.
 import json
 import re
 import statistics
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -82,17 +81,7 @@ def team_during_training(site: Stepmark, size: Size) -> float:
     site.load([row | {"ratings": RATINGS} for row in rows[: size.labelled]] + rows[size.labelled :])
     site.open_tasks(size.open_tasks)
     people = site.people(size.team)
-    worker = [
-        "celery",
-        "--app",
-        "annotation.site.celery",
-        "worker",
-        "--queues",
-        "models",
-        "--pool",
-        "threads",
-    ]
-    with site.running(sys.executable, "-m", *worker):
+    with site.worker("models"):
         job = site.call("POST", f"{site.api}models/", site.token, {"base_model": "tiny", "epochs": 1000})[
             "job"
         ]

@@ -6,9 +6,10 @@ import torch
 
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind
+from rewardmodel.network.devices import default_precision
 from rewardmodel.network.encoding import Labels
 from rewardmodel.network.layers import layer_count
-from rewardmodel.network.model import RewardModel, default_precision
+from rewardmodel.network.model import RewardModel
 from rewardmodel.training.estimates import quick_depths
 from rewardmodel.training.settings import CPU_BASE, GPU_BASE, TINY, Preset, TrainingSettings
 

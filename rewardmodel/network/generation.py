@@ -10,8 +10,8 @@ from rewardmodel.core.validation import storable
 from rewardmodel.generators.interface import Messages, Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.network import loading
+from rewardmodel.network.devices import default_device, default_precision, memory_advice
 from rewardmodel.network.encoding import encodable
-from rewardmodel.network.model import default_device, default_precision, memory_advice
 
 
 class LocalModel:

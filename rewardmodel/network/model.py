@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,58 +13,19 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind, Rating, StepProbabilities
 from rewardmodel.network import linear, surprise
+from rewardmodel.network.devices import default_device
 from rewardmodel.network.encoding import Branch, Layout, PrefixTree
 from rewardmodel.network.layers import captured, layer_count, truncate_config
 from rewardmodel.network.packing import Pack, batches, pack
 from rewardmodel.network.pruning import LastBlock
-from rewardmodel.training.hardware import hardware
 from rewardmodel.training.settings import Pooling, Precision
 
 CLASSES = {Kind.PRM: tuple(Rating), Kind.ORM: (Rating.NEGATIVE, Rating.POSITIVE)}
 WINDOWS = ("sliding_window", "attention_chunk_size", "window_size", "attention_window", "local_attention")
 CLASS_NAMES = {Kind.PRM: ("negative", "neutral", "positive"), Kind.ORM: ("wrong", "correct")}
-_GPU_FULL = ("CUDA error: out of memory", "STATUS_ALLOC_FAILED")
 
 # Where a step lies in a batch: its row, and the columns of its tokens.
 Place = tuple[int, range]
-
-
-def default_device() -> torch.device:
-    return (
-        torch.device("cuda", torch.cuda.current_device())
-        if torch.cuda.is_available()
-        else torch.device("cpu")
-    )
-
-
-def named_device(name: str) -> torch.device:
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise Refusal(f"The device {name} cannot be used: {str(error).splitlines()[0]:.200}") from None
-
-
-def describe_device(device: torch.device) -> str:
-    """Say which device this is and, for a CPU, why it is no GPU."""
-    if device.type == "cuda":
-        gpu = torch.cuda.get_device_properties(device)
-        return f"GPU: {gpu.name}, {round(gpu.total_memory / 2**30)} GB."
-    if device.type != "cpu" or torch.cuda.is_available():
-        return f"{device.type.upper()}, as asked."
-    return f"CPU. {hardware().obstacle or _cuda_error()}"
-
-
-def _cuda_error() -> str:
-    try:
-        torch.cuda.init()
-    except (RuntimeError, AssertionError) as error:
-        return f"torch cannot start CUDA: {str(error).strip().splitlines()[0]}"
-    return "torch sees no GPU."
-
-
-def default_precision(device: torch.device) -> Precision:
-    native = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return Precision.BF16 if native else Precision.FLOAT32
 
 
 class RewardModel:
@@ -400,19 +360,3 @@ def finite(value: float) -> float:
             "Train with a lower learning rate, or in float32 if this was bf16."
         )
     return value
-
-
-@contextmanager
-def memory_advice(advice: str) -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        # torch has no class of error for this on a CPU, nor when a CUDA library fails to allocate.
-        on_gpu = isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _GPU_FULL)
-        if on_gpu or isinstance(error, MemoryError) or "allocate memory" in str(error):
-            raise Refusal(f"The {'GPU' if on_gpu else 'machine'} ran out of memory. {advice}") from error
-        if "no kernel image is available" in str(error):
-            raise Refusal(
-                "This torch does not support this GPU. Install one built for another CUDA."
-            ) from error
-        raise

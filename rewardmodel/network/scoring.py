@@ -10,14 +10,14 @@ from rewardmodel.core.errors import Refusal
 from rewardmodel.core.iterables import batched
 from rewardmodel.core.records import Kind, StepProbabilities
 from rewardmodel.network import foreign, loading
-from rewardmodel.network.features import FeatureCache
-from rewardmodel.network.model import (
+from rewardmodel.network.devices import (
     default_device,
     default_precision,
     describe_device,
     memory_advice,
     named_device,
 )
+from rewardmodel.network.features import FeatureCache
 from rewardmodel.scoring.scores import Reduce, ScoredSolution
 from rewardmodel.text.solutions import Solution, split_solution
 from rewardmodel.text.steps import Splitter

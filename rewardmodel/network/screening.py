@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from rewardmodel.network import prefixes
-from rewardmodel.network.model import memory_advice
+from rewardmodel.network.devices import memory_advice
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.text.solutions import Solution, split_solution
 from rewardmodel.training.settings import Precision

@@ -5,7 +5,7 @@ from timeit import repeat
 
 import torch
 
-from rewardmodel.network.model import default_device, default_precision, describe_device, memory_advice
+from rewardmodel.network.devices import default_device, default_precision, describe_device, memory_advice
 from rewardmodel.training.settings import Precision
 
 

@@ -15,9 +15,10 @@ from rewardmodel.core.records import Example, Kind, Outcome, StepProbabilities
 from rewardmodel.evaluation import steps as measures
 from rewardmodel.network import defaults, loading, quick, tracking
 from rewardmodel.network.checkpoints import Checkpoints
+from rewardmodel.network.devices import default_precision, describe_device, memory_advice
 from rewardmodel.network.encoding import Labels, encode_labels
 from rewardmodel.network.features import FeatureCache
-from rewardmodel.network.model import RewardModel, default_precision, describe_device, memory_advice
+from rewardmodel.network.model import RewardModel
 from rewardmodel.network.objectives import LabelLoss, TextLoss
 from rewardmodel.network.optimization import Descent, Stage, adapters
 from rewardmodel.network.packing import Pack

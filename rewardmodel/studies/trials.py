@@ -16,7 +16,7 @@ from rewardmodel.core.records import Grade, Rating
 from rewardmodel.evaluation.best_of_n import Pool
 from rewardmodel.evaluation.candidates import EvaluatedSolution, grouped
 from rewardmodel.network import defaults
-from rewardmodel.network.model import default_device
+from rewardmodel.network.devices import default_device
 from rewardmodel.network.refitting import RefittableScorer
 from rewardmodel.network.scoring import Scorer
 from rewardmodel.network.tiny import one_thread

@@ -3,25 +3,22 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 from django.db.models import Count, F, Max, Q, QuerySet, Value
 
 from annotation.domain.core import kinds, projects
-from annotation.domain.corpus import annotations, corpus, duplicates, grading, splits, stored_scores, verdicts
-from annotation.domain.exchange import overlong
+from annotation.domain.corpus import corpus, duplicates, grading, splits, stored_scores, verdicts
+from annotation.domain.exchange import imported_labels, overlong
 from annotation.domain.exchange.amendments import KEEPS_ADMINS_GRADE, KEEPS_ANSWER, KEEPS_GRADE, Amendments
 from annotation.domain.exchange.grouping import Grouping
 from annotation.domain.exchange.label_matching import CopyCounter, LabelMatcher
 from annotation.domain.jobs.job_queue import Attempt
 from annotation.models import Annotation, Gold, Import, ModelVersion, Problem, Review, Solution, bulk
 from rewardmodel.core.records import AutolabelMethod, Grade, Mode, Split
-from rewardmodel.formats import messages, prm800k
 from rewardmodel.formats.entries import Entry, Sample
 from rewardmodel.formats.spool import Summary
 from rewardmodel.grading import Grader
-from rewardmodel.labels.labels import label_from_ratings
 from rewardmodel.labels.tags import clean_tags
 from rewardmodel.text.token_limits import Overlong
 
@@ -280,48 +277,18 @@ class Stager:
     def _annotations(self, placed: Sequence[tuple[Sample, Solution]]) -> list[Annotation]:
         made = []
         for sample, solution in placed:
-            if annotation := self._annotation(sample):
+            if annotation := imported_labels.build(self.origin, self.labels_by, sample):
                 annotation.solution = solution.duplicate_of or solution
                 if annotation.method == AutolabelMethod.JUDGE and not annotation.model_name:
                     annotation.model_name = verdicts.imported_name(annotation.labeler)
                 made.append(annotation)
-        new = self._labels.new_among(_without_our_own(made))
+        new = self._labels.new_among(imported_labels.without_our_own(made))
         for label in (label for label in new if label.tags):
             # The project may be about to get an agent's tags. Its own spelling comes last, and so wins.
             known = [*self._tags, *kinds.TAGS[kinds.Kind.AGENT], *self.project.tags]
             label.tags = [clean_tags(names, known) for names in label.tags]
             self._tags.update(name for names in label.tags for name in names)
         return new
-
-    def _annotation(self, sample: Sample) -> Annotation | None:
-        common = {
-            "project_id": self.project.pk,
-            "origin_id": self.origin.pk,
-            **_source_fields(self.labels_by),
-        }
-        if sample.ratings:
-            label, mode = label_from_ratings(sample.steps or [], sample.ratings)
-            common |= _stated_source(sample.labeler) if sample.conversation else {}
-            common |= {"tags": sample.tags, "corrected_steps": sample.corrected_steps}
-            labeler = sample.labeler.removeprefix(messages.JUDGE) if sample.conversation else sample.labeler
-            return annotations.build(label, mode=mode, labeler=labeler, **common)
-        record = sample.record
-        if not (record and record.tally):
-            return None
-        common |= _stated_source(record.labeler or "")
-        kind = "screening" if record.screening else "gold" if record.quality_control else "work"
-        return annotations.from_tally(
-            record.tally,
-            mode=record.mode,
-            made_at=record.made_at,
-            document=record.document,
-            header=record.header,
-            fingerprint=record.fingerprint,
-            suggested=record.suggested,
-            **common
-            | {"kind": kind, "generation": record.generation, "labeler": record.labeler or ""}
-            | record.more,
-        )
 
     def _imported_model(self) -> QuerySet[ModelVersion]:
         """The model that holds the project's imported scores, if there is one yet."""
@@ -350,53 +317,3 @@ class Stager:
                     "Solutions that do not get the file's scores, as they have others or other steps"
                 ] += 1
         bulk.insert(rows)
-
-
-def _without_our_own(labels: list[Annotation]) -> list[Annotation]:
-    """Leave out labels that were made here and exported as ratings, by which alone they can be known."""
-    rated = (row for row in labels if row.solution.pk and not row.header)
-    named = [row for row in rated if prm800k.is_pseudonym(row.labeler) or row.method == AutolabelMethod.JUDGE]
-    if not named:
-        return labels
-    stored = Annotation.objects.filter(solution__in={row.solution.pk for row in named}, header="")
-    ours = {
-        (row.solution_id, _exported_labeler(row), _rated(row))
-        for row in stored.filter(origin=None).select_related("member__user")
-    }
-    return [
-        row
-        for row in labels
-        if row.header or (row.solution.pk, _exported_labeler(row), _rated(row)) not in ours
-    ]
-
-
-def _exported_labeler(row: Annotation) -> str:
-    if row.method == AutolabelMethod.JUDGE:
-        return messages.JUDGE + row.model_name
-    if row.origin_id:
-        return row.labeler
-    return str(row.member.user.pseudonym) if row.member else prm800k.nameless(row.source, row.method)
-
-
-def _rated(row: Annotation) -> tuple[tuple[int, int], ...]:
-    return tuple((step, rating) for step, rating in enumerate(row.label.ratings()) if rating is not None)
-
-
-def _stated_source(labeler: str) -> dict[str, str]:
-    """An export gives the source of a label that no person made as its labeler, such as `model:judge`."""
-    if labeler.startswith(messages.JUDGE):
-        return _source_fields(AutolabelMethod.JUDGE.value)
-    source, _, method = labeler.partition(":")
-    if source not in prm800k.NOT_PEOPLE:
-        return {}
-    return _source_fields(method if source == "model" and method in list(AutolabelMethod) else source)
-
-
-@cache
-def _source_fields(name: str) -> dict[str, str]:
-    """Turn the name of a source, or of an autolabel method, into an annotation's fields."""
-    return (
-        {"source": Annotation.Source.MODEL, "method": name}
-        if name in list(AutolabelMethod)
-        else {"source": name, "method": ""}
-    )

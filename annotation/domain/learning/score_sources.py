@@ -44,7 +44,7 @@ class LocalModel:
 
     def load_to_screen(self) -> "Screener | None":
         """Get ready to score in part. None on a GPU, which gains too little, or if the base cannot."""
-        from rewardmodel.network.model import default_device
+        from rewardmodel.network.devices import default_device
         from rewardmodel.network.screening import Screener
 
         if default_device().type != "cpu":

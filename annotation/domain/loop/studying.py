@@ -172,7 +172,7 @@ def _samples(project: Project, split: Split) -> QuerySet[Solution]:
 def _material(attempt: Attempt, experiment: Experiment) -> Path:
     """Write the project's data to a file named by its hash, so that the same data finds its finished runs."""
     from rewardmodel.network import defaults
-    from rewardmodel.network.model import default_device
+    from rewardmodel.network.devices import default_device
 
     project = attempt.job.project
     truths = _truths(annotations.settled(project).filter(solution__problem__split=Split.TRAIN))

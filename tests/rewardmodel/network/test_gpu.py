@@ -6,7 +6,7 @@ from transformers import AutoModelForCausalLM
 
 from rewardmodel import Progress, Refusal, Scorer, TrainingSettings, train
 from rewardmodel.evaluation.steps import log_loss
-from rewardmodel.network.model import default_device, describe_device
+from rewardmodel.network.devices import default_device, describe_device
 from rewardmodel.serving import remote
 from tests.reward_servers import served
 from tests.rewardmodel.network.bases import BAD, GOOD, IDLE, Recorder, outcomes, save_base, verdicts
