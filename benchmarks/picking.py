@@ -22,13 +22,14 @@ from rewardmodel.studies.material import Item, Material
 from rewardmodel.studies.measures import Measure
 from rewardmodel.studies.trials import Run
 
-INFORMATIVE = {"strategy": "informative", "retrain": True}
+INFORMATIVE = active_learning.ARMS["informative, retrained"]
 VARIANTS = {
     "uniform": {"strategy": "uniform"},
     "informative": INFORMATIVE,
-    "without a model": {"strategy": "informative", "without": "scores"},
+    "without a model": INFORMATIVE | {"retrain": False, "without": "scores"},
     "without reference answers": INFORMATIVE | {"without": "grades"},
     "without the uniform share": INFORMATIVE | {"uniform_share": 0.0},
+    "without class weights": INFORMATIVE | {"rare_flaws": 0.0},
 }
 
 
@@ -40,7 +41,11 @@ class Ablations(active_learning.ActiveLearning):
             scores = dict.fromkeys(left, ScoredSolution([], [], 0))
         if run.get("without") == "grades":
             pool = [item._replace(grade=Grade.UNDECIDED) for item in pool]
-        with patch.object(informative, "UNIFORM_SHARE", run.get("uniform_share", informative.UNIFORM_SHARE)):
+        with patch.multiple(
+            informative,
+            UNIFORM_SHARE=run.get("uniform_share", informative.UNIFORM_SHARE),
+            RARE_FLAWS=run.get("rare_flaws", informative.RARE_FLAWS),
+        ):
             return super().pick(pool, left, scores, known, count, run)
 
 

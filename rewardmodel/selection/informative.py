@@ -7,6 +7,7 @@ A solution is worth what its reachable steps remove, and solutions are picked gr
 
 A wrong answer proves that some step is wrong, so reach and expected error are conditioned on the grade.
 That is the idea behind `convincing-wrong`. Counting n-grams keeps it from finding one error many times.
+Where flawed solutions are rare, class weights make them worth more, since the model lacks negatives most.
 """
 
 import math
@@ -40,6 +41,8 @@ CONTENDERS, NEAR_ENOUGH = 256, 0.95
 # The score of a step about which nothing is known.
 PRIOR_SCORE = 0.85
 LEAST_DOUBT = 0.01
+# Flawed solutions are rare if their expected share of the shortlist is under this.
+RARE_FLAWS = 1 / 3
 # The chance of each grade for a solution that has a wrong step, and for one that has none.
 GRADE_LIKELIHOODS: dict[str, tuple[float, float]] = {Grade.WRONG: (0.8, 0.01), Grade.CORRECT: (0.2, 0.99)}
 
@@ -110,6 +113,8 @@ class _Forecast(NamedTuple):
     reach: list[float]
     error: list[float]
     """The root of the model's expected squared error on the step, if the labeler gets to it."""
+    flawed: float
+    """The chance that some step is wrong."""
 
 
 def _forecast(solution: PoolSolution) -> _Forecast:
@@ -127,7 +132,15 @@ def _forecast(solution: PoolSolution) -> _Forecast:
         error.append(math.sqrt(posterior * (1 - p) ** 2 + (1 - posterior) * p**2))
     reach = accumulate(reversed(sound), operator.mul, initial=1.0)
     read = min(count, STEPS_PER_SOLUTION)
-    return _Forecast(list(islice(reach, read)), error[::-1][:read])
+    return _Forecast(list(islice(reach, read)), error[::-1][:read], 1 - math.prod(sound))
+
+
+def _class_weights(flawed: Floats) -> Floats:
+    """Each solution's expected weight, if the flawed ones are to weigh as much in all as the sound ones."""
+    share = flawed.mean()
+    if share >= RARE_FLAWS:
+        return np.ones_like(flawed)
+    return np.asarray(1 - flawed + flawed * (1 - share) / share)
 
 
 class _Summary(NamedTuple):
@@ -152,11 +165,12 @@ class _Shortlist:
     vocabulary: NDArray[np.uint32]
     """Each column's hash, sorted."""
     mass: Floats
+    flawed: Floats
 
     @classmethod
     def read(cls, pool: Iterable[PoolSolution], at_least: int) -> Self:
         solutions: list[_Summary] = []
-        reach, error, starts = array("d"), array("d"), [0]
+        reach, error, flawed, starts = array("d"), array("d"), array("d"), [0]
 
         def texts() -> Iterator[str]:
             characters = 0
@@ -164,6 +178,7 @@ class _Shortlist:
                 forecast = _forecast(s)
                 reach.extend(forecast.reach)
                 error.extend(forecast.error)
+                flawed.append(forecast.flawed)
                 starts.append(len(reach))
                 scores = s.step_scores and s.step_scores[:STEPS_PER_SOLUTION]
                 solutions.append(_Summary(s.id, s.problem, s.grade, s.score, scores, s.capped_by))
@@ -185,7 +200,7 @@ class _Shortlist:
             shape=(len(reach), len(vocabulary)),
         )
         mass = (np.array(reach) * error) @ steps
-        return cls(solutions, np.array(starts), np.array(reach), steps, vocabulary, mass)
+        return cls(solutions, np.array(starts), np.array(reach), steps, vocabulary, mass, np.array(flawed))
 
     def count(self, steps: Iterable[tuple[str, float]]) -> Floats:
         """For each n-gram, the summed weight of the first `RATED_LIMIT` of `steps` that have it."""
@@ -200,7 +215,7 @@ class _Shortlist:
 
     def shares(self) -> csr_array:
         """A row for each solution: how much of each n-gram's gain it earns, for the cost of reading it."""
-        cost = 1 + np.add.reduceat(self.reach, self.starts[:-1])
+        cost = (1 + np.add.reduceat(self.reach, self.starts[:-1])) / _class_weights(self.flawed)
         weights = self.reach / np.diff(self.steps.indptr) / np.repeat(cost, np.diff(self.starts))
         return csr_array((weights.astype(np.float32), np.arange(len(weights)), self.starts)) @ self.steps
 

@@ -26,7 +26,8 @@ from rewardmodel.studies.trials import Design, Result, Run
 UNIFORM = "uniform"
 ARMS: dict[str, dict[str, Any]] = {
     UNIFORM: {"strategy": Strategy.UNIFORM},
-    f"{Strategy.INFORMATIVE}, retrained": {"strategy": Strategy.INFORMATIVE, "retrain": True},
+    # Finished runs are kept under these values, so a change to a strategy needs a new `version`.
+    f"{Strategy.INFORMATIVE}, retrained": {"strategy": Strategy.INFORMATIVE, "retrain": True, "version": 2},
     **{
         f"{strategy}, {'retrained' if retrain else 'fixed'}": {"strategy": strategy, "retrain": retrain}
         for strategy in (Strategy.CONVINCING_WRONG, Strategy.UNCERTAINTY)

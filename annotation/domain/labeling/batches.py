@@ -26,9 +26,9 @@ from annotation.models import (
 )
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.iterables import batched
-from rewardmodel.core.records import Grade, Split
+from rewardmodel.core.records import Split
 from rewardmodel.selection.picks import Pick, Reason
-from rewardmodel.selection.strategies import Strategy, best_for
+from rewardmodel.selection.strategies import PROPOSED_STRATEGY
 
 CHUNK = 500
 
@@ -244,12 +244,5 @@ def like_the_last(project: Project) -> BatchPlan:
     )
 
 
-def proposed_strategy(project: Project) -> Strategy:
-    """What the pages start from, by how often answers are wrong. Commands keep their defaults."""
-    grades = dict(Solution.objects.of(project).values_list("grade").annotate(rows=Count("*")))
-    wrong, correct = grades.get(Grade.WRONG, 0), grades.get(Grade.CORRECT, 0)
-    return best_for(wrong / (wrong + correct) if wrong else None)
-
-
 def proposed(project: Project) -> BatchPlan:
-    return like_the_last(project).but(strategy=proposed_strategy(project))
+    return like_the_last(project).but(strategy=PROPOSED_STRATEGY)

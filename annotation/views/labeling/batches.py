@@ -15,7 +15,7 @@ from annotation.forms.mending import AssigneesForm
 from annotation.models import Membership, Role, Slot
 from annotation.views.access import FORM, POST, page_of, posted, refusals_on, requires, set_up_again
 from rewardmodel.core.records import Mode
-from rewardmodel.selection.strategies import Strategy
+from rewardmodel.selection.strategies import PROPOSED_STRATEGY, Strategy
 
 
 @requires(Role.RESEARCHER)
@@ -41,7 +41,7 @@ def create(request: HttpRequest, member: Membership) -> HttpResponse:
     else:
         available = browsing.solutions(project, within).count()
         size = min(available, batch_settings.MAX_SIZE)
-    usual = batches.proposed_strategy(project) if within is None else Strategy.UNIFORM
+    usual = PROPOSED_STRATEGY if within is None else Strategy.UNIFORM
     strategy = request.GET.get("strategy", usual)
     initial = {"size": size, "strategy": strategy, "again": filtered == "labels", **earlier}
     form = BatchForm(project, within, posted(request), initial=initial)

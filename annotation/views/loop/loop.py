@@ -12,14 +12,13 @@ from annotation.forms.batches import PolicyForm
 from annotation.models import Membership, Role
 from annotation.views.access import FORM, POST, posted, refusals_on, requires
 from annotation.views.learning import plots
+from rewardmodel.selection.strategies import PROPOSED_STRATEGY
 
 
 @requires(Role.RESEARCHER, FORM)
 def show_loop(request: HttpRequest, member: Membership) -> HttpResponse:
     project = member.project
-    form = PolicyForm(
-        project, posted(request), initial=project.policy or {"strategy": batches.proposed_strategy(project)}
-    )
+    form = PolicyForm(project, posted(request), initial=project.policy or {"strategy": PROPOSED_STRATEGY})
     if form.is_valid():
         with refusals_on(form):
             if "save" in request.POST:

@@ -119,15 +119,3 @@ def test_browse_sorts_and_filters_by_score_grade_and_doubt(world, query, expecte
     if "order" not in query:
         listed = world.api(world.researcher).get("solutions", **query).json()["results"]
         assert [row["id"] for row in listed] == expected
-
-
-def test_pages_propose_the_papers_rule_where_wrong_answers_are_rare(world):
-    def proposed():
-        client = world.client(world.researcher)
-        forms = (("new-batch", "form"), ("loop", "form"), ("train", "batch_form"))
-        return {client.get(world.url(page)).context[form].initial["strategy"] for page, form in forms}
-
-    world.load(sums(9) + sums(1, 9, correct=False))
-    assert proposed() == {"convincing-wrong"}
-    world.load(sums(2, 10, correct=False))
-    assert proposed() == {"informative"}

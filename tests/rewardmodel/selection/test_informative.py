@@ -83,6 +83,28 @@ def test_a_wrong_answer_that_the_model_likes_beats_a_right_one_and_one_that_it_h
     assert first.why.startswith("The answer is wrong, yet the model scores the solution 0.95")
 
 
+@pytest.mark.parametrize(("other_wrong_answers", "first"), [(0, TAX), (20, AREA)])
+@pytest.mark.parametrize(
+    ("sound", "flawed"),
+    [
+        ({"grade": "correct", "score": 0.9}, {"grade": "wrong", "score": 0.9}),
+        ({"grade": "correct"}, {"grade": "wrong"}),
+        ({"score": 0.97}, {"score": 0.3}),
+    ],
+    ids=["graded and scored", "no model", "no reference answers"],
+)
+def test_a_likely_flaw_beats_a_more_common_step_only_where_flaws_are_rare(
+    sound, flawed, other_wrong_answers, first
+):
+    solutions = pool(
+        *[{"steps": [AREA], **sound}] * 20,
+        {"steps": [TAX], **flawed},
+        *[{"steps": [SPEED], "grade": "wrong"}] * other_wrong_answers,
+    )
+    [one] = pick(solutions, 1, rated=[RatedStep(SPEED, -1)] * 50)
+    assert solutions[one.id].steps == [first]
+
+
 def test_without_a_model_no_reason_speaks_of_one():
     picks = pick(pool({"steps": [AREA], "grade": "wrong"}, [SPEED]), 2)
     assert len(picks) == 2
