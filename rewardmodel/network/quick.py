@@ -120,7 +120,8 @@ def _log_estimate(model: RewardModel, tokens: int, progress: Progress) -> None:
     if model.device.type == "cpu" and parameters * tokens > LONG_FORWARD_PASS:
         seconds = estimates.forward_seconds(parameters, tokens, estimates.flops_per_second())
         progress.log(
-            f"Reading {tokens:,} tokens takes {estimates.roughly(seconds)} on this CPU, less what is cached."
+            f"In float32, reading {tokens:,} tokens takes {estimates.roughly(seconds)} on this CPU, "
+            "less what is cached."
         )
 
 

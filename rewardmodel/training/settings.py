@@ -128,7 +128,9 @@ class TrainingSettings(Settings, frozen=True):
         allow_inf_nan=False,
     )
     precision: Precision | None = setting(
-        None, "Precision", "Default: bf16 on a GPU that has it, or else float32."
+        None,
+        "Precision",
+        "Default: bf16 on a GPU that has it, or else float32. A project's quick models inherit bf16.",
     )
     gradient_checkpointing: bool | None = setting(
         None,

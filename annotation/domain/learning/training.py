@@ -17,7 +17,7 @@ from annotation.models import Annotation, Job, ModelVersion, Problem, Project, S
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import AutolabelMethod, Kind, Split
 from rewardmodel.training import mathtext
-from rewardmodel.training.settings import TINY, Pooling, Preset, TrainingSettings
+from rewardmodel.training.settings import TINY, Pooling, Precision, Preset, TrainingSettings
 
 
 class Recipe(TrainingSettings, frozen=True):
@@ -97,7 +97,7 @@ def checked(project: Project, recipe: Recipe) -> Recipe:
 def _like_the_last(project: Project, recipe: Recipe) -> Recipe:
     """Fill in the pooling, surprisal and tuning, where they are unset, from the last model on the same base.
 
-    A layer that was tuned is kept too, so that the features cached for the pool still serve.
+    A layer that was tuned is kept too, and so is bf16, so that the cached features still serve.
     """
     last = registry.trained(project).filter(base=recipe.base_model or "").last()
     used = last.training_settings if last else {}
@@ -106,6 +106,8 @@ def _like_the_last(project: Project, recipe: Recipe) -> Recipe:
     both_quick = used.get("preset") == Preset.QUICK and recipe.preset in (None, Preset.QUICK)
     if recipe.surprise is None and used.get("surprise") and both_quick:
         recipe = recipe.but(surprise=True)
+    if recipe.precision is None and used.get("precision") == Precision.BF16 and both_quick:
+        recipe = recipe.but(precision=Precision.BF16)
     if recipe.tune is None and used.get("tune") and both_quick:
         recipe = recipe.but(preset=Preset.QUICK, tune=True, layers=recipe.layers or used["layers"])
     return recipe
