@@ -15,6 +15,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
+from random import Random
 from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -100,6 +101,22 @@ def read(name: str, share: float, **mapping: str) -> list[Row]:
     return [row for row in rows if row.draw("order") < share]
 
 
+def corrupted(count: int) -> list[Row]:
+    """GSM8K's first `count` train solutions, and simulated negatives: each step with one number changed."""
+    rows, random = [], Random(0)
+    for line in (DATA / "gsm8k/train.jsonl").read_text().splitlines()[:count]:
+        record = json.loads(line)
+        problem, sound = record["question"], tuple(record["answer"].splitlines())
+        rows.append(Row(problem, sound, len(sound), (Rating.POSITIVE,) * len(sound), True, None))
+        for index, step in enumerate(sound[:-1]):
+            if numbers := re.findall(r"\d+", step):
+                number = random.choice(numbers)
+                wrong = re.sub(rf"(?<!\d){number}(?!\d)", str(int(number) + random.randint(1, 9)), step)
+                ratings = (*[None] * index, Rating.NEGATIVE)
+                rows.append(Row(problem, (*sound[:index], wrong), len(sound), ratings, False, None))
+    return rows
+
+
 def without(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
     """The rows whose problem shares no 13 words in a row with one of `others`."""
     clean = set(mathtext.without({row.problem for row in rows}, {row.problem for row in others}))
@@ -107,9 +124,13 @@ def without(rows: Sequence[Row], others: Sequence[Row]) -> list[Row]:
 
 
 class Probes:
-    """The steps of `train` and `Scorer` on one loaded base, which spares saving a copy for each fold."""
+    """The steps of `train` and `Scorer` on one loaded base, which spares saving a copy for each fold.
 
-    def __init__(self, settings: TrainingSettings, folder: Path) -> None:
+    Every model learns from `extra` too.
+    """
+
+    def __init__(self, settings: TrainingSettings, folder: Path, extra: Sequence[Row] = ()) -> None:
+        self.extra = extra
         self.processes, name = Processes(), str(settings.base_model)
         self.wanted = defaults.for_machine(settings, self.processes.device)
         self.depths = defaults.candidate_layers(settings, loading.base_config(name))
@@ -126,7 +147,7 @@ class Probes:
                 model.tokenizer,
                 silent,
             )
-            for rows in (training, validation)
+            for rows in ([*training, *self.extra], validation)
         )
         grid = quick.search_grid(self.wanted, model, self.depths, held_out, silent)
         settings = defaults.for_model(self.wanted, model, labels)
@@ -229,10 +250,11 @@ def measure(
     sample_share: float,
     folds: int,
     transfers: bool = True,
+    to_corrupt: int = 0,
 ) -> Report:
     labelled = read("mr-gsm8k/first_errors.json", share)
     samples = read("samples/gsm8k_4_each.jsonl", sample_share, published_correct="correct")
-    probes = Probes(settings, folder)
+    probes = Probes(settings, folder, without(corrupted(to_corrupt), labelled + samples))
     found, scored = cross_validate(probes, labelled, samples, folds)
     report = {"mr-gsm8k": found}
     if transfers:
@@ -249,13 +271,15 @@ def main() -> None:
     parser.add_argument("--sample-share", type=float, default=1.0, help="of the problems to vote on")
     parser.add_argument("--precision", choices=list(map(str, Precision)))
     parser.add_argument("--without-processbench", action="store_true")
+    parser.add_argument("--corrupted", type=int, default=0, help="GSM8K solutions to make negatives from")
     options = parser.parse_args()
     settings = TrainingSettings(
         base_model=options.base, preset="quick", precision=options.precision, **RECIPES[options.recipe]
     )
     if options.tiny:
         with TemporaryDirectory() as folder:
-            report = measure(settings.but(layers=2), Path(folder), TINY_SHARE, TINY_SAMPLE_SHARE, TINY_FOLDS)
+            sizes = TINY_SHARE, TINY_SAMPLE_SHARE, TINY_FOLDS
+            report = measure(settings.but(layers=2), Path(folder), *sizes, to_corrupt=1)
     elif options.folder:
         report = measure(
             settings,
@@ -264,9 +288,16 @@ def main() -> None:
             options.sample_share,
             FOLDS,
             not options.without_processbench,
+            options.corrupted,
         )
-        name = f"{Path(options.base).name}-{options.recipe}-{options.share}-{options.sample_share}.json"
-        (options.folder / name).write_text(json.dumps(report, indent=2))
+        parts = (
+            Path(options.base).name,
+            options.recipe,
+            options.share,
+            options.sample_share,
+            options.corrupted,
+        )
+        (options.folder / f"{'-'.join(map(str, parts))}.json").write_text(json.dumps(report, indent=2))
     else:
         parser.error("give a folder, or --tiny")
     for part, figures in report.items():
