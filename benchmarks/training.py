@@ -1,7 +1,7 @@
 """An epoch against TRL 1.13.0: `python -m benchmarks.training [PEER_PYTHON] [--every N]`.
 
-Both fine-tune all parameters of one model, in float32 on one thread, on the same rated steps. Time is
-processor time, from the texts to the last update, without loading or saving the model.
+Both fine-tune all parameters of one model on the same rated steps: on a GPU in bf16 by the clock, or else on
+one thread in float32 by processor time. That is from the texts to the last update, without loading or saving.
 """
 
 import json
@@ -24,6 +24,7 @@ from rewardmodel.network.training import train
 from rewardmodel.training.settings import TrainingSettings
 
 FILES = {"phase1": "prm800k/phase1.jsonl", "mr-gsm8k": "mr-gsm8k/first_errors.json"}
+ON_GPU = torch.cuda.is_available()
 SAMPLINGS = {"TRL": "random", "TRL with length grouping": "group_by_length"}
 
 
@@ -32,12 +33,12 @@ class Stopwatch(Progress):
         self.began: dict[str, float] = {}
 
     def advance(self, stage: str, done: int = 0, total: int = 0) -> None:
-        self.began.setdefault(stage, time.process_time())
+        self.began.setdefault(stage, time.perf_counter() if ON_GPU else time.process_time())
 
 
 def stepmark_seconds(base: str, labels: Sequence[Trajectory], folder: Path) -> float:
     watch = Stopwatch()
-    settings = TrainingSettings(base_model=base, preset="full", epochs=1, precision="float32")
+    settings = TrainingSettings(base_model=base, preset="full", epochs=1, gradient_checkpointing=False)
     train(labels, folder, settings, progress=watch)
     return watch.began["Saving the model"] - watch.began["Reading the labels"]
 
@@ -76,11 +77,11 @@ def main() -> None:
             rows.write_text("".join(lines))
             seconds = stepmark_seconds(options.base, labels, Path(folder))
             print(
-                f"{name}: {len(labels):,} records, {len(lines):,} rows. Stepmark {seconds:.0f} s", flush=True
+                f"{name}: {len(labels):,} records, {len(lines):,} rows. Stepmark {seconds:.1f} s", flush=True
             )
             for peer, sampling in SAMPLINGS.items():
                 taken = trl_seconds(options.python, options.base, rows, sampling)
-                print(f"  {peer} {taken:.0f} s, {taken / seconds:.2f} times as long", flush=True)
+                print(f"  {peer} {taken:.1f} s, {taken / seconds:.2f} times as long", flush=True)
 
 
 if __name__ == "__main__":

@@ -17,23 +17,27 @@ def main(base: str, rows: str, sampling: str) -> None:
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     model = AutoModelForTokenClassification.from_pretrained(base, num_labels=2, dtype=torch.float32)
     data = Dataset.from_list([json.loads(line) for line in Path(rows).read_text().splitlines()])
+    on_gpu = torch.cuda.is_available()
+    clock = time.perf_counter if on_gpu else time.process_time
+    # Stepmark's time leaves out the move to the GPU too.
+    model.to("cuda" if on_gpu else "cpu")
     with TemporaryDirectory() as folder:
         # Its defaults, but for three that would slow it down or cut solutions short.
         config = PRMConfig(
             folder,
             gradient_checkpointing=False,
-            bf16=False,
+            bf16=on_gpu,
             max_length=2048,
             num_train_epochs=1,
             train_sampling_strategy=sampling,
-            use_cpu=True,
+            use_cpu=not on_gpu,
             save_strategy="no",
             report_to="none",
             disable_tqdm=True,
         )
-        start = time.process_time()
+        start = clock()
         PRMTrainer(model, config, processing_class=tokenizer, train_dataset=data).train()
-        print(json.dumps({"seconds": time.process_time() - start}))
+        print(json.dumps({"seconds": clock() - start}))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import pytest
 import torch
 from transformers import AutoModelForCausalLM
 
-from rewardmodel import Progress, Refusal, Scorer, TrainingSettings, train
+from rewardmodel import Progress, Refusal, Scorer, TrainingSettings, Trajectory, train
 from rewardmodel.evaluation.steps import log_loss
 from rewardmodel.network.devices import default_device, describe_device
 from rewardmodel.serving import remote
@@ -15,12 +15,13 @@ pytestmark = pytest.mark.skipif(
     not torch.cuda.is_available(), reason=f"needs a CUDA GPU, and has a {describe_device(default_device())}"
 )
 PAIRS = [("Problem 99", ["Well, hmm", f"That is {word}"]) for word in ("right", "wrong")]
+WITH_NUMBERS = ("Solve $3x = 12$.", ["Divide both sides by 3.", "So $x = 4$."])
 TRAINING = {"epochs": 12, "learning_rate": 1e-2, "batch_tokens": 256}
 
 
 def assert_learnt_and_alike_on_the_cpu(folder, precision):
-    on_gpu = Scorer(folder, precision=precision).score(PAIRS)
-    on_cpu = Scorer(folder, device="cpu").score(PAIRS)
+    on_gpu = Scorer(folder, precision=precision).score([*PAIRS, WITH_NUMBERS])
+    on_cpu = Scorer(folder, device="cpu").score([*PAIRS, WITH_NUMBERS])
     assert on_gpu[0].step_scores[-1] > on_gpu[1].step_scores[-1] + 0.3
     for ours, theirs in zip(on_gpu, on_cpu, strict=True):
         tolerance = 1e-4 if precision == "float32" else 3e-2
@@ -35,6 +36,25 @@ def test_each_preset_learns_on_the_gpu_and_scores_as_on_the_cpu(tmp_path, archit
     how = {} if preset == "quick" else TRAINING
     settings = TrainingSettings(base_model=base, preset=preset, precision=precision, **how)
     train(verdicts(range(30)), tmp_path / "model", settings, validation=verdicts([50]), workspace=tmp_path)
+    assert_learnt_and_alike_on_the_cpu(tmp_path / "model", precision)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bf16"])
+@pytest.mark.parametrize("surprise", [False, True])
+def test_a_tuned_quick_model_scores_as_on_the_cpu_and_its_retrain_reads_nothing_again(
+    tmp_path, precision, surprise
+):
+    options = {"model_class": AutoModelForCausalLM, "num_hidden_layers": 4, "tie_word_embeddings": True}
+    recipe = {"preset": "quick", "pooling": "mean", "tune": True, "surprise": surprise}
+    base = save_base(tmp_path / "base", **options)
+    settings = TrainingSettings(base_model=base, precision=precision, **recipe)
+    examples = verdicts(range(30))
+    examples += [Trajectory(f"Q{i}", (f"It is {i}.",), ((GOOD, BAD)[i % 2],)) for i in range(8)]
+    more = {"validation": verdicts(range(40, 80)), "workspace": tmp_path, "progress": Recorder()}
+    for _ in range(2):
+        train(examples, tmp_path / "model", settings, **more)
+    assert any("with an L2 penalty" in line for line in more["progress"].lines)
+    assert "Reading the training steps: 98 of 98 were in the cache." in more["progress"].lines
     assert_learnt_and_alike_on_the_cpu(tmp_path / "model", precision)
 
 
