@@ -51,6 +51,20 @@ def default_precision(device: torch.device) -> Precision:
 
 
 @contextmanager
+def without_cudnn_attention() -> Iterator[None]:
+    """Use torch's other attention kernels. cuDNN's plans anew for each shape, and our batches all differ.
+
+    The switch is the whole process's, so it is put back for a trainer that calls us for its rewards.
+    """
+    enabled = torch.backends.cuda.cudnn_sdp_enabled()
+    torch.backends.cuda.enable_cudnn_sdp(False)
+    try:
+        yield
+    finally:
+        torch.backends.cuda.enable_cudnn_sdp(enabled)
+
+
+@contextmanager
 def memory_advice(advice: str) -> Iterator[None]:
     try:
         yield

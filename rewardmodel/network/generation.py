@@ -10,7 +10,7 @@ from rewardmodel.core.validation import storable
 from rewardmodel.generators.interface import Messages, Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.network import loading
-from rewardmodel.network.devices import default_device, default_precision, memory_advice
+from rewardmodel.network.devices import default_device, default_precision, memory_advice, without_cudnn_attention
 from rewardmodel.network.encoding import encodable
 
 
@@ -64,7 +64,7 @@ class LocalModel:
             for pad, rows in ((filler, prompts), (0, [[1] * len(row) for row in prompts]))
         )
         sampling = {"temperature": settings.temperature, "top_p": settings.top_p, "top_k": 0}
-        with loading.quiet():
+        with loading.quiet(), without_cudnn_attention():
             output = self._network.generate(
                 input_ids=tokens,
                 attention_mask=mask,

@@ -13,7 +13,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from rewardmodel.core.errors import Refusal
 from rewardmodel.core.records import Kind, Rating, StepProbabilities
 from rewardmodel.network import linear, surprise
-from rewardmodel.network.devices import default_device
+from rewardmodel.network.devices import default_device, without_cudnn_attention
 from rewardmodel.network.encoding import Branch, Layout, PrefixTree
 from rewardmodel.network.layers import captured, layer_count, truncate_config
 from rewardmodel.network.packing import Pack, batches, pack
@@ -275,7 +275,7 @@ class RewardModel:
         return logits.softmax(-1) @ torch.tensor(columns, device=logits.device)
 
     def _run(self, **inputs: Any) -> Tensor:
-        with self._autocast():
+        with self._autocast(), without_cudnn_attention():
             return self.trunk(**inputs)[0].float()
 
     def _apply(self, module: nn.Module, states: Tensor) -> Tensor:

@@ -14,6 +14,7 @@ from transformers.pytorch_utils import Conv1D
 
 from rewardmodel.core.progress import Progress
 from rewardmodel.network.checkpoints import Checkpoints
+from rewardmodel.network.devices import without_cudnn_attention
 from rewardmodel.network.model import RewardModel, finite
 from rewardmodel.network.packing import Pack, batches
 from rewardmodel.network.processes import Processes
@@ -130,7 +131,9 @@ class Descent:
         for batch in batches(self.processes.share(update), self.model.batch_tokens):
             self.progress.advance(stage.title, done, total)
             loss = stage.loss(batch)
-            (loss.total * scale + loss.auxiliary * len(batch) / len(update)).backward()
+            # Gradient checkpointing repeats the forward pass here, and needs the same kernels.
+            with without_cudnn_attention():
+                (loss.total * scale + loss.auxiliary * len(batch) / len(update)).backward()
             sums += torch.stack([loss.total.detach(), sums.new_tensor(loss.targets)])
             done += len(batch)
         weights = optimizer.param_groups[0]["params"]

@@ -11,7 +11,10 @@ from transformers.integrations import hub_kernels
 
 from rewardmodel import Progress, Refusal, Scorer, TrainingSettings, train
 from rewardmodel.evaluation.steps import log_loss
+from rewardmodel.generators import prompts
+from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.network import loading, objectives
+from rewardmodel.network.generation import LocalModel
 from rewardmodel.training import hardware
 from tests.rewardmodel.network.bases import BAD, GOOD, IDLE, Recorder, save_base, verdicts
 
@@ -72,6 +75,24 @@ def test_after_training_in_bf16_the_metrics_are_those_of_the_saved_model(tmp_pat
     right, wrong = Scorer(tmp_path / "model").score(pairs)
     saved = log_loss([IDLE, GOOD, BAD], [*right.probabilities, wrong.probabilities[1]])
     assert result.metrics["log_loss"] == pytest.approx(saved, abs=1e-2 if torch.cuda.is_available() else 1e-5)
+
+
+def test_attention_never_takes_cudnn_and_the_caller_gets_it_back(tmp_path, monkeypatch):
+    attend, allowed = torch.nn.functional.scaled_dot_product_attention, set()
+
+    def watched(*arguments, **options):
+        allowed.add(torch.backends.cuda.cudnn_sdp_enabled())
+        return attend(*arguments, **options)
+
+    monkeypatch.setattr(torch.nn.functional, "scaled_dot_product_attention", watched)
+    base = save_base(tmp_path / "base", model_class=AutoModelForCausalLM)
+    settings = TrainingSettings(base_model=base, preset="lora", epochs=1, gradient_checkpointing=True)
+    train(verdicts([1]), tmp_path / "model", settings)
+    Scorer(tmp_path / "model").score([("p", "a")])
+    sampling = GeneratorSettings(generator_model=base, max_tokens=2)
+    list(LocalModel(sampling).generate([prompts.solve(sampling, "p", "p", 1, ())]))
+    assert allowed == {False}
+    assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
 def test_the_language_model_loss_never_holds_more_than_a_chunk_of_logits(tmp_path, monkeypatch):

@@ -6,7 +6,10 @@ from transformers import AutoModelForCausalLM
 
 from rewardmodel import Progress, Refusal, Scorer, TrainingSettings, Trajectory, train
 from rewardmodel.evaluation.steps import log_loss
+from rewardmodel.generators import prompts
+from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.network.devices import default_device, describe_device
+from rewardmodel.network.generation import LocalModel
 from rewardmodel.serving import remote
 from tests.reward_servers import served
 from tests.rewardmodel.network.bases import BAD, GOOD, IDLE, Recorder, outcomes, save_base, verdicts
@@ -68,7 +71,8 @@ def test_a_tuned_quick_model_scores_as_on_the_cpu_and_its_retrain_reads_nothing_
     ],
 )
 def test_the_defaults_of_a_gpu_go_with_each_option(tmp_path, changes, math_text):
-    settings = TrainingSettings(**{"base_model": save_base(tmp_path / "base")} | TRAINING | changes)
+    base = save_base(tmp_path / "base", model_class=AutoModelForCausalLM)
+    settings = TrainingSettings(**{"base_model": base} | TRAINING | changes)
     examples = (outcomes if settings.kind == "orm" else verdicts)(range(30))
     assert train(examples, tmp_path / "model", settings, math_text=math_text).settings.precision == "bf16"
     assert_learnt_and_alike_on_the_cpu(tmp_path / "model", "bf16")
@@ -89,6 +93,17 @@ def test_a_language_models_verdicts_are_as_on_the_cpu(tmp_path):
     save_base(tmp_path, model_class=AutoModelForCausalLM)
     on_gpu, on_cpu = (Scorer(tmp_path, step_marker="ки", device=d).score(PAIRS)[0] for d in ("cuda", "cpu"))
     assert on_gpu.step_scores == pytest.approx(on_cpu.step_scores, abs=3e-2)
+
+
+def test_a_local_generator_samples_on_the_gpu_and_the_seed_fixes_its_replies(tmp_path):
+    base = save_base(tmp_path, model_class=AutoModelForCausalLM)
+    settings = GeneratorSettings(generator_model=base, max_tokens=8)
+    generator, requests = LocalModel(settings), [prompts.solve(settings, "p", "What is 2 + 2?", 4, ())]
+    torch.cuda.reset_peak_memory_stats()
+    [(_, first)], [(_, second)] = (generator.generate(requests) for _ in range(2))
+    assert torch.cuda.max_memory_allocated() > torch.cuda.memory_allocated()
+    assert first == second
+    assert len({reply.text for reply in first}) > 1
 
 
 def test_the_server_scores_on_the_gpu_from_its_own_thread(tmp_path):
