@@ -22,7 +22,7 @@ def peak(settings: TrainingSettings, steps: int) -> str:
 
     from rewardmodel import train
 
-    labels = [Trajectory(problem, (STEP,) * steps, (Rating.POSITIVE,) * steps) for problem in "ab"]
+    labels = [Trajectory(problem, (STEP,) * steps, (Rating.POSITIVE,) * steps) for problem in "abcd"]
     with TemporaryDirectory() as folder:
         used = train(labels, folder, settings).settings
     said = f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB of main memory"
@@ -43,7 +43,6 @@ def main() -> None:
             base_model=TINY if options.tiny else options.base_model,
             preset=preset,
             epochs=1,
-            batch_tokens=2048,
             gradient_checkpointing=options.gradient_checkpointing,
         )
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

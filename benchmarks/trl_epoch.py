@@ -21,6 +21,8 @@ def main(base: str, rows: str, sampling: str) -> None:
     clock = time.perf_counter if on_gpu else time.process_time
     # Stepmark's time leaves out the move to the GPU too.
     model.to("cuda" if on_gpu else "cpu")
+    # cuDNN's attention is slow on batches of varying shape, and Stepmark does without it too.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     with TemporaryDirectory() as folder:
         # Its defaults, but for three that would slow it down or cut solutions short.
         config = PRMConfig(

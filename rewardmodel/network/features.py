@@ -6,7 +6,9 @@ import json
 import sqlite3
 from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -40,11 +42,12 @@ class FeatureCache:
         self.hits = 0
         self.depths = tuple(depths) or (model.feature_layer,)
         self._model = model
-        self._files = (
-            [folder / f"features-{_fingerprint(model, depth)}.sqlite3" for depth in self.depths]
-            if folder
-            else []
-        )
+        self._files: list[Path] = []
+        if folder:
+            # Each depth hashes gigabytes of a large base, which hashlib does outside the GIL.
+            with ThreadPoolExecutor() as threads:
+                fingerprints = threads.map(partial(_fingerprint, model), self.depths)
+                self._files = [folder / f"features-{fingerprint}.sqlite3" for fingerprint in fingerprints]
 
     def features(
         self, tree: PrefixTree, nodes: Collection[int], pack: Packer | None = None
