@@ -4,6 +4,7 @@ Both fine-tune all parameters of one model on the same rated steps: on a GPU in 
 one thread in float32 by processor time. That is from the texts to the last update, without loading or saving.
 """
 
+import gc
 import json
 import os
 import subprocess
@@ -40,12 +41,17 @@ def stepmark_seconds(base: str, labels: Sequence[Trajectory], folder: Path) -> f
     watch = Stopwatch()
     settings = TrainingSettings(base_model=base, preset="full", epochs=1, gradient_checkpointing=False)
     train(labels, folder, settings, progress=watch)
+    # TRL runs next, in another process, and needs the GPU's memory.
+    gc.collect()
+    torch.cuda.empty_cache()
     return watch.began["Saving the model"] - watch.began["Reading the labels"]
 
 
 def trl_seconds(python: str, base: str, rows: Path, sampling: str) -> float:
     command = [python, "-P", str(Path(__file__).with_name("trl_epoch.py")), base, str(rows), sampling]
-    done = subprocess.run(command, env={**os.environ, "OMP_NUM_THREADS": "1"}, capture_output=True, text=True)
+    # On a GPU transformers would fetch kernels from the Hub, which Stepmark does only where they are allowed.
+    environment = {"USE_HUB_KERNELS": "NO", **os.environ, "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:
         raise SystemExit(done.stderr)
     return float(json.loads(done.stdout.splitlines()[-1])["seconds"])
