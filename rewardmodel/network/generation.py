@@ -10,7 +10,12 @@ from rewardmodel.core.validation import storable
 from rewardmodel.generators.interface import Messages, Reply, Request
 from rewardmodel.generators.settings import GeneratorSettings
 from rewardmodel.network import loading
-from rewardmodel.network.devices import default_device, default_precision, memory_advice, without_cudnn_attention
+from rewardmodel.network.devices import (
+    default_device,
+    default_precision,
+    memory_advice,
+    without_cudnn_attention,
+)
 from rewardmodel.network.encoding import encodable
 
 
