@@ -143,6 +143,7 @@ if EMBEDDED_DATABASE:
 else:
     _database = env.db("DATABASE_URL")
 if _database.get("ENGINE") == "django.db.backends.sqlite3":
+    _database["ENGINE"] = "annotation.site.sqlite"
     # IMMEDIATE takes the write lock at BEGIN, which stands in for row locks. FULL syncs every commit.
     _database["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",

@@ -60,7 +60,9 @@ def test_many_labelers_at_once_get_no_slot_twice_and_no_error(stack):
     assert Counter(problem for problems in done for problem in problems) == {
         row["problem"]: 2 for row in sums(150)
     }
-    assert all(len(set(problems)) == len(problems) > 0 for problems in done)
+    shares = [len(problems) for problems in done]
+    assert [len(set(problems)) for problems in done] == shares, "A labeler got a problem twice."
+    assert min(shares) > 0, f"A labeler got no turn: {shares}"
     assert stack.json("status")["annotations"] == 300
 
 
